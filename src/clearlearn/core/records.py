@@ -22,3 +22,5 @@ class CellFormat:
     decimal: str | None = None
     date_format: str | None = None
     missing: tuple[str, ...] = ()
+    unit: str | None = None
+    separator: str | None = None

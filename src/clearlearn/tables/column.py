@@ -1,0 +1,117 @@
+"""One column, from cells to numbers, dates or text."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from clearlearn.core.limits import MAX_CELL_BYTES
+from clearlearn.core.records import CellFormat
+from clearlearn.tables import dates, numbers
+from clearlearn.tables.cells import refuse_any
+from clearlearn.tables.levels import count_markers, read_text
+from clearlearn.tables.shapes import MARKERS, ZERO_LED
+from clearlearn.tables.survey import Survey
+
+MEND = "Correct or empty the cell, or leave the column out with --drop."
+
+
+@dataclass(frozen=True)
+class Column:
+    """A typed column, with what was done to its cells."""
+
+    values: pl.Series
+    missing: dict[str, int] = field(default_factory=dict)
+    merged: dict[str, str] = field(default_factory=dict)
+    decimal: str | None = None
+    date_format: str | None = None
+    unit: str | None = None
+    mixed: bool = False
+
+
+def read_column(column: pl.Series, survey: Survey, saved: CellFormat | None) -> Column:
+    """Type a column of text, as `saved` says if it is given."""
+    refuse_any(
+        column.str.len_bytes() > MAX_CELL_BYTES,
+        f"is longer than the limit of {MAX_CELL_BYTES:,} bytes. Shorten it.",
+    )
+    if saved.holds == "text" if saved else column.name in survey.texts:
+        return _as_text(column, saved)
+    dated = saved.holds == "date" if saved else column.name in survey.dates
+    if dated and not survey.date_format and (iso := dates.read_iso(column)) is not None:
+        return Column(iso, date_format=dates.ISO)
+    text = column.str.strip_chars()
+    absent = text.str.to_lowercase().is_in(list(MARKERS))
+    missing, text = count_markers(text.filter(absent)), text.set(absent, None)
+    if saved is None and text.null_count() == len(text):
+        return _as_text(column, None)
+    typed = None if dated else _as_numbers(text, missing, survey, saved)
+    return typed or _as_dates(text, missing, survey, saved) or _as_mixed(column, text)
+
+
+def _as_text(column: pl.Series, saved: CellFormat | None) -> Column:
+    return Column(*read_text(column, saved))
+
+
+def _as_mixed(column: pl.Series, text: pl.Series) -> Column:
+    """Text, with a remark if most of it would pass for numbers."""
+    numeric = numbers.looks_numeric(text).drop_nulls()
+    mostly = len(numeric) / 2 < numeric.sum() < len(numeric)
+    return Column(*read_text(column, None), mixed=mostly)
+
+
+def _as_numbers(
+    text: pl.Series, missing: dict[str, int], survey: Survey, saved: CellFormat | None
+) -> Column | None:
+    text, unit = numbers.split_unit(text, saved)
+    strays = ~numbers.looks_numeric(text)
+    if saved is None and (_are_codes(text) or not _are_slips(text, strays)):
+        return None
+    remedy = "Correct or empty the cell." if saved else MEND
+    refuse_any(strays, f"is not a number, and this is a column of numbers. {remedy}")
+    sign = numbers.read_sign(text, saved)
+    values, mark = numbers.read_numbers(text, survey.marks, saved)
+    return Column(values, missing, decimal=mark, unit=unit or sign)
+
+
+def _are_codes(text: pl.Series) -> bool:
+    """Digits that a number would lose: a leading zero, or more than 64 bits hold."""
+    if text.str.contains("^-?[0-9]*[.,][0-9]+$").any():
+        return False
+    too_long = text.str.contains("^[0-9]{19,}$") & text.cast(pl.Int64, strict=False).is_null()
+    return bool((too_long | text.str.contains(ZERO_LED)).any())
+
+
+def _are_slips(text: pl.Series, strays: pl.Series) -> bool:
+    """Whether the cells that do not fit, if any, are mistakes in a column of another kind."""
+    odd, fitting = text.filter(strays), text.filter(~strays)
+    if not len(odd):
+        return True
+    share, kinds, variety = len(odd) / (len(odd) + len(fitting)), odd.n_unique(), fitting.n_unique()
+    if variety <= 12 and len(odd) >= 3 * kinds:
+        return False  # levels such as 0, 1, 2 and 3+
+    if kinds > 20 and odd.str.contains("^[A-Za-z]+-?[0-9]+$|^[0-9]+[A-Z]+$").all():
+        return False  # codes, some of which have letters
+    if share <= 0.05 or (len(odd) <= 2 and share <= 0.25):
+        return True
+    measurements = variety > 12 and (
+        kinds <= 3 or fitting.str.contains("^-?[0-9]+[.,][0-9]+$").any()
+    )
+    return share < 0.5 and measurements
+
+
+def _as_dates(
+    text: pl.Series, missing: dict[str, int], survey: Survey, saved: CellFormat | None
+) -> Column | None:
+    values, pattern, doubtful = dates.read_dates(
+        text, survey.date_format, saved.date_format if saved else None, survey.date_order
+    )
+    strays = (values.is_null() & text.is_not_null()).set(text.is_null(), None)
+    if saved is None and not _are_slips(text, strays):
+        return None
+    refuse_any(
+        strays,
+        f"is not a date like {pattern}, and this is a column of dates. "
+        "Correct or empty the cell, or give --date-format.",
+    )
+    dates.refuse_doubtful(doubtful)
+    return Column(values, missing, date_format=pattern)

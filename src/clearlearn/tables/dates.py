@@ -1,0 +1,114 @@
+"""Dates and times. The order of day and month is never guessed."""
+
+import polars as pl
+
+from clearlearn.core.errors import InputError
+from clearlearn.tables.cells import BadCell
+from clearlearn.tables.shapes import DATE
+
+ISO, DAY_FIRST, MONTH_FIRST = "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y"
+YEAR_LAST = "^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{2}"
+MOMENT = pl.Datetime("us")
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+
+
+def parse_as(text: pl.Series, pattern: str) -> pl.Series:
+    """Cells in one strftime pattern, and null where they do not follow it."""
+    try:
+        moments = text.str.to_datetime(pattern, time_unit="us", strict=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise InputError(
+            f"--date-format {pattern!r} is not a usable pattern. Write it like %d/%m/%Y %H:%M."
+        ) from None
+    moments = moments.dt.replace_time_zone(None)
+    return moments.set(moments.dt.year() < 1000, None)  # %Y would take 24 for the year 24
+
+
+def read_iso(text: pl.Series) -> pl.Series | None:
+    """The quick way, for a column in which every cell is written as the first one is."""
+    first = text[text.is_not_null().arg_max() or 0] or ""
+    if len(first) not in (10, 19, 20) or first[4] != "-" or first[19:] not in ("", "Z"):
+        return None
+    if (text.str.len_bytes() != len(first)).any():
+        return None
+    if len(first) == 10:
+        dates = text.str.to_date(ISO, strict=False, cache=False)
+    elif first[10] in "T ":
+        pattern = f"{ISO}{first[10]}%H:%M:%S{first[19:]}"
+        dates = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    else:
+        return None
+    return simplest(dates) if dates.null_count() == text.null_count() else None
+
+
+def simplest(moments: pl.Series) -> pl.Series:
+    """Clock times without a zone, or plain dates if every one is at midnight."""
+    if moments.dtype == pl.Date:
+        return moments
+    moments = moments.dt.replace_time_zone(None).cast(MOMENT)
+    ticks, day = moments.to_physical(), 86_400_000_000
+    timed = (ticks.head(100) % day != 0).any() or (ticks % day != 0).any()
+    return moments if timed else moments.cast(pl.Date)
+
+
+def shown_order(text: pl.Series) -> str | None:
+    """The order that a day above 12 shows, if any does."""
+    parts = text.str.extract_groups(YEAR_LAST).struct.unnest().cast(pl.Int32)
+    first, second = ((part > 12).sum() for part in parts)
+    return None if first == second == 0 else DAY_FIRST if first >= second else MONTH_FIRST
+
+
+def _order_of(pattern: str | None) -> str | None:
+    if not pattern or not pattern.startswith(("%d", "%-d", "%m", "%-m")) or "%b" in pattern.lower():
+        return None
+    return DAY_FIRST if "d" in pattern[:3] else MONTH_FIRST
+
+
+def read_dates(
+    text: pl.Series, given: str | None, saved: str | None, in_file: str | None
+) -> tuple[pl.Series, str, pl.Series]:
+    """The dates (null where a cell is none), their pattern, and the cells of doubtful order."""
+    pattern = given or (saved if saved not in (ISO, DAY_FIRST, MONTH_FIRST) else None)
+    exact = parse_as(text, pattern) if pattern else None
+    order = _order_of(given) or shown_order(text) or _order_of(saved) or in_file
+    year_last = text.str.contains(YEAR_LAST)
+    moments = _parse_any(text, order or DAY_FIRST)
+    doubtful = year_last & (order is None)
+    if doubtful.any():
+        doubtful &= moments != _parse_any(text, MONTH_FIRST)
+    if pattern and exact is not None and exact.null_count() < len(exact):
+        return simplest(exact.fill_null(moments)), pattern, doubtful & exact.is_null()
+    return simplest(moments), order if order and year_last.any() else ISO, doubtful
+
+
+def refuse_doubtful(doubtful: pl.Series) -> None:
+    """Refuse dates that read either way."""
+    if doubtful.any():
+        raise BadCell(
+            doubtful,
+            f"could have the day or the month first. Give --date-format {DAY_FIRST} "
+            f"or --date-format {MONTH_FIRST}.",
+        )
+
+
+def _parse_any(text: pl.Series, order: str) -> pl.Series:
+    """Rewrite every spelling in `DATE` as year-month-day, then add the clock time."""
+    day, clock = pl.col("day"), pl.col("clock").str.to_uppercase()
+    numbered = [f"{number}" for number in range(1, 13)]
+    day = day.str.to_lowercase().str.replace_all("[-/., ]+", "-")
+    day = day.str.replace("^([a-z]+)-([0-9]+)", "${2}-${1}")
+    if order == MONTH_FIRST:
+        day = day.str.replace("^([0-9]{1,2})-([0-9]{1,2})-", "${2}-${1}-")
+    day = day.str.replace("([a-z]{3})[a-z]*", "${1}").str.replace_many(MONTHS, numbered)
+    date = (
+        pl.when(day.str.contains("^[0-9]{4}"))
+        .then(day.str.to_date(ISO, strict=False))
+        .when(day.str.contains("[0-9]{4}$"))
+        .then(day.str.to_date("%d-%m-%Y", strict=False))
+        .otherwise(day.str.to_date("%d-%m-%y", strict=False))
+    )
+    clock = clock.fill_null("0:00").str.replace_all(" ", "")
+    clock = clock.str.replace("^([0-9]+:[0-9]+)([AP]M)?$", "${1}:00${2}")
+    time = pl.coalesce(clock.str.to_time(form, strict=False) for form in ("%T%.f", "%I:%M:%S%.f%p"))
+    parts = text.str.extract_groups(DATE).struct.unnest()
+    return parts.select(date.dt.combine(time, "us").alias(text.name)).to_series()

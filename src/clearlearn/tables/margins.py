@@ -1,0 +1,111 @@
+"""What surrounds the data in a saved sheet: blank rows, closing notes and unnamed columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from clearlearn.tables.cells import Cells, by_column, stacked
+from clearlearn.tables.header import Layout
+from clearlearn.tables.names import distinct_names, positional
+from clearlearn.tables.shapes import shape
+from clearlearn.tables.totals import total_rows
+
+MOST_NOTE_ROWS = 12
+NOTE = re.compile(r"```|# |\* ?\w|©|(sources?|notes?) ?:|\(?[0-9]+ rows?\b", re.IGNORECASE)
+
+
+def trim_margins(cells: Cells, layout: Layout, known: list[str]) -> Cells:
+    """Name the columns, and leave out the rows that are not data."""
+    if cells.frame.is_empty():
+        return cells
+    cells = _without_blank_rows(_without_notes(cells))
+    cells = _without_repeated_header(cells, layout.names)
+    cells = cells.without(total_rows(cells.frame), "totals_row", "totals of the other rows")
+    return _named(cells, layout.names, known)
+
+
+def notes_start(rows: Sequence[Sequence[str | None]]) -> int:
+    """Where closing notes begin: lone texts at the end, after a gap or opening as notes do."""
+    start = len(rows)
+    for at in range(len(rows) - 1, max(0, len(rows) - 1 - MOST_NOTE_ROWS), -1):
+        first, *rest = [(cell or "").strip() for cell in rows[at]] or [""]
+        if any(rest) or shape(first) in ("number", "date"):
+            break
+        if not first or NOTE.match(first):
+            start = at
+    return start
+
+
+def _without_notes(cells: Cells) -> Cells:
+    frame = cells.frame
+    if frame.width == 1 or (frame.to_series(1)[-1] or "").strip():
+        return cells
+    tail = frame.tail(MOST_NOTE_ROWS + 1).rows()
+    notes = [at for at in range(notes_start(tail), len(tail)) if (tail[at][0] or "").strip()]
+    offset = frame.height - len(tail)
+    return cells.without([offset + at for at in notes], "notes", "notes below the table")
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    return (column.str.strip_chars() == "").fill_null(True)
+
+
+def _without_blank_rows(cells: Cells) -> Cells:
+    columns = cells.frame.get_columns()
+    first = min(columns[1:] or columns, key=pl.Series.null_count)
+    # Every character that can start a blank cell in a file sorts before "!".
+    blank = (first < "!").fill_null(True).arg_true()
+    if len(blank):
+        flags = _is_blank(stacked(cells.frame[blank].get_columns()))
+        blank = blank.gather(np.flatnonzero(by_column(flags, len(columns)).all(axis=0)))
+    indices, end = blank.to_list(), cells.frame.height
+    while indices and indices[-1] == end - 1:
+        end = indices.pop()
+    if end < cells.frame.height:
+        cells = replace(cells, frame=cells.frame.head(end), rows=cells.rows[:end])
+    if len(columns) == 1:  # a gap in a lone column is a missing value
+        return cells
+    return cells.without(indices, "blank_rows", "blank")
+
+
+def _without_repeated_header(cells: Cells, names: list[str] | None) -> Cells:
+    if names is None or cells.frame.width < 2:
+        return cells
+    at = next(at for at, name in enumerate(names) if name)
+    suspects = (cells.frame.to_series(at) == names[at]).arg_true()
+    if not len(suspects):
+        return cells
+    repeats = [
+        index
+        for index, row in zip(suspects, cells.frame[suspects].iter_rows(), strict=True)
+        if all((cell or "").strip() == name for cell, name in zip(row, names, strict=False))
+    ]
+    return cells.without(repeats, "repeated_header", "the header again")
+
+
+def _named(cells: Cells, header: list[str] | None, known: list[str]) -> Cells:
+    columns = cells.frame.get_columns()
+    if header is None:
+        while not known and len(columns) > 1 and _is_blank(columns[-1]).all():
+            columns.pop()
+        header = [positional(at) for at in range(len(columns))]
+    header = header[: len(columns)]
+    spare = {at for at, name in enumerate(header) if not name and _is_blank(columns[at]).all()}
+    if not header[0] and not known and 0 not in spare and _is_row_index(columns[0]):
+        spare.add(0)
+        cells = cells.noting("index", "Left out the unnamed first column: it numbers the rows.")
+    expected = set(known)
+    spare = {at for at in spare if positional(at) not in expected}
+    given = [f"\0{at}" if at in spare else name for at, name in enumerate(header)]
+    names, findings = distinct_names(given)
+    kept = [columns[at].alias(name) for at, name in enumerate(names) if at not in spare]
+    return replace(cells, frame=pl.DataFrame(kept), findings=cells.findings + findings)
+
+
+def _is_row_index(column: pl.Series) -> bool:
+    """Distinct whole numbers, as pandas and R write before each row."""
+    numbers = column.str.strip_chars().cast(pl.UInt64, strict=False)
+    return not numbers.has_nulls() and len(np.unique(numbers.to_numpy())) == len(numbers)

@@ -1,0 +1,137 @@
+"""Open a file or a data frame as a typed table.
+
+Cells are first read as text (`delimited`, `workbook`, `frames`), the rows that are not data are
+set aside (`header`, `margins`, `totals`), and then each column is typed once (`kinds`).
+"""
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from clearlearn.core.errors import DataWarning, InputError, suggestion
+from clearlearn.core.records import CellFormat, Finding
+from clearlearn.tables import frames, sources
+from clearlearn.tables.cells import Cells
+from clearlearn.tables.delimited import read_delimited
+from clearlearn.tables.kinds import cell_format, column_findings, type_columns
+from clearlearn.tables.names import match_names
+from clearlearn.tables.options import ReadOptions
+from clearlearn.tables.workbook import read_workbook
+
+__all__ = ["ReadOptions", "Table", "open_table", "read_table"]
+
+# Findings that only say how the file was understood: no row was left out and no cell changed.
+REMARKS = ("mixed", "date_order")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A typed frame, with how each column was read and everything that was left out."""
+
+    source: str
+    frame: pl.DataFrame
+    formats: tuple[CellFormat, ...]
+    findings: tuple[Finding, ...]
+    verbatim: pl.DataFrame
+    rows: NDArray[np.int64] = field(repr=False)
+
+    def place(self, index: int) -> str:
+        """Where a row of `frame` is in the source, counting from 1 as a spreadsheet does."""
+        return f"row {self.rows[index]}"
+
+
+def open_table(
+    source: object,
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
+    *,
+    known: Sequence[CellFormat] = (),
+    verbatim: Sequence[str] = (),
+    skip: Sequence[str] = (),
+) -> Table:
+    """Read a path, "-" for standard input, or a pandas, Polars or Arrow frame.
+
+    With `known`, the formats saved at fit, the frame holds those of their columns that are
+    present, read as they were then. The `verbatim` columns are also returned untouched.
+    The `skip` columns stay as text and are never refused.
+    """
+    saved = {cell.name: cell for cell in known}
+    cells = _read_cells(source, options, list(saved))
+    if cells.frame.is_empty():
+        raise InputError(
+            f"{cells.source} has no rows of data. Check that it was saved or exported in full."
+        )
+    untouched = _pick(cells, _require(cells, verbatim))
+    if saved:
+        cells = replace(cells, frame=_pick(cells, match_names(list(saved), cells.frame.columns)))
+    columns = type_columns(cells, options, saved, match_names(skip, cells.frame.columns).values())
+    return Table(
+        source=cells.source,
+        frame=pl.DataFrame([column.values for column in columns]),
+        formats=tuple(
+            saved.get(column.values.name) or cell_format(column, cells.separator)
+            for column in columns
+        ),
+        findings=(*cells.findings, *column_findings(columns)),
+        verbatim=untouched,
+        rows=cells.rows,
+    )
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sep: str | None = None,
+    header: bool | None = None,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+) -> pl.DataFrame:
+    """Read a CSV, TSV, Parquet, Excel, ODS or JSON Lines file as a typed Polars frame.
+
+    Options left as None are worked out from the file. Rows left out and cells changed are
+    reported with a `DataWarning`. Whatever is ambiguous raises an `InputError` that names the
+    row, the column and the remedy.
+    """
+    table = open_table(path, ReadOptions(sep, header, encoding, sheet, decimal, date_format))
+    for finding in table.findings:
+        if finding.kind not in REMARKS:
+            warnings.warn(f"{table.source}: {finding.message}", DataWarning, stacklevel=2)
+    return table.frame
+
+
+def _read_cells(source: object, options: ReadOptions, known: list[str]) -> Cells:
+    if not isinstance(source, str | os.PathLike):
+        return frames.read_frame(source)
+    path = os.fsdecode(source)
+    name = "standard input" if path == sources.STANDARD_INPUT else path
+    data = sources.read_bytes(path, name)
+    container = sources.container(data)
+    if container == "workbook":
+        return read_workbook(data, name, options, known)
+    if options.sheet is not None:
+        raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
+    if container == "parquet":
+        return frames.read_parquet(data, name)
+    data = sources.as_utf8(data, options.encoding, name)
+    if frames.is_json(data, name):
+        return frames.read_json(data, name)
+    return read_delimited(data, name, options, known)
+
+
+def _require(cells: Cells, names: Sequence[str]) -> dict[str, str]:
+    present = cells.frame.columns
+    matches = match_names(names, present)
+    for name in names:
+        if name not in matches:
+            raise InputError(f"{cells.source} has no column {name!r}. {suggestion(name, present)}")
+    return matches
+
+
+def _pick(cells: Cells, matches: dict[str, str]) -> pl.DataFrame:
+    return pl.DataFrame([cells.frame[found].alias(name) for name, found in matches.items()])

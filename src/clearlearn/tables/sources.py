@@ -1,0 +1,111 @@
+"""From a path or standard input to bytes: unpacked, within the limits, and told apart."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from pathlib import Path
+from typing import Literal
+
+from clearlearn.core import limits
+from clearlearn.core.errors import InputError, suggestion
+
+STANDARD_INPUT = "-"
+
+
+def read_bytes(path: str, source: str) -> bytes:
+    """The content of a file or of standard input, unpacked if it is gzipped."""
+    try:
+        if path == STANDARD_INPUT:
+            data = sys.stdin.buffer.read(limits.MAX_UNPACKED_BYTES + 1)
+            check_size(source, len(data), len(data))
+        else:
+            file = Path(path).expanduser()
+            size = file.stat().st_size
+            check_size(source, size, size)
+            data = file.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"{source} does not exist. {_nearby(Path(path))}") from None
+    except IsADirectoryError:
+        raise InputError(f"{source} is a folder. Name a file in it.") from None
+    except (OSError, ValueError, RuntimeError) as error:
+        if isinstance(error, InputError):
+            raise
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{source} cannot be opened: {reason}. Check the path.") from None
+    return _gunzip(data, source) if data.startswith(b"\x1f\x8b") else data
+
+
+def _nearby(path: Path) -> str:
+    try:
+        remedy = suggestion(path.name, [other.name for other in path.parent.iterdir()])
+    except OSError:
+        remedy = ""
+    return remedy if remedy.startswith("Did") else "Check the path."
+
+
+def check_size(source: str, packed: int, unpacked: int) -> None:
+    """Refuse content that is too large, or that swells far more than real tables do."""
+    if unpacked > limits.MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{source} holds more than the limit of {limits.MAX_UNPACKED_BYTES / 2**30:g} GiB. "
+            "Use a sample of its rows."
+        )
+    if unpacked > max(limits.SMALL_UNPACKED_BYTES, limits.MAX_UNPACKED_RATIO * packed):
+        raise InputError(
+            f"{source} unpacks to more than the limit of {limits.MAX_UNPACKED_RATIO} times its "
+            "size. If you trust it, save it as a plain CSV file first."
+        )
+
+
+def _gunzip(data: bytes, source: str) -> bytes:
+    unpacked = io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+            while block := stream.read(2**22):
+                unpacked.write(block)
+                check_size(source, len(data), unpacked.tell())
+    except (OSError, EOFError, zlib.error):
+        raise damaged(source, "gzip file") from None
+    return unpacked.getvalue()
+
+
+def damaged(source: str, what: str) -> InputError:
+    """The error for a binary file that its library cannot open."""
+    return InputError(f"{source} is not a whole, readable {what}. Copy or save it again.")
+
+
+def container(data: bytes) -> Literal["parquet", "workbook", "text"]:
+    """The kind of file, by its first bytes: names often lie, and standard input has none."""
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:256]):
+        return "parquet"
+    return "workbook" if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else "text"
+
+
+def as_utf8(data: bytes, encoding: str, source: str) -> bytes:
+    """Text in the given encoding, as UTF-8 with no byte-order mark and no bare CR line ends."""
+    if not (encoding == "utf-8" and data.isascii()):
+        data = _decode(data, encoding, source).removeprefix(codecs.BOM_UTF8)
+    if b"\0" in data:
+        row = data.count(b"\n", 0, data.index(b"\0")) + 1
+        raise InputError(
+            f"{source}, row {row}: a NUL byte, so this is binary data or not {encoding} text. "
+            "Save it as CSV, or give --encoding (such as utf-16-le)."
+        )
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _decode(data: bytes, encoding: str, source: str) -> bytes:
+    try:
+        return data.decode(encoding).encode()
+    except LookupError:
+        raise InputError(
+            f"--encoding {encoding!r} is not a known text encoding. Try utf-8, cp1252 or utf-16."
+        ) from None
+    except UnicodeError as error:
+        row = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{source}, row {row}: the bytes are not {encoding} text. If this is a table, name "
+            "its encoding with --encoding (such as cp1252 or utf-16)."
+        ) from None

@@ -1,0 +1,70 @@
+"""A look at a sample of every text column: what each may hold, and the file's conventions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from clearlearn.tables.cells import Mask, by_column, stacked
+from clearlearn.tables.dates import parse_as, shown_order
+from clearlearn.tables.numbers import Marks
+from clearlearn.tables.options import ReadOptions
+from clearlearn.tables.shapes import DATE, MARKERS, NUMBER, UNIT
+
+SAMPLE_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`numbers`, `dates` and `texts` name the columns whose sample leaves little doubt."""
+
+    marks: Marks
+    date_format: str | None
+    date_order: str | None = None
+    numbers: frozenset[str] = frozenset()
+    dates: frozenset[str] = frozenset()
+    texts: frozenset[str] = frozenset()
+
+
+def survey(columns: list[pl.Series], separator: str | None, options: ReadOptions) -> Survey:
+    """Sample rows from along the whole of these text columns."""
+    usual = "." if separator in (",", " ", None) else None
+    if not columns:
+        return Survey(Marks(options.decimal, usual, separator), options.date_format)
+    width, height = len(columns), len(columns[0])
+    rows = np.linspace(0, height - 1, min(height, 1000, max(10, SAMPLE_CELLS // width)), dtype=int)
+    sample = _sample(columns, rows).str.strip_chars()
+    present = by_column(~sample.str.to_lowercase().is_in(list(MARKERS)), width)
+    point, comma = (by_column(sample.str.contains(NUMBER[mark]), width) for mark in ".,")
+    dated = by_column(sample.str.contains(DATE), width)
+    if options.date_format:
+        dated = dated | by_column(parse_as(sample, options.date_format).is_not_null(), width)
+    measured = by_column(sample.str.contains(f"^[^A-Za-z]*[0-9)]{UNIT}"), width)
+    count = present.sum(axis=1)
+    dates = dated.sum(axis=1) * 2 > count
+    numbers = ((point | comma).sum(axis=1) >= 0.9 * count) & ~dates
+    typed = (point | comma | dated | measured).sum(axis=1)
+    texts = (typed * 4 < count) & (count >= min(height, 10) / 2)
+    mark = _file_mark((point & ~comma)[numbers].any(), (comma & ~point)[numbers].any(), usual)
+    order = (
+        shown_order(sample.filter(pl.Series(np.repeat(dates, len(rows))))) if dates.any() else None
+    )
+
+    def named(chosen: Mask) -> frozenset[str]:
+        return frozenset(columns[at].name for at in np.flatnonzero(chosen))
+
+    marks = Marks(options.decimal, mark, separator)
+    return Survey(marks, options.date_format, order, named(numbers), named(dates), named(texts))
+
+
+def _sample(columns: list[pl.Series], rows: np.ndarray) -> pl.Series:
+    starts = np.arange(len(columns))[:, None] * len(columns[0])
+    if len(columns) > 200:
+        return stacked(columns).gather((starts + rows).ravel())
+    return stacked(pl.DataFrame(columns)[rows].get_columns())
+
+
+def _file_mark(points: bool, commas: bool, usual: str | None) -> str | None:
+    if points and commas:
+        return None
+    return "." if points else "," if commas else usual
