@@ -30,22 +30,30 @@ class Column:
 
 def read_column(column: pl.Series, survey: Survey, saved: CellFormat | None) -> Column:
     """Type a column of text, as `saved` says if it is given."""
-    refuse_any(
-        column.str.len_bytes() > MAX_CELL_BYTES,
-        f"is longer than the limit of {MAX_CELL_BYTES:,} bytes. Shorten it.",
-    )
+    if column.estimated_size() > MAX_CELL_BYTES:
+        refuse_any(
+            column.str.len_bytes() > MAX_CELL_BYTES,
+            f"is longer than the limit of {MAX_CELL_BYTES:,} bytes. Shorten it.",
+        )
     if saved.holds == "text" if saved else column.name in survey.texts:
         return _as_text(column, saved)
     dated = saved.holds == "date" if saved else column.name in survey.dates
     if dated and not survey.date_format and (iso := dates.read_iso(column)) is not None:
         return Column(iso, date_format=dates.ISO)
     text = column.str.strip_chars()
-    absent = text.str.to_lowercase().is_in(list(MARKERS))
+    absent = text.is_in(_markers_in(text))
     missing, text = count_markers(text.filter(absent)), text.set(absent, None)
     if saved is None and text.null_count() == len(text):
         return _as_text(column, None)
-    typed = None if dated else _as_numbers(text, missing, survey, saved)
-    return typed or _as_dates(text, missing, survey, saved) or _as_mixed(column, text)
+    for attempt in (_as_dates, _as_numbers) if dated else (_as_numbers, _as_dates):
+        if typed := attempt(text, missing, survey, saved):
+            return typed
+    return _as_mixed(column, text)
+
+
+def _markers_in(text: pl.Series) -> list[str]:
+    short = text.filter(text.str.len_bytes() <= max(map(len, MARKERS))).unique()
+    return short.filter(short.str.to_lowercase().is_in(list(MARKERS))).to_list()
 
 
 def _as_text(column: pl.Series, saved: CellFormat | None) -> Column:
@@ -83,9 +91,9 @@ def _are_codes(text: pl.Series) -> bool:
 
 def _are_slips(text: pl.Series, strays: pl.Series) -> bool:
     """Whether the cells that do not fit, if any, are mistakes in a column of another kind."""
-    odd, fitting = text.filter(strays), text.filter(~strays)
-    if not len(odd):
+    if not strays.any():
         return True
+    odd, fitting = text.filter(strays), text.filter(~strays)
     share, kinds, variety = len(odd) / (len(odd) + len(fitting)), odd.n_unique(), fitting.n_unique()
     if variety <= 12 and len(odd) >= 3 * kinds:
         return False  # levels such as 0, 1, 2 and 3+
@@ -113,5 +121,5 @@ def _as_dates(
         f"is not a date like {pattern}, and this is a column of dates. "
         "Correct or empty the cell, or give --date-format.",
     )
-    dates.refuse_doubtful(doubtful)
+    refuse_any(doubtful, dates.DOUBTFUL)
     return Column(values, missing, date_format=pattern)

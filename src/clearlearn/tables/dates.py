@@ -1,14 +1,20 @@
 """Dates and times. The order of day and month is never guessed."""
 
+import re
+
 import polars as pl
 
 from clearlearn.core.errors import InputError
-from clearlearn.tables.cells import BadCell
 from clearlearn.tables.shapes import DATE
 
 ISO, DAY_FIRST, MONTH_FIRST = "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y"
 YEAR_LAST = "^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{2}"
+ISO_CELL = r"\d{4}-\d\d-\d\d((?P<gap>[T ])\d\d:\d\d:\d\d(?P<fraction>\.\d+)?(?P<zone>Z?))?"
 MOMENT = pl.Datetime("us")
+DOUBTFUL = (
+    f"could have the day or the month first. Give --date-format {DAY_FIRST} "
+    f"or --date-format {MONTH_FIRST}."
+)
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
@@ -26,18 +32,16 @@ def parse_as(text: pl.Series, pattern: str) -> pl.Series:
 
 def read_iso(text: pl.Series) -> pl.Series | None:
     """The quick way, for a column in which every cell is written as the first one is."""
-    first = text[text.is_not_null().arg_max() or 0] or ""
-    if len(first) not in (10, 19, 20) or first[4] != "-" or first[19:] not in ("", "Z"):
+    first = re.fullmatch(ISO_CELL, text[text.is_not_null().arg_max() or 0] or "")
+    if not first or (text.str.len_bytes() != len(first[0])).any():
         return None
-    if (text.str.len_bytes() != len(first)).any():
-        return None
-    if len(first) == 10:
-        dates = text.str.to_date(ISO, strict=False, cache=False)
-    elif first[10] in "T ":
-        pattern = f"{ISO}{first[10]}%H:%M:%S{first[19:]}"
+    if first["gap"]:
+        digits = len(first["fraction"] or ".") - 1
+        fraction = {0: "", 3: ".%3f", 6: ".%6f", 9: ".%9f"}.get(digits, "%.f")
+        pattern = f"{ISO}{first['gap']}%H:%M:%S{fraction}{first['zone']}"
         dates = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     else:
-        return None
+        dates = text.str.to_date(ISO, strict=False, cache=False)
     return simplest(dates) if dates.null_count() == text.null_count() else None
 
 
@@ -68,6 +72,15 @@ def read_dates(
     text: pl.Series, given: str | None, saved: str | None, in_file: str | None
 ) -> tuple[pl.Series, str, pl.Series]:
     """The dates (null where a cell is none), their pattern, and the cells of doubtful order."""
+    distinct = text.unique()
+    moments, pattern, doubtful = _read_distinct(distinct, given, saved, in_file)
+    at = text.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+    return moments.gather(at), pattern, doubtful.gather(at)
+
+
+def _read_distinct(
+    text: pl.Series, given: str | None, saved: str | None, in_file: str | None
+) -> tuple[pl.Series, str, pl.Series]:
     pattern = given or (saved if saved not in (ISO, DAY_FIRST, MONTH_FIRST) else None)
     exact = parse_as(text, pattern) if pattern else None
     order = _order_of(given) or shown_order(text) or _order_of(saved) or in_file
@@ -79,16 +92,6 @@ def read_dates(
     if pattern and exact is not None and exact.null_count() < len(exact):
         return simplest(exact.fill_null(moments)), pattern, doubtful & exact.is_null()
     return simplest(moments), order if order and year_last.any() else ISO, doubtful
-
-
-def refuse_doubtful(doubtful: pl.Series) -> None:
-    """Refuse dates that read either way."""
-    if doubtful.any():
-        raise BadCell(
-            doubtful,
-            f"could have the day or the month first. Give --date-format {DAY_FIRST} "
-            f"or --date-format {MONTH_FIRST}.",
-        )
 
 
 def _parse_any(text: pl.Series, order: str) -> pl.Series:

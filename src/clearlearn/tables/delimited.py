@@ -5,28 +5,44 @@ cannot be trusted (odd quotes, rows of uneven length), Python reads the rest too
 """
 
 import re
+from collections.abc import Sequence
 from itertools import islice, zip_longest
 
 import numpy as np
 import polars as pl
 
 from clearlearn.core.errors import InputError, counted
-from clearlearn.tables.cells import Cells, check_width, stacked
-from clearlearn.tables.dialect import QUOTE, SEP_LINE, Dialect, find_dialect, records
+from clearlearn.tables.cells import Cells, check_width
+from clearlearn.tables.dialect import SEP_LINE, Dialect, find_dialect, records
 from clearlearn.tables.header import Layout, find_layout, top_row_count
 from clearlearn.tables.margins import notes_start, trim_margins
 from clearlearn.tables.options import ReadOptions
+from clearlearn.tables.scans import QUOTE, count_byte, count_pair, may_have_leading_zeros
+from clearlearn.tables.shapes import shape
+
+# Parsing numbers straight away pays in a large file, unless it has very many columns.
+LARGE_BYTES, WIDE = 2**20, 2_000
 
 
-def read_delimited(data: bytes, source: str, options: ReadOptions, known: list[str]) -> Cells:
-    """Read UTF-8 text with LF line ends."""
+def read_delimited(
+    data: bytes, source: str, options: ReadOptions, known: list[str], all_text: bool
+) -> Cells:
+    """Read UTF-8 text with LF or CRLF line ends.
+
+    Unless `all_text`, the plainest columns of a large file come back as numbers already.
+    """
     dialect = find_dialect(data, options.separator)
     top, lines = _top(data, dialect, source)
     layout = find_layout(top, source, options.header, known)
     frame = None
     if dialect.regular and layout.start < len(top):
-        width = len(top[layout.start])
-        frame = _read_quickly(data, dialect, layout, lines[layout.start], width)
+        skip, texts = lines[layout.start], [pl.String] * len(top[layout.start])
+        usual = dialect.separator == "," and not (options.decimal or options.date_format)
+        if usual and not all_text and len(data) > LARGE_BYTES and len(texts) < WIDE:
+            dtypes = _plain_dtypes(top[layout.start :], data)
+            frame = _read_quickly(data, dialect, layout, skip, dtypes)
+        if frame is None:
+            frame = _read_quickly(data, dialect, layout, skip, texts)
     if frame is None:
         frame = _read_carefully(data, dialect, layout, source)
     rows = np.arange(frame.height) + layout.start + 1
@@ -50,10 +66,28 @@ def _top(data: bytes, dialect: Dialect, source: str) -> tuple[list[list[str]], l
     return top, lines
 
 
+def _plain_dtypes(rows: list[list[str]], data: bytes) -> list[type[pl.DataType]]:
+    """A number type for each column whose first cells are bare digits. Polars checks the rest."""
+    cells = [",".join(column) for column in zip_longest(*rows, fillvalue="")][: len(rows[0])]
+    if any("," in cell and shape(cell.strip()) == "number" for row in rows for cell in row):
+        return [pl.String] * len(cells)  # the decimal mark is in question
+    dtypes: list[type[pl.DataType]] = []
+    for text in cells:
+        if not re.fullmatch(r"[-0-9.,e]*", text) or re.search("[0-9.]-|^,*$", text):
+            dtypes.append(pl.String)
+        elif "." in text:
+            dtypes.append(pl.Float64 if re.search(r"\.0*[1-9]", text) else pl.String)
+        else:
+            dtypes.append(pl.String if "e" in text else pl.Int64)
+    if pl.Int64 in dtypes and may_have_leading_zeros(data):
+        return [pl.String if dtype is pl.Int64 else dtype for dtype in dtypes]
+    return dtypes
+
+
 def _read_quickly(
-    data: bytes, dialect: Dialect, layout: Layout, skip: int, width: int
+    data: bytes, dialect: Dialect, layout: Layout, skip: int, dtypes: Sequence[type[pl.DataType]]
 ) -> pl.DataFrame | None:
-    if width < layout.least or width == 0:
+    if len(dtypes) < layout.least:
         return None
     try:
         frame = pl.read_csv(
@@ -62,13 +96,11 @@ def _read_quickly(
             separator=dialect.separator,
             quote_char='"' if dialect.quoting else None,
             skip_lines=skip,
-            infer_schema=False,
+            schema={str(at): dtype for at, dtype in enumerate(dtypes)},
         )
     except pl.exceptions.PolarsError:
         return None
-    if frame.width != width:
-        return None
-    if any((column != "").any() for column in frame[:, layout.most :]):
+    if any((column.cast(pl.String) != "").any() for column in frame[:, layout.most :]):
         return None
     # Polars pads a short row with nulls, so a null in the last column calls for a count.
     if frame.to_series(-1).has_nulls() and not _rows_are_whole(data, dialect, skip, frame):
@@ -80,16 +112,14 @@ def _rows_are_whole(data: bytes, dialect: Dialect, skip: int, frame: pl.DataFram
     start = 0
     for _ in range(skip):
         start = data.index(b"\n", start) + 1
-    text, code = np.frombuffer(data, np.uint8), ord(dialect.separator)
-    blocks = range(start, len(text), 2**18)
-    found = sum(int(np.count_nonzero(text[at : at + 2**18] == code)) for at in blocks)
+    found = count_byte(data, dialect.separator.encode(), start)
     if dialect.quoting and QUOTE in data:
-        inside = stacked(frame.get_columns()).str.count_matches(dialect.separator, literal=True)
-        found -= int(inside.sum())
+        inside = pl.col(pl.String).str.count_matches(dialect.separator, literal=True).sum()
+        found -= sum(column.item() for column in frame.select(inside))
     absent = (frame.width - 1) * frame.height - found
     if absent == 0:
         return True
-    empty_lines = len(re.compile(rb"\n(?=\n)").findall(data, start))
+    empty_lines = count_pair(data, b"\n\n", start) + count_pair(data, b"\n\r", start)
     return absent == (frame.width - 1) * empty_lines
 
 

@@ -9,16 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
-
 from clearlearn.core.errors import InputError
 from clearlearn.core.limits import MAX_CELL_BYTES
+from clearlearn.tables.scans import QUOTE, quotes_span_lines, quotes_wrap_cells
 from clearlearn.tables.shapes import shape
 
 # Ties go to the earlier: commas inside cells are common, tabs and semicolons are not.
 SEPARATORS = "\t;,|"
-SEP_LINE = re.compile(rb'"?sep=([^\n"\x80-\xff])"?[,;\t]*\n', re.IGNORECASE)
-QUOTE, NEWLINE = b'"\n'
+SEP_LINE = re.compile(rb'"?sep=([^\n"\x80-\xff])"?[,;\t]*\r?\n', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,25 +34,15 @@ def find_dialect(data: bytes, given: str | None) -> Dialect:
     separator = given or (declared[1].decode() if declared else _likeliest_separator(data))
     if QUOTE not in data:
         return Dialect(separator, regular=separator != " ")
-    text = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(text == QUOTE)
-    regular = _quotes_wrap_cells(text, quotes, separator)
-    if separator == "\t" and _quotes_are_text(data, quotes, regular):
+    regular = quotes_wrap_cells(data, separator)
+    if separator == "\t" and _quotes_are_text(data, regular):
         return Dialect(separator, quoting=False)
     return Dialect(separator, regular=regular and separator != " ")
 
 
-def _quotes_wrap_cells(text: np.ndarray, quotes: np.ndarray, separator: str) -> bool:
-    before, after = quotes[::2] - 1, quotes[1::2] + 1
-    outside = np.concatenate([text[before[before >= 0]], text[after[after < len(text)]]])
-    edges = (outside == ord(separator)) | (outside == NEWLINE) | (outside == QUOTE)
-    return len(quotes) % 2 == 0 and bool(edges.all())
-
-
-def _quotes_are_text(data: bytes, quotes: np.ndarray, regular: bool) -> bool:
+def _quotes_are_text(data: bytes, regular: bool) -> bool:
     """Tab-separated files are often written with no quoting: each line is then a whole row."""
-    line_ends = np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE)
-    if regular and not (np.searchsorted(quotes, line_ends) % 2).any():
+    if regular and not quotes_span_lines(data):
         return False
     if b'\t "' in data and not data.count(b"\t") - data.count(b"\t "):
         return False  # a space follows every tab, and the quotes come after it

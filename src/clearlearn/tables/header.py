@@ -9,7 +9,7 @@ from clearlearn.core.records import Finding
 from clearlearn.tables.cells import row_list
 from clearlearn.tables.likeness import Row, is_header, votes
 from clearlearn.tables.names import folded, is_positional
-from clearlearn.tables.shapes import CURRENCY, UNITS
+from clearlearn.tables.shapes import CURRENCY, UNITS, shape
 
 MOST_TITLE_ROWS = 30
 UNIT_CELL = re.compile(
@@ -85,42 +85,47 @@ def _first_row(rows: list[Row], header: bool | None, known: list[str]) -> tuple[
         hits = [len(wanted & set(map(folded, row))) for row in rows[:MOST_TITLE_ROWS]]
         if max(hits):
             return hits.index(max(hits)), True
-        if header is None and all(map(is_positional, known)):
-            header = votes(rows[0], rows[1:]).names > 0 and is_header(rows[0], rows[1:])
     first = _title_count(rows, header)
-    return first, is_header(rows[first], rows[first + 1 :]) if header is None else header
+    row, below = rows[first], rows[first + 1 :]
+    if header is None and known and all(map(is_positional, known)):
+        return first, votes(row, below).names > 0 and is_header(row, below)
+    return first, is_header(row, below) if header is None else header
 
 
 def _title_count(rows: list[Row], header: bool | None) -> int:
-    """Titles are short of cells, or sparse rows above a fuller one that is clearly a header."""
+    """Titles are lone texts, or sparse rows above a fuller one that is clearly a header."""
     width = sorted(map(len, rows))[len(rows) * 3 // 4]
     sizes = [sum(map(bool, row)) for row in rows]
     above, first = 0, 0
     for at, row in enumerate(rows[: min(MOST_TITLE_ROWS, len(rows) - 1)]):
-        if header is not False and at and sizes[at] > above and _clearly_names(rows, at, above):
+        remark = sizes[at] <= 2 < width and row[0].endswith(":")
+        fuller = at and not remark and sizes[at] > above
+        if fuller and header is not False and _clearly_names(rows, at, above):
             return at
-        remark = row[0].startswith(("#", "```")) or (sizes[at] <= 2 and row[0].endswith(":"))
-        short = len(row) < width and (len(row) == 1 or len(row) * 2 < width)
-        if at == first and short and (remark or not _is_ragged_header(rows, at)):
+        if at == first and _is_title(row, rows[at + 1 :], width):
             first += 1
-        above = max(above, 1 if remark and sizes[at] <= 2 else sizes[at])
-        if above >= max(sizes) - (not row[0]) and above > 1:
+        above = max(above, 1 if remark or at < first else sizes[at])
+        if above > 1 and above >= max(sizes) - (not row[0]):
             break
     return first
 
 
-def _is_ragged_header(rows: list[Row], at: int) -> bool:
-    """One word above rows that each have two cells is more likely a header than a title."""
-    return (
-        len(rows[at + 1]) == 2
-        and " " not in rows[at][0]
-        and not is_header(rows[at + 1], rows[at + 2 :])
-    )
+def _is_title(row: Row, below: list[Row], width: int) -> bool:
+    if row[0].startswith(("# ", "```")) and len(row) != width:
+        return True
+    if len(row) == width > 1 and len(row) < 3:
+        return len(below) > 1 and row[0].endswith(":") and is_header(below[0], below[1:])
+    if any(row[1:]) or shape(row[0]) != "text" or width == 1:
+        return False
+    if len(row) >= width:
+        return votes(row, below).names > 0
+    # One word above pairs of cells is more likely the header of a column with stray separators.
+    return width > 2 or " " in row[0] or is_header(below[0], below[1:])
 
 
 def _clearly_names(rows: list[Row], at: int, above: int) -> bool:
     row, below = rows[at], rows[at + 1 :]
-    if _is_units(row) or not is_header(row, below):
+    if (above == len(row) - 1 and _is_units(row)) or not is_header(row, below):
         return False
     if votes(row, below).names:
         return True
@@ -137,13 +142,16 @@ def _second_row(rows: list[Row], source: str, number: int) -> str | None:
     """What the row under the header holds, if it is not data: "units" or "names"."""
     if len(rows) < 3:
         return None
+    if not "".join(rows[1]).strip("-=") and len(rows[1]) > 1:
+        return "units"  # dashes for columns that have none, or a rule under the names
     vote = votes(rows[1], rows[2:])
     if vote.data or not vote.names:
         return None
+    upper, lower = ([cell for cell in row if cell] for row in rows[:2])
+    if len(set(upper)) < len(upper) <= len(lower) and len(set(lower)) > len(set(upper)):
+        return "names"
     if _is_units(rows[1]):
         return "units"
-    if len(set(rows[0])) < len(rows[0]) and len(set(rows[1])) > len(set(rows[0])):
-        return "names"
     if vote.names > 1:
         raise InputError(
             f"{source}, row {number}: text above columns of numbers, like a second header row "

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from clearlearn.core.errors import InputError, counted, quoted
 from clearlearn.core.records import CellFormat, Finding
 from clearlearn.tables.cells import BadCell, Cells
 from clearlearn.tables.column import Column, read_column
-from clearlearn.tables.dates import DAY_FIRST, MONTH_FIRST
+from clearlearn.tables.dates import DAY_FIRST, MOMENT, MONTH_FIRST
 from clearlearn.tables.native import as_text, read_native
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.plain import read_plain
@@ -30,7 +31,11 @@ def type_columns(
     seen = survey(texts, cells.separator, options)
 
     def read_one(column: pl.Series) -> Column:
-        return _read_or_refuse(column, cells, seen, known.get(column.name))
+        saved = known.get(column.name)
+        typed = _read_or_refuse(column, cells, seen, saved)
+        if saved and saved.holds == "date":
+            return replace(typed, values=typed.values.cast(MOMENT if saved.timed else pl.Date))
+        return typed
 
     def read_batch(batch: list[pl.Series]) -> list[Column]:
         name = batch[0].name
@@ -75,7 +80,10 @@ def _read_or_refuse(
 ) -> Column:
     try:
         if column.dtype != pl.String and (native := read_native(column, saved)) is not None:
-            return Column(native)
+            if cells.separator is None:
+                return Column(native)
+            nans = native.null_count() - column.null_count()  # the CSV parser made this column
+            return Column(native, {"NaN": nans} if nans else {}, decimal=".")
         return read_column(as_text(column), seen, saved)
     except BadCell as bad:
         cell = quoted([as_text(column.slice(bad.index, 1))[0]])
@@ -89,7 +97,7 @@ def cell_format(column: Column, separator: str | None) -> CellFormat:
     if dtype.is_numeric():
         return CellFormat(name, "number", column.decimal, None, missing, column.unit, separator)
     if dtype.is_temporal():
-        return CellFormat(name, "date", None, column.date_format, missing)
+        return CellFormat(name, "date", None, column.date_format, missing, timed=dtype != pl.Date)
     return CellFormat(name, "text", missing=missing)
 
 

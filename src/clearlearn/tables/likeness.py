@@ -49,7 +49,7 @@ def is_header(row: Row, below: list[Row]) -> bool:
     """Whether the row names its columns."""
     vote = votes(row, below)
     if vote.data:
-        return vote.names >= vote.data or _numbers_are_names(row, below, vote)
+        return vote.names > vote.data or _numbers_are_names(row, below, vote)
     if vote.names or not vote.repeats:
         return True
     return vote.repeats * 2 < vote.texts or _has_word_above_prose(row, below)
@@ -81,7 +81,8 @@ def _numbers_are_names(row: Row, below: list[Row], vote: Votes) -> bool:
             return len(values) >= 3 and not near
         return near * 2 < len(values) or (steps == {1} and steps not in map(_steps, rest))
     if vote.names:
-        return len(labels) > 1
+        whole = all(label.is_integer() for label in labels)
+        return len(labels) > 3 or (whole and (len(labels) == vote.names or not vote.repeats))
     counting = labels[:2] == [0, 1] and (len(labels) > 3 or _has_fractions(rest))
     return len(steps) == 1 and (counting or len(labels) > 5) and steps not in map(_steps, rest)
 

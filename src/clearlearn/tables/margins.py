@@ -30,36 +30,43 @@ def trim_margins(cells: Cells, layout: Layout, known: list[str]) -> Cells:
 def notes_start(rows: Sequence[Sequence[str | None]]) -> int:
     """Where closing notes begin: lone texts at the end, after a gap or opening as notes do."""
     start = len(rows)
-    for at in range(len(rows) - 1, max(0, len(rows) - 1 - MOST_NOTE_ROWS), -1):
+    for at in reversed(range(len(rows))[-MOST_NOTE_ROWS - 1 :]):
         first, *rest = [(cell or "").strip() for cell in rows[at]] or [""]
         if any(rest) or shape(first) in ("number", "date"):
-            break
+            # Lone texts that run on from the data are data, and so are those after them.
+            return start if start == at + 1 else len(rows)
         if not first or NOTE.match(first):
             start = at
-    return start
+    return len(rows)
 
 
 def _without_notes(cells: Cells) -> Cells:
     frame = cells.frame
-    if frame.width == 1 or (frame.to_series(1)[-1] or "").strip():
+    if frame.width == 1 or not _is_blank(frame.to_series(1).tail(1)).all():
         return cells
-    tail = frame.tail(MOST_NOTE_ROWS + 1).rows()
+    tail = frame.tail(MOST_NOTE_ROWS + 1).cast(pl.String).rows()
     notes = [at for at in range(notes_start(tail), len(tail)) if (tail[at][0] or "").strip()]
     offset = frame.height - len(tail)
     return cells.without([offset + at for at in notes], "notes", "notes below the table")
 
 
 def _is_blank(column: pl.Series) -> pl.Series:
-    return (column.str.strip_chars() == "").fill_null(True)
+    return (column.cast(pl.String).str.strip_chars() == "").fill_null(True)
+
+
+def _is_empty(column: pl.Series) -> bool:
+    return _is_blank(column.head(1)).all() and _is_blank(column).all()
 
 
 def _without_blank_rows(cells: Cells) -> Cells:
     columns = cells.frame.get_columns()
     first = min(columns[1:] or columns, key=pl.Series.null_count)
     # Every character that can start a blank cell in a file sorts before "!".
-    blank = (first < "!").fill_null(True).arg_true()
+    blank = (
+        (first < "!").fill_null(True) if first.dtype == pl.String else first.is_null()
+    ).arg_true()
     if len(blank):
-        flags = _is_blank(stacked(cells.frame[blank].get_columns()))
+        flags = _is_blank(stacked(cells.frame[blank].cast(pl.String).get_columns()))
         blank = blank.gather(np.flatnonzero(by_column(flags, len(columns)).all(axis=0)))
     indices, end = blank.to_list(), cells.frame.height
     while indices and indices[-1] == end - 1:
@@ -72,7 +79,7 @@ def _without_blank_rows(cells: Cells) -> Cells:
 
 
 def _without_repeated_header(cells: Cells, names: list[str] | None) -> Cells:
-    if names is None or cells.frame.width < 2:
+    if names is None or cells.frame.width < 2 or set(cells.frame.dtypes) != {pl.String}:
         return cells
     at = next(at for at, name in enumerate(names) if name)
     suspects = (cells.frame.to_series(at) == names[at]).arg_true()
@@ -89,11 +96,11 @@ def _without_repeated_header(cells: Cells, names: list[str] | None) -> Cells:
 def _named(cells: Cells, header: list[str] | None, known: list[str]) -> Cells:
     columns = cells.frame.get_columns()
     if header is None:
-        while not known and len(columns) > 1 and _is_blank(columns[-1]).all():
+        while not known and len(columns) > 1 and _is_empty(columns[-1]):
             columns.pop()
         header = [positional(at) for at in range(len(columns))]
     header = header[: len(columns)]
-    spare = {at for at, name in enumerate(header) if not name and _is_blank(columns[at]).all()}
+    spare = {at for at, name in enumerate(header) if not name and _is_empty(columns[at])}
     if not header[0] and not known and 0 not in spare and _is_row_index(columns[0]):
         spare.add(0)
         cells = cells.noting("index", "Left out the unnamed first column: it numbers the rows.")
@@ -107,5 +114,5 @@ def _named(cells: Cells, header: list[str] | None, known: list[str]) -> Cells:
 
 def _is_row_index(column: pl.Series) -> bool:
     """Distinct whole numbers, as pandas and R write before each row."""
-    numbers = column.str.strip_chars().cast(pl.UInt64, strict=False)
-    return not numbers.has_nulls() and len(np.unique(numbers.to_numpy())) == len(numbers)
+    numbers = column.cast(pl.String).str.strip_chars().cast(pl.UInt64, strict=False)
+    return not numbers.has_nulls() and numbers.n_unique() == len(numbers)

@@ -10,7 +10,7 @@ from clearlearn.core.records import Finding
 
 def folded(name: str) -> str:
     """A name without the differences that people do not see or mean."""
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def positional(index: int) -> str:

@@ -48,7 +48,7 @@ def _are_whole(values: np.ndarray) -> np.ndarray:
 
 
 def _has_leading_zero(text: pl.Series, width: int) -> np.ndarray:
-    suspects = text.str.starts_with("0").arg_true()
+    suspects = (text.str.starts_with("0") & (text.str.len_bytes() > 1)).arg_true()
     led = text.gather(suspects).str.contains("^0[0-9]")
     found = np.zeros(width, dtype=bool)
     found[suspects.filter(led).to_numpy() // (len(text) // width)] = True

@@ -60,7 +60,7 @@ def open_table(
     The `skip` columns stay as text and are never refused.
     """
     saved = {cell.name: cell for cell in known}
-    cells = _read_cells(source, options, list(saved))
+    cells = _read_cells(source, options, list(saved), all_text=bool(known or verbatim))
     if cells.frame.is_empty():
         raise InputError(
             f"{cells.source} has no rows of data. Check that it was saved or exported in full."
@@ -105,7 +105,7 @@ def read_table(
     return table.frame
 
 
-def _read_cells(source: object, options: ReadOptions, known: list[str]) -> Cells:
+def _read_cells(source: object, options: ReadOptions, known: list[str], all_text: bool) -> Cells:
     if not isinstance(source, str | os.PathLike):
         return frames.read_frame(source)
     path = os.fsdecode(source)
@@ -121,7 +121,7 @@ def _read_cells(source: object, options: ReadOptions, known: list[str]) -> Cells
     data = sources.as_utf8(data, options.encoding, name)
     if frames.is_json(data, name):
         return frames.read_json(data, name)
-    return read_delimited(data, name, options, known)
+    return read_delimited(data, name, options, known, all_text)
 
 
 def _require(cells: Cells, names: Sequence[str]) -> dict[str, str]:

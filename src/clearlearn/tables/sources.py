@@ -10,6 +10,7 @@ from typing import Literal
 
 from clearlearn.core import limits
 from clearlearn.core.errors import InputError, suggestion
+from clearlearn.tables.scans import count_byte, count_pair
 
 STANDARD_INPUT = "-"
 
@@ -93,12 +94,15 @@ def as_utf8(data: bytes, encoding: str, source: str) -> bytes:
             f"{source}, row {row}: a NUL byte, so this is binary data or not {encoding} text. "
             "Save it as CSV, or give --encoding (such as utf-16-le)."
         )
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    if b"\r" in data and count_byte(data, b"\r") != count_pair(data, b"\r\n"):
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data
 
 
 def _decode(data: bytes, encoding: str, source: str) -> bytes:
     try:
-        return data.decode(encoding).encode()
+        text = data.decode(encoding)
+        return data if encoding == "utf-8" else text.encode()
     except LookupError:
         raise InputError(
             f"--encoding {encoding!r} is not a known text encoding. Try utf-8, cp1252 or utf-16."

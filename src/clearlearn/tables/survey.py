@@ -9,7 +9,7 @@ from clearlearn.tables.cells import Mask, by_column, stacked
 from clearlearn.tables.dates import parse_as, shown_order
 from clearlearn.tables.numbers import Marks
 from clearlearn.tables.options import ReadOptions
-from clearlearn.tables.shapes import DATE, MARKERS, NUMBER, UNIT
+from clearlearn.tables.shapes import DATE, MARKERS, NUMBER, UNIT, ZERO_LED
 
 SAMPLE_CELLS = 50_000
 
@@ -45,6 +45,9 @@ def survey(columns: list[pl.Series], separator: str | None, options: ReadOptions
     numbers = ((point | comma).sum(axis=1) >= 0.9 * count) & ~dates
     typed = (point | comma | dated | measured).sum(axis=1)
     texts = (typed * 4 < count) & (count >= min(height, 10) / 2)
+    codes = by_column(sample.str.contains(ZERO_LED), width).any(axis=1)
+    texts |= codes & ~dates & ~(point ^ comma).any(axis=1)
+    numbers &= ~texts
     mark = _file_mark((point & ~comma)[numbers].any(), (comma & ~point)[numbers].any(), usual)
     order = (
         shown_order(sample.filter(pl.Series(np.repeat(dates, len(rows))))) if dates.any() else None

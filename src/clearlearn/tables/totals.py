@@ -17,21 +17,27 @@ LABEL_COLUMNS, NUMBER_COLUMNS = 4, 20
 
 
 def total_rows(frame: pl.DataFrame) -> list[int]:
-    """The indices of totals, subtotals and averages among rows of text."""
+    """The indices of totals, subtotals and averages."""
     if frame.height < 3 or frame.width < 2:
         return []
     frame = frame[:, :NUMBER_COLUMNS]
     labelled = np.zeros(frame.height, dtype=bool)
     for column in frame.get_columns()[:LABEL_COLUMNS]:
-        if any(re.match(LABEL, cell or "") for cell in (column[0], *column.tail(4))):
+        if any(re.match(LABEL, str(cell)) for cell in (column[0], *column.tail(4))):
             labelled |= column.str.contains(LABEL).fill_null(False).to_numpy()
     if labelled.any():
         return _labelled_totals(frame, labelled)
     return [frame.height - 1] if _ends_in_bare_sums(frame) else []
 
 
+def _texts(frame: pl.DataFrame, index: int) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in frame.row(index)]
+
+
 def _values(column: pl.Series) -> np.ndarray:
     """The column's numbers under each decimal mark, since the mark is not settled yet."""
+    if column.dtype != pl.String:
+        return column.cast(pl.Float64).to_numpy()[None]
     text = column.str.strip_chars()
     return np.array([parse_numbers(text, mark).to_numpy() for mark in ".,"])
 
@@ -53,10 +59,10 @@ def _labelled_totals(frame: pl.DataFrame, labelled: Mask) -> list[int]:
     if labelled.sum() * 2 > frame.height:
         return []
     columns = [_values(column) for column in frame]
-    usual = frame.filter(pl.Series(~labelled)).head(50).rows()
+    usual = frame.filter(pl.Series(~labelled)).head(50).cast(pl.String).rows()
     found, since = [], 0
     for index in np.flatnonzero(labelled).tolist():
-        row = [(cell or "").strip() for cell in frame.row(index)]
+        row = _texts(frame, index)
         means = any(re.match("(?i)average|mean", cell) for cell in row)
         filled = [values for values in columns if not np.isnan(values[:, index]).all()]
         spans: list[Mask | slice] = [slice(since, index)]
@@ -82,7 +88,7 @@ def _is_only_a_label(row: list[str], usual: list[tuple[str | None, ...]]) -> boo
 
 def _ends_in_bare_sums(frame: pl.DataFrame) -> bool:
     """A last row with no label, whose every cell is the sum of its column."""
-    row = [(cell or "").strip() for cell in frame.row(-1)]
+    row = _texts(frame, -1)
     filled = [at for at, cell in enumerate(row) if cell]
     if (
         frame.height < 5

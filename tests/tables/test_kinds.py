@@ -1,0 +1,140 @@
+"""Numbers, dates and levels, at fit and then with the saved formats."""
+
+import json
+from dataclasses import asdict
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+
+from clearlearn.core.records import CellFormat
+
+
+def table_of(cells, sep=","):
+    return f"x{sep}y\n" + "".join(f'"{cell}"{sep}k\n' for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,234.50", "2"], [1234.5, 2]),
+        (["1.234,50", "2"], [1234.5, 2]),
+        (["1\u00a0234,5", "1'000"], [1234.5, 1000]),
+        (["1,234", "12,34,567"], [1234, 1234567]),
+        (["$12", "-$3.5", "$(4)", "5"], [12, -3.5, -4, 5]),
+        (["12%", "0.5 %", "0"], [12, 0.5, 0]),
+        (["(5)", "−3", "2-", "+1", "1e-3", ".5"], [-5, -3, -2, 1, 0.001, 0.5]),
+        (["3750 g", "3800g"], [3750, 3800]),
+        (["1", "NA", "n/a", "?", "#N/A", " ", "nan", "2"], [1, *[None] * 6, 2]),
+        (["82.937", "1.000"], [82.937, 1]),
+        (["9007199254740993", "1"], [9007199254740993, 1]),
+        (["01234", "7"], ["01234", "7"]),
+        (["12345678901234567890", "7"], ["12345678901234567890", "7"]),
+        (["0", "1", "2", "3+"] * 5, ["0", "1", "2", "3+"] * 5),
+        (["9th", "11th"], ["9th", "11th"]),
+        (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
+        (["40-47-84", "20-33-51"], ["40-47-84", "20-33-51"]),
+        (["TRUE", "FALSE"], ["TRUE", "FALSE"]),
+        (["NA", "ZA"], ["NA", "ZA"]),
+        (["NA", "male", "None", ""], [None, "male", "None", None]),
+        (["NA", ""], [None, None]),
+        (["Yes", "yes", " YES ", "Yes", "Yes.", "No"], ["Yes"] * 5 + ["No"]),
+        (["a", "A", "b", "B"], ["a", "A", "b", "B"]),
+        (["Y", "y", "Y", "N", "n", "N"], list("YYYNNN")),
+        (["Zoe\u0308", "Zoë"], ["Zoë", "Zoë"]),
+        (["31/01/2024", "3/4/24", "NA"], [date(2024, 1, 31), date(2024, 4, 3), None]),
+        (["1/31/2024", "03/04/2024"], [date(2024, 1, 31), date(2024, 3, 4)]),
+        (["31.01.2024", "2024/1/31", "31-Jan-24", "January 31, 2024"], [date(2024, 1, 31)] * 4),
+        (["2024-01-31T10:05:00Z"], [datetime(2024, 1, 31, 10, 5)]),
+        (
+            ["2024-01-31 13:05:00.000+02:00", "1/31/2024 1:05 pm"],
+            [datetime(2024, 1, 31, 13, 5)] * 2,
+        ),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_cells_read_the_same_in_a_batch_and_alone(read, cells, expected):
+    table = read(table_of(cells), header=True)
+    assert table.frame["x"].to_list() == expected
+    saved = [CellFormat(**json.loads(json.dumps(asdict(cell)))) for cell in table.formats]
+    merged = any(finding.kind == "spelling" for finding in table.findings)
+    for cell, value in dict(zip(cells, expected, strict=True)).items():
+        alone = read(table_of([cell]), known=saved).frame["x"].to_list()
+        assert alone == [value] or (merged and alone == [cell.strip()])
+
+
+MASSES = [str(3000 + 7 * at) for at in range(300)]
+DAYS = [f"2024-01-{day:02}" for day in range(1, 30)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "sep", "parts"),
+    [
+        ([*MASSES, "3750 g"], ",", ["row 302", "'3750 g'", "--drop"]),
+        ([*MASSES, *["refused"] * 60], ",", ["row 302", "'refused'"]),
+        (["1", "inf"], ",", ["row 3", "infinite"]),
+        (["1.5", "1e999"], ",", ["row 3", "infinite"]),
+        (["82.937", "5"], ";", ["row 2", "--decimal"]),
+        (["5", "1,234"], "\t", ["row 3", "--decimal"]),
+        (["1.5", "2.5", "3,5"], ";", ["row 4", "decimal mark"]),
+        (["$5", "€6"], ",", ["row 3", "not in $"]),
+        (["5%", "0.06"], ",", ["row 3", "% sign"]),
+        (["01/01/2024", "03/04/2024"], ",", ["row 3", "--date-format"]),
+        ([*DAYS, "2024-02-30"], ",", ["row 31", "not a date"]),
+        (["13/01/2024", "14/01/2024", "15/01/2024", "01/16/2024"], ",", ["row 5", "not a date"]),
+    ],
+    ids=lambda value: repr(value)[-24:],
+)
+def test_doubtful_cells_are_refused_with_row_and_column(refusal, cells, sep, parts):
+    message = refusal(table_of(cells, sep))
+    assert all(part in message for part in ["column 'x'", *parts]), message
+
+
+def test_other_columns_settle_the_decimal_mark_and_date_order(read):
+    assert read("a;b\n82.937;1,5\n").frame.row(0) == (82937, 1.5)
+    assert read("a;b\n82.937;1.5\n").frame.row(0) == (82.937, 1.5)
+    assert read("a,b\n03/04/2024,04/30/2024\n").frame["a"][0] == date(2024, 3, 4)
+
+
+def test_options_settle_them_too(read):
+    assert read("a;b\n82.937;x\n", decimal=",").frame["a"][0] == 82937
+    assert read("a,b\n03/04/2024,1\n", date_format="%m/%d/%Y").frame["a"][0] == date(2024, 3, 4)
+    compact = read("a,b\n20240304,1\n", date_format="%Y%m%d")
+    assert compact.frame.row(0) == (date(2024, 3, 4), 1)
+    assert read("a,b\n20240305,1\n", known=compact.formats).frame["a"][0] == date(2024, 3, 5)
+
+
+def test_each_kind_of_change_is_said_once(read):
+    table = read("a,b,c\n1,NA,Yes\n?,2,yes\nNA,3,Yes\n")
+    assert [(finding.columns, finding.message) for finding in table.findings] == [
+        (("a", "b"), "Read as missing: 'NA' (2 cells), '?' (1 cell), in 'a', 'b'."),
+        (("c",), "Merged spellings in 'c': read 'yes' as 'Yes'."),
+    ]
+
+
+def test_saved_formats_read_another_layout(read):
+    known = read("kg,Day,zip\n1.5,31/01/2024 10:00,01234\n").formats
+    table = read("junk;ZIP; day ;kg\ninf;7;2024-03-04;2,5\n", known=known)
+    assert table.frame.to_dicts() == [{"kg": 2.5, "Day": datetime(2024, 3, 4), "zip": "7"}]
+    empty = read("kg,Day,other\n,,1\n", known=known).frame
+    assert empty.rows() == [(None, None)]
+    assert [empty["kg"].dtype.is_numeric(), empty["Day"].dtype] == [True, pl.Datetime("us")]
+
+
+def test_saved_formats_refuse_what_they_cannot_settle(read, refusal):
+    known = read("kg,day\n1.5,2024-01-31\n").formats
+    assert "row 2, column 'kg'" in refusal("kg,day\nheavy,2024-01-31\n", known=known)
+    assert "--decimal" in refusal("kg;day\n1,234;2024-01-31\n", known=known)
+    assert "--date-format" in refusal("kg,day\n1,03/04/2024\n", known=known)
+
+
+def test_a_headerless_model_reads_a_headerless_row(read):
+    known = read("a,x\nb,y\na,y\nb,x\n").formats
+    assert read("b,y\n", known=known).frame.to_dicts() == [{"column_1": "b", "column_2": "y"}]
+
+
+def test_verbatim_and_skipped_columns_are_not_read(read, refusal):
+    table = read("id,x\n1.50,inf\nNA,2\n", verbatim=["id"], skip=["x"])
+    assert table.verbatim["id"].to_list() == ["1.50", "NA"]
+    assert table.frame.rows() == [(1.5, "inf"), (None, "2")]
+    assert "Did you mean 'name'?" in refusal("name,x\na,1\n", verbatim=["nmae"])
