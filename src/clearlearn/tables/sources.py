@@ -61,12 +61,12 @@ def check_size(source: str, packed: int, unpacked: int) -> None:
 
 
 def _gunzip(data: bytes, source: str) -> bytes:
-    unpacked = io.BytesIO()
+    packed, unpacked = io.BytesIO(data), io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+        with gzip.GzipFile(fileobj=packed) as stream:
             while block := stream.read(2**22):
                 unpacked.write(block)
-                check_size(source, len(data), unpacked.tell())
+                check_size(source, packed.tell(), unpacked.tell())
     except (OSError, EOFError, zlib.error):
         raise damaged(source, "gzip file") from None
     return unpacked.getvalue()
