@@ -16,8 +16,10 @@ _HOMES = {
     "LogisticRegression": "linear.estimators",
     "Study": "study.results",
     "cross_validate": "evaluate.validation",
+    "evaluate_table": "study.evaluating",
     "fit": "study.job",
     "load": "store.files",
+    "predict_table": "study.predicting",
     "read_table": "tables.reader",
     "save": "store.files",
 }

@@ -39,3 +39,9 @@ def suggestion(name: str, choices: Sequence[str]) -> str:
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     return f"Choose from {quoted(choices, most=12)}."
+
+
+def require(condition: object, message: str) -> None:
+    """Raise InputError unless the condition holds."""
+    if not condition:
+        raise InputError(message)

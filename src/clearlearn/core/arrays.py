@@ -1,0 +1,20 @@
+"""Names for the array types. A model file checks each saved array against its annotation."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.int32]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+def flat(matrix: Floats) -> tuple[Floats, int, int]:
+    """A read-only flat view of a contiguous matrix, with its row step and column step.
+
+    One compiled kernel then serves both memory orders, writable or not, with no copy.
+    """
+    cells = matrix.ravel("K")
+    cells.setflags(write=False)
+    rows, columns = matrix.shape
+    return (cells, columns, 1) if matrix.flags.c_contiguous else (cells, 1, rows)

@@ -1,0 +1,44 @@
+"""Holds BLAS to one thread while our own threads call it, however many fits run at once."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+
+class _Hold:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.limit: Any = None
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is process-wide, so the first caller sets it and the last one lifts it."""
+    hold = _hold(os.getpid())
+    with hold.lock:
+        if hold.holders == 0:
+            hold.limit = _libraries().limit(limits=1)
+        hold.holders += 1
+    try:
+        yield
+    finally:
+        with hold.lock:
+            hold.holders -= 1
+            if hold.holders == 0:
+                hold.limit.restore_original_limits()
+
+
+@cache
+def _hold(process: int) -> _Hold:
+    return _Hold()
+
+
+@cache
+def _libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas")

@@ -1,0 +1,128 @@
+"""scikit-learn's estimator protocol, as a thin face on a plain ``Model``."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from numbers import Integral, Real
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from clearlearn.core import gate
+from clearlearn.core.arrays import Floats
+from clearlearn.core.blocks import using_threads
+from clearlearn.core.errors import DataWarning, InputError
+from clearlearn.core.model import Model
+from clearlearn.core.schema import Encoded
+from clearlearn.core.training import Training, training_set
+
+Fitted = TypeVar("Fitted", bound=Model)
+
+
+class Estimator(BaseEstimator, Generic[Fitted]):
+    """All that a fit learns is in ``model_``; the other fitted attributes are views of it."""
+
+    model_: Fitted
+    n_jobs: int | None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from an array, or from a frame with categories, dates and missing values.
+
+        Rows with the same ``groups`` value stay together when the estimator tunes itself.
+        """
+        with using_threads(self.n_jobs):
+            self.model_ = self._learn(self._training(X, y, sample_weight, groups))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class, or the predicted value, for each row."""
+        return self._run(self._fitted.predict, X)
+
+    def explain(self, X: Any = None) -> Any:
+        """The whole model or, given rows, why each gets its answer. The result prints well."""
+        return self._fitted.explain() if X is None else self._run(self._fitted.explain_rows, X)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self._fitted.schema.named:
+            raise AttributeError("The estimator was fitted without column names.")
+        return np.array(self._fitted.schema.columns, object)
+
+    def _learn(self, training: Training) -> Fitted:
+        raise NotImplementedError
+
+    @property
+    def _fitted(self) -> Fitted:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit.") from None
+
+    def _training(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+        classify, class_weight = (
+            isinstance(self, ClassifierMixin),
+            getattr(self, "class_weight", None),
+        )
+        return training_set(X, y, classify, sample_weight, class_weight, groups)
+
+    def _encode(self, X: Any) -> Encoded:
+        encoded = gate.apply(self._fitted.schema, X, type(self).__name__)
+        for finding in encoded.findings:
+            warnings.warn(finding.message, DataWarning, stacklevel=4)
+        return encoded
+
+    def _run(self, method: Callable[[Floats], Any], X: Any) -> Any:
+        if self.n_jobs is None:
+            return method(self._encode(X).matrix)
+        with using_threads(self.n_jobs):
+            return method(self._encode(X).matrix)
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments untouched, as scikit-learn requires."""
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
+    def _number(self, name: str, least: float, most: float = np.inf) -> float:
+        """A parameter that must be a finite number in a range."""
+        value = getattr(self, name)
+        if not (isinstance(value, Real) and least <= float(value) <= most and value < np.inf):
+            bound = f"from {least} to {most}" if most < np.inf else f"of {least} or more"
+            raise InputError(f"{name} must be a number {bound}, not {value!r}.")
+        return float(value)
+
+    def _limit(self, name: str, least: int) -> int | None:
+        """A parameter that must be None or a whole number."""
+        value = getattr(self, name)
+        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+            raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+        return None if value is None else int(value)
+
+    def _option(self, name: str, choices: Iterable[Any]) -> Any:
+        """A parameter that must be one of some choices."""
+        value, allowed = getattr(self, name), list(choices)
+        if value not in allowed:
+            raise InputError(f"{name} must be one of {allowed}, not {value!r}.")
+        return value
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator[Fitted]):
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._fitted.target.classes
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each class, in the order of ``classes_``."""
+        return self._run(self._fitted.outputs, X)
+
+
+class Regressor(RegressorMixin, Estimator[Fitted]):
+    """An estimator of a quantity."""

@@ -1,0 +1,203 @@
+"""The input gate: arrays and frames in, one float64 matrix out."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+from clearlearn.core.blocks import row_blocks
+from clearlearn.core.dates import PARTS, date_part
+from clearlearn.core.errors import InputError, quoted, require, suggestion
+from clearlearn.core.frames import Cells, Flags, Labels, as_frame, cells_of, plain_numbers
+from clearlearn.core.levels import learn_levels, level_codes, level_name
+from clearlearn.core.records import Finding
+from clearlearn.core.schema import Encoded, Feature, Schema
+
+
+def learn(X: Any) -> Encoded:
+    """Learn a schema from training rows, and encode them.
+
+    Infinite values are left to the learner's first pass, which calls ``refuse_infinite``.
+    """
+    if isinstance(X, Encoded):
+        return X
+    frame = as_frame(X)
+    if frame is None:
+        matrix = _array(X)
+        return Encoded(_positional_schema(matrix.shape[1]), matrix)
+    require(min(frame.shape) > 0, f"The table is empty: its shape is {frame.shape}.")
+    named = any(isinstance(name, str) for name in frame.columns)
+    names = _names(frame) if named else [f"x{j}" for j in range(frame.shape[1])]
+    numbers = plain_numbers(frame)
+    if numbers is not None:
+        return Encoded(Schema(tuple(map(Feature, names)), named), _contiguous(numbers))
+    features: list[Feature] = []
+    values = []
+    for position, name in enumerate(names):
+        cells = cells_of(frame, position)
+        for feature in _features_of(name, cells):
+            features.append(feature)
+            values.append(_encode(feature, cells)[0])
+    return Encoded(Schema(tuple(features), named), np.array(values).T)
+
+
+def apply(schema: Schema, X: Any, model_name: str = "the model") -> Encoded:
+    """Encode new rows with the schema of the fit."""
+    if isinstance(X, Encoded):
+        return X
+    frame = None if type(X) is np.ndarray else as_frame(X)
+    if frame is None:
+        if not schema.numeric:
+            raise InputError("The model was fitted on categories or dates. Pass a data frame.")
+        encoded = Encoded(schema, _array(X))
+        _check_width(schema, encoded.matrix.shape[1], model_name)
+    else:
+        encoded = _encode_frame(schema, frame, _positions(schema, frame, model_name))
+    refuse_infinite(encoded)
+    return encoded
+
+
+def refuse_infinite(encoded: Encoded) -> None:
+    """Name the first infinite value, if there is one."""
+    matrix = encoded.matrix
+    small = matrix.size <= _CELLS_AT_ONCE
+    for rows in _ALL if small else row_blocks(len(matrix), _CELLS_AT_ONCE // matrix.shape[1]):
+        infinite = np.isinf(matrix[rows])
+        if np.count_nonzero(infinite):
+            row, feature = np.argwhere(infinite)[0]
+            raise InputError(
+                f"Column {encoded.schema.features[feature].name!r} holds infinity at row index "
+                f"{rows.start + row}. Replace it with a number, or with NaN for missing."
+            )
+
+
+_CELLS_AT_ONCE = 2**20
+_ALL = [slice(0, None)]
+
+
+def _array(X: Any) -> Floats:
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
+        from sklearn.utils import check_array
+
+        if isinstance(X, np.ma.MaskedArray):
+            X = X.astype(np.float64).filled(np.nan)
+        X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    return _contiguous(np.asarray(X, np.float64))
+
+
+def _contiguous(matrix: Floats) -> Floats:
+    return matrix if matrix.flags.forc else np.ascontiguousarray(matrix)
+
+
+@lru_cache(maxsize=8)
+def _positional_schema(width: int) -> Schema:
+    return Schema(tuple(Feature(f"x{j}") for j in range(width)), named=False)
+
+
+def _names(frame: Any) -> list[str]:
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"More than one column is named {quoted(repeated)}. Rename them.")
+    return names
+
+
+def _check_width(schema: Schema, width: int, model_name: str) -> None:
+    if width != len(schema.columns):
+        raise InputError(
+            f"X has {width} features, but {model_name} is expecting {len(schema.columns)} "
+            "features as input."
+        )
+
+
+def _positions(schema: Schema, frame: Any, model_name: str) -> dict[str, int]:
+    if not schema.named:
+        _check_width(schema, frame.shape[1], model_name)
+        return {name: position for position, name in enumerate(schema.columns)}
+    positions = {name: position for position, name in enumerate(_names(frame))}
+    absent = [name for name in schema.columns if name not in positions]
+    if absent:
+        others = sorted(positions.keys() - set(schema.columns))
+        hint = suggestion(absent[0], others) if others else ""
+        hint = hint if hint.endswith("?") else "Add it; its cells may be empty."
+        raise InputError(f"The model needs the absent column {quoted(absent)}. {hint}")
+    return positions
+
+
+def _features_of(name: str, cells: Cells) -> list[Feature]:
+    if isinstance(cells, Labels):
+        levels = learn_levels(name, cells)
+        return [Feature(name, "category", levels or ("",))]
+    if isinstance(cells, Flags):
+        return [Feature(name, "flag")]
+    if cells.dtype.kind != "M":
+        return [Feature(name)]
+    known = cells[~np.isnat(cells)]
+    varying = [part for part in PARTS if len(known) and np.ptp(date_part(known, part)) > 0]
+    return [
+        Feature(name, "category" if PARTS[part] else "number", PARTS[part], part)
+        for part in varying or ["year"]
+    ]
+
+
+def _encode_frame(schema: Schema, frame: Any, positions: dict[str, int]) -> Encoded:
+    matrix = np.empty((len(frame), len(schema.features)), order="F")
+    findings: list[Finding] = []
+    for j, feature in enumerate(schema.features):
+        matrix[:, j], found = _encode(feature, cells_of(frame, positions[feature.column]))
+        findings += found
+    return Encoded(schema, matrix, tuple(findings))
+
+
+def _encode(feature: Feature, cells: Cells) -> tuple[Floats, list[Finding]]:
+    """One feature's values, from a column that may be of another type than at fit."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
+        require(feature.part, f"Column {feature.column!r} holds dates, but did not at fit.")
+        return date_part(cells, str(feature.part)), []
+    if feature.part:
+        return date_part(_as_dates(feature, cells), feature.part), []
+    if feature.levels:
+        return level_codes(feature, cells if isinstance(cells, Labels) else _as_labels(cells))
+    if isinstance(cells, Labels):
+        numbers = [_parse(feature, cells, code) for code in range(len(cells.values))]
+        return np.array([*numbers, np.nan])[cells.codes], []
+    return _numbers(cells), []
+
+
+def _numbers(cells: Flags | np.ndarray) -> Floats:
+    return cells.values if isinstance(cells, Flags) else cells
+
+
+def _as_labels(cells: Flags | np.ndarray) -> Labels:
+    numbers = _numbers(cells)
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    codes = np.where(np.isnan(numbers), -1, np.searchsorted(distinct, numbers))
+    return Labels(codes, distinct.astype(bool if isinstance(cells, Flags) else float).tolist())
+
+
+def _as_dates(feature: Feature, cells: Cells) -> np.ndarray:
+    """Dates written year first, which cannot be misread."""
+    labels = cells if isinstance(cells, Labels) else _as_labels(cells)
+    try:
+        require(all(re.match(r"\d{4}-\d\d-\d\d", str(value)) for value in labels.values), "")
+        return np.array([*(str(value)[:19] for value in labels.values), None], "M8[s]")[
+            labels.codes
+        ]
+    except ValueError:
+        message = f"Column {feature.column!r} held dates at fit. Convert it, or use read_table."
+        raise InputError(message) from None
+
+
+def _parse(feature: Feature, labels: Labels, code: int) -> float:
+    text = level_name(labels.values[code]).strip()
+    try:
+        return float({"true": 1, "false": 0}.get(text.casefold(), text))
+    except ValueError:
+        wanted = "true or false" if feature.kind == "flag" else "numbers"
+        raise InputError(
+            f"Column {feature.column!r} held {wanted} at fit, but has {quoted([text])} at row "
+            f"index {np.argmax(labels.codes == code)}. Correct or empty that cell."
+        ) from None

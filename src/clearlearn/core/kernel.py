@@ -1,0 +1,56 @@
+"""The one decorator for compiled code.
+
+Kernels release the GIL and never allocate: the caller passes every array. That lets Numba drop
+reference counting, which would otherwise cost more than the work in a small tree node.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
+    """Compile a function that Python calls, and cache it on disk where a folder is writable.
+
+    ``reorder_sums`` lets sums be vectorised. Tests for NaN and infinity always stay.
+    """
+    options = _OPTIONS | {"fastmath": {"reassoc", "contract"} if reorder_sums else False}
+
+    def compiled(function: Function) -> Function:
+        try:
+            return cast(Function, numba.njit(cache=True, **options)(function))
+        except RuntimeError:
+            return cast(Function, numba.njit(**options)(function))
+
+    return compiled
+
+
+def subkernel(function: Function) -> Function:
+    """Compile a function that only kernels of the same file call."""
+    return cast(Function, numba.njit(fastmath=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+class _CompileNotice(event.Listener):
+    """Says once why the first run is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].__module__.startswith("clearlearn."):
+            self.said = True
+            logging.getLogger("clearlearn").info(
+                "Compiling for this machine. Later runs skip this step.", extra={"lasting": True}
+            )
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing to say."""
+
+
+event.register("numba:compile", _CompileNotice())

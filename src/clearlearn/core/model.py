@@ -1,0 +1,50 @@
+"""A fitted model as plain data: a schema, a target and flat arrays.
+
+Estimators, the command line and the model file all use these records. They need no scikit-learn.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+from clearlearn.core.schema import Schema
+from clearlearn.core.target import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Model(ABC):
+    schema: Schema
+    target: Target
+
+    @abstractmethod
+    def outputs(self, matrix: Floats) -> Floats:
+        """Per encoded row: the class probabilities (rows × classes), or the predicted value."""
+
+    @abstractmethod
+    def explain(self) -> Any:
+        """The whole model, as data that prints well."""
+
+    @abstractmethod
+    def explain_rows(self, matrix: Floats) -> Any:
+        """Why each encoded row gets its answer."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """How many parts a person has to read: leaves, or coefficients."""
+
+    def predict(self, matrix: Floats) -> np.ndarray:
+        """The likeliest class, or the predicted value."""
+        return self.decide(self.outputs(matrix))
+
+    def decide(self, outputs: Floats) -> np.ndarray:
+        """Turn outputs into predictions."""
+        return self.target.classes[outputs.argmax(axis=1)] if self.target.labels else outputs
+
+    def check(self) -> None:
+        """Raise InputError unless every shape and index is safe to use."""
+        self.schema.check()
+        self.target.check()

@@ -1,0 +1,104 @@
+"""What a model knows about its columns: learnt once at fit, saved, and applied unchanged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from clearlearn.core.arrays import Codes, Floats, Indices, Mask
+from clearlearn.core.dates import PARTS
+from clearlearn.core.errors import require
+from clearlearn.core.records import CellFormat, Finding
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input of a learner: a column, or one part of a date column.
+
+    A flag is a true-or-false column. Learners see it as the numbers 1 and 0.
+    """
+
+    column: str
+    kind: Literal["number", "flag", "category"] = "number"
+    levels: tuple[str, ...] = ()
+    part: str | None = None
+    span: tuple[float, ...] = ()  # the training range, where the main job has recorded it
+
+    @property
+    def name(self) -> str:
+        return f"{self.part}({self.column})" if self.part else self.column
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    def decode(self, value: float) -> float | str | None:
+        """An encoded value as the user knows it. None is missing."""
+        if np.isnan(value):
+            return None
+        if self.kind == "number":
+            return float(value)
+        return self.levels[int(value)] if self.levels else str(bool(value)).lower()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features, in order. Columns are matched by name if ``named``, else by position."""
+
+    features: tuple[Feature, ...]
+    named: bool
+    formats: tuple[CellFormat, ...] = ()
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(feature.column for feature in self.features))
+
+    @cached_property
+    def n_levels(self) -> Codes:
+        """Each feature's number of levels: 0 for a number."""
+        return np.array([len(feature.levels) for feature in self.features], np.int32)
+
+    @cached_property
+    def is_flag(self) -> Mask:
+        return np.array([feature.kind == "flag" for feature in self.features])
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Whether a bare array of numbers can stand for a table."""
+        return not any(feature.levels or feature.part for feature in self.features)
+
+    def per_column(self, per_feature: Floats) -> Floats:
+        """Add up values of the features that come from the same column."""
+        position = {name: j for j, name in enumerate(self.columns)}
+        return np.bincount([position[feature.column] for feature in self.features], per_feature)
+
+    def check(self) -> None:
+        """Refuse a schema that no fit could have made."""
+        require(len(self.features) > 0, "it has no columns")
+        for feature in self.features:
+            require((feature.kind == "category") == bool(feature.levels), "levels are misplaced")
+            require(feature.part is None or PARTS.get(feature.part) == feature.levels, "bad date")
+            require(len(feature.span) in (0, 2), "a range is malformed")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Rows as learners take them: contiguous float64, a level as its code, NaN for missing."""
+
+    schema: Schema
+    matrix: Floats
+    findings: tuple[Finding, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __getitem__(self, rows: Indices) -> "Encoded":
+        if self.matrix.flags.c_contiguous:
+            return Encoded(self.schema, self.matrix.take(rows, axis=0))
+        return Encoded(self.schema, self.matrix.T.take(rows, axis=1).T)
+
+    def only(self, features: list[int]) -> "Encoded":
+        """The same rows with fewer features."""
+        schema = Schema(tuple(self.schema.features[j] for j in features), self.schema.named)
+        return Encoded(schema, self.matrix.T.take(features, axis=0).T)

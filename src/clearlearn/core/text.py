@@ -1,0 +1,55 @@
+"""Plain-text building blocks for explanations."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+class Printable:
+    """A record whose text is also what a prompt or a notebook shows."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Listing(tuple[Item, ...]):
+    """A tuple that prints one item after another."""
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self))
+
+
+def inert(text: object) -> str:
+    """Users' text with control characters spelt out, so that it cannot steer a terminal."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def exact(value: float) -> str:
+    """The shortest text that reads back as this very number."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def rounded(value: float, digits: int = 4) -> str:
+    """A number to read, not to compute with. Whole digits are never cut.
+
+    >>> rounded(0.123456), rounded(206855.8), rounded(1e-7)
+    ('0.1235', '206,856', '1e-07')
+    """
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def aligned(rows: Iterable[Sequence[str]], left: int = 1) -> list[str]:
+    """Lines of a table. The first ``left`` columns are text; the rest align on the right."""
+    table = [[inert(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if j < left else cell.rjust(width)
+            for j, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in table
+    ]

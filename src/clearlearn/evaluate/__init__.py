@@ -1,0 +1,1 @@
+"""Folds, scores and intervals. Nothing here knows a learner."""

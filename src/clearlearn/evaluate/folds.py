@@ -1,0 +1,141 @@
+"""Which rows train and which rows test."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from heapq import heapreplace
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from clearlearn.core.arrays import Indices
+from clearlearn.core.errors import InputError, require
+from clearlearn.core.training import Training
+
+Split = tuple[Indices, Indices]
+
+
+@dataclass(frozen=True)
+class Forward:
+    """A splitter that tests each period with a model of the periods before it.
+
+    ``groups`` holds each row's time. Rows of the same time stay together. The first third of the
+    rows is never tested, since a model of less would say little about the final one.
+
+    To keep entities apart as well, deal them into ``buckets`` and give ``groups`` as
+    ``rank of time × buckets + bucket``. Each bucket is then tested by a model of the others.
+    """
+
+    n_splits: int = 5
+    buckets: int = 1
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits * self.buckets
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
+        require(groups is not None, "Forward validation needs each row's time, as groups.")
+        times, bucket = np.asarray(groups), np.zeros(len(groups))
+        if self.buckets > 1:
+            times, bucket = np.divmod(times, self.buckets)
+        ordered = np.sort(times)
+        shares = np.linspace(1 / 3, 1, self.n_splits + 1)[:-1]
+        starts = np.unique(ordered[(shares * len(times)).astype(int)])
+        if starts[0] == ordered[0]:
+            starts = np.unique(np.append(starts[1:], ordered[ordered > ordered[0]][:1]))
+        period = np.searchsorted(starts, times, side="right")
+        for k, b in product(range(1, len(starts) + 1), range(self.buckets)):
+            train = np.flatnonzero((period < k) & ((bucket != b) | (self.buckets == 1)))
+            test = np.flatnonzero((period == k) & (bucket == b))
+            if len(train) and len(test):
+                yield train, test
+
+
+def make_splits(
+    cv: Any, X: Any, y: np.ndarray, classify: bool, groups: Any = None, random_state: Any = None
+) -> Iterator[Split]:
+    """The splits for ``cv``: a number of folds, "loo", a splitter, or (train, test) pairs.
+
+    Folds are shuffled, keep groups whole, and are stratified if ``classify``. There are never
+    more folds than rows or groups. ``y`` holds class codes or values.
+    """
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        return iter(cv.split(X, y, groups))
+    if not isinstance(cv, str | Integral):
+        require(hasattr(cv, "__iter__"), _CV_FORMS.format(cv))
+        rows = np.arange(len(y))
+        return ((rows[train], rows[test]) for train, test in cv)
+    require(cv == "loo" or (isinstance(cv, Integral) and int(cv) >= 2), _CV_FORMS.format(cv))
+    count = len(y) if isinstance(cv, str) else int(cv)
+    strata = y if classify else np.zeros(len(y), np.int64)
+    fold = assign_folds(count, strata, groups, seed_of(random_state))
+    folds = np.unique(fold)
+    return ((np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in folds if len(folds) > 1)
+
+
+_CV_FORMS = 'cv must be 2 or more folds, "loo", a splitter or a list of splits, not {!r}.'
+
+
+def tuning_splits(cv: Any, training: Training, random_state: Any) -> list[Split]:
+    """The splits on which an estimator tunes itself. There are none for a single row."""
+    X, classify = training.data.matrix, training.n_classes > 0
+    kept = training.given_rows
+    if isinstance(cv, list | tuple) and kept is not None:
+        cv = [[np.flatnonzero(np.isin(kept, rows)) for rows in split] for split in cv]
+    splits = make_splits(cv, X, training.y, classify, training.groups, random_state)
+    return [(train, test) for train, test in splits if len(train) and len(test)]
+
+
+def seed_of(random_state: Any) -> int:
+    """A whole-number seed. With none given, every run is the same."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    if random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0):
+        return int(random_state or 0) % 2**32
+    raise InputError(f"The seed must be a whole number of 0 or more, not {random_state!r}.")
+
+
+def group_codes(groups: Any, n_rows: int) -> Indices:
+    """Number the groups from 0."""
+    values = np.asarray(groups)
+    require(values.shape == (n_rows,), "groups must hold one value for each row of X.")
+    return np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[
+        1
+    ]
+
+
+def assign_folds(count: int, strata: Indices, groups: Any, seed: int) -> Indices:
+    """Each row's fold: shuffled rows are dealt out like cards, one stratum after another."""
+    random = np.random.default_rng(seed)
+    if groups is not None:
+        return _assign_groups(count, strata, group_codes(groups, len(strata)), random)
+    shuffled = random.permutation(len(strata))
+    order = shuffled[np.argsort(strata.astype(np.uint16)[shuffled], kind="stable")]
+    fold = np.empty(len(strata), np.int64)
+    fold[order] = np.arange(len(strata)) % count
+    return fold
+
+
+def _assign_groups(
+    count: int, strata: Indices, group: Indices, random: np.random.Generator
+) -> Indices:
+    """Give each group, largest first, to the fold that has least of the group's rarest class."""
+    sizes = np.bincount(group)
+    count = min(count, len(sizes))
+    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
+    stratum = np.full(len(sizes), len(rarity))
+    np.minimum.at(stratum, group, rarity[strata])
+    order = np.lexsort((random.permutation(len(sizes)), -sizes, stratum))
+    fold, loads = np.empty(len(sizes), np.int64), [0] * count
+    for members in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1):
+        lightest = sorted((0, load, k) for k, load in enumerate(loads))
+        chosen = []
+        for size in sizes[members].tolist():
+            share, load, k = lightest[0]
+            loads[k] = load + size
+            heapreplace(lightest, (share + size, loads[k], k))
+            chosen.append(k)
+        fold[members] = chosen
+    return fold[group]

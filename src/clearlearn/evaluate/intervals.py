@@ -1,0 +1,71 @@
+"""95% intervals and paired comparisons, from each row's influence on a score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.evaluate.metrics import Metric, Outcomes
+
+# Folds share training rows, and the final model is none of theirs, so out-of-fold errors understate
+# the uncertainty. The factor is checked by the simulation in benchmarks/coverage.py.
+CROSS_VALIDATION_WIDENING = 1.3
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A score, and the influence on it of each independent unit: a row, or a group of rows."""
+
+    metric: Metric
+    score: float
+    influence: Floats
+    trials: int  # what a perfect or a zero share rests on
+    widening: float = 1.0
+
+    @property
+    def standard_error(self) -> float:
+        return self.widening * spread_of(self.influence)
+
+    @property
+    def critical_value(self) -> float:
+        return float(stdtrit(max(1, len(self.influence) - 1), 0.975))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's interval for a share, and a log scale for errors, so that it stays in range."""
+        z, error, score = self.critical_value, self.standard_error, self.score
+        if self.metric.scale == "share":
+            n = score * (1 - score) / error**2 if error > 1e-12 and 0 < score < 1 else self.trials
+            centre, half = (
+                score + z * z / (2 * n),
+                z * np.sqrt(abs(score * (1 - score)) / n + (z / n) ** 2 / 4),
+            )
+            low, high = ((centre + side * half) / (1 + z * z / n) for side in (-1, 1))
+            return float(np.clip(low, 0, score)), float(np.clip(high, score, 1))
+        loss = score if self.metric.scale == "error" else 1 - score
+        factor = float(np.exp(min(z * error / loss, 10))) if loss > 0 else 1.0
+        if self.metric.scale == "error":
+            return loss / factor, loss * factor
+        return min(score, 1 - loss * factor), max(score, 1 - loss / factor)
+
+
+def estimate(
+    metric: Metric, outcomes: Outcomes, units: Indices | None = None, widening: float = 1.0
+) -> Estimate:
+    """Score outcomes. Rows with the same ``units`` value are not independent, and count as one."""
+    score, influence = metric.measure(outcomes)
+    if units is not None:
+        influence = np.bincount(np.unique(units, return_inverse=True)[1], influence)
+    trials = len(influence)
+    if metric.scale == "share" and metric.name != "accuracy":
+        counts = np.bincount(outcomes.truth)
+        counts = counts[counts > 0]
+        trials = min(trials, round(len(counts) ** 2 / (1 / counts).sum()))
+    return Estimate(metric, score, influence, trials, widening)
+
+
+def spread_of(influence: Floats) -> float:
+    """The standard error of a score with these influences."""
+    count = len(influence)
+    return float(np.sqrt(np.einsum("i,i", influence, influence) * count / max(1, count - 1)))

@@ -1,0 +1,157 @@
+"""Cross-validation of any estimator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from clearlearn.core import gate
+from clearlearn.core.arrays import Floats, Indices, Mask
+from clearlearn.core.blocks import parallel_map, using_threads
+from clearlearn.core.errors import require
+from clearlearn.core.estimator import Estimator
+from clearlearn.core.frames import as_frame, take_rows
+from clearlearn.core.schema import Encoded
+from clearlearn.core.target import Target, learn_classes, learn_values
+from clearlearn.core.text import Printable, rounded
+from clearlearn.evaluate.folds import Split, group_codes, make_splits
+from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, estimate
+from clearlearn.evaluate.metrics import Outcomes, metric_named
+
+_SIDE_BY_SIDE_CELLS = range(2**13, 2**21)  # smaller fits hold the GIL; larger ones use every core
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Printable):
+    """``score`` pools all folds. ``predictions`` are out of fold, in row order.
+
+    If a splitter tests a row more than once, its last prediction is kept. If it never does,
+    ``tested`` is False and the prediction is NaN or None.
+    """
+
+    metric: str
+    score: float
+    interval: tuple[float, float]
+    fold_scores: Floats  # NaN where a fold alone does not define the metric
+    predictions: np.ndarray
+    probabilities: Floats | None
+    tested: Mask
+
+    def __str__(self) -> str:
+        score, low, high = map(rounded, (self.score, *self.interval))
+        return (
+            f"{self.metric} {score} (95% interval {low} to {high}; {len(self.fold_scores)} folds)"
+        )
+
+
+def cross_validate(
+    model: Any,
+    X: Any,
+    y: Any,
+    cv: Any = 10,
+    groups: Any = None,
+    metric: str | None = None,
+    *,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> CrossValidation:
+    """Score a model on rows that it was not fitted to.
+
+    ``cv`` is a number of shuffled folds (stratified for a classifier, with ``groups`` kept whole),
+    "loo" for leave-one-out, a scikit-learn splitter, or a list of (train, test) pairs. ``metric``
+    is accuracy (the default for classes), balanced_accuracy, auc, log_loss, f1, r2 (the default
+    otherwise), rmse or mae.
+
+    >>> from clearlearn import LinearRegression
+    >>> X, y = [[1], [2], [3], [4], [5]], [2, 1, 4, 3, 5]
+    >>> round(cross_validate(LinearRegression(), X, y, cv="loo").score, 5)
+    0.09426
+    """
+    classify = is_classifier(model)
+    measure = metric_named(metric or ("accuracy" if classify else "r2"), classify)
+    frame = as_frame(X)
+    X = X.tocsr() if hasattr(X, "tocsr") else X if frame is None else frame
+    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    target, truth = learn_classes(y, n_rows) if classify else learn_values(y, n_rows)
+    units = None if groups is None else group_codes(groups, n_rows)
+    splits = [
+        split
+        for split in make_splits(cv, X, truth, classify, groups, random_state)
+        if len(split[1])
+    ]
+    require(splits, "Cross-validation needs at least 2 rows, or 2 groups.")
+    ours = isinstance(model, Estimator)
+    if ours:
+        X = gate.learn(X)
+        gate.refuse_infinite(X)
+    labels = target.classes[truth] if classify else truth
+
+    def fit(train: Indices) -> Any:
+        extra = {"groups": units[train]} if ours and units is not None else {}
+        return clone(model).fit(take_rows(X, train), labels[train], **extra)
+
+    with using_threads(n_jobs):
+        rows, outcomes = out_of_fold(fit, X, target, truth, splits, threads=ours)
+    scored = estimate(
+        measure, outcomes, rows if units is None else units[rows], CROSS_VALIDATION_WIDENING
+    )
+    ends = np.cumsum([0, *(len(test) for _, test in splits)])
+    fold_scores = np.array([measure.measure(outcomes[a:b])[0] for a, b in pairwise(ends)])
+    predicted = target.classes[outcomes.predicted] if classify else outcomes.predicted
+    tested, p = np.bincount(rows, minlength=n_rows) > 0, outcomes.probabilities
+    return CrossValidation(
+        measure.name, scored.score, scored.interval, fold_scores,
+        _in_row_order(predicted, rows, tested, None if classify else np.nan),
+        _in_row_order(p, rows, tested, np.nan) if p is not None else None,
+        tested,
+    )  # fmt: skip
+
+
+def out_of_fold(
+    fit: Callable[[Indices], Any],
+    X: Any,
+    target: Target,
+    truth: np.ndarray,
+    splits: list[Split],
+    threads: bool,
+) -> tuple[Indices, Outcomes]:
+    """The tested rows, fold after fold, and what the model of each fold made of them."""
+
+    def run(split: Split) -> tuple[np.ndarray, Floats | None]:
+        return _answers(fit(split[0]), take_rows(X, split[1]), target)
+
+    side_by_side = threads and isinstance(X, Encoded) and X.matrix.size in _SIDE_BY_SIDE_CELLS
+    predicted, p = zip(
+        *(parallel_map(run, splits) if side_by_side else map(run, splits)), strict=True
+    )
+    rows = np.concatenate([test for _, test in splits])
+    return rows, Outcomes(
+        truth[rows],
+        np.concatenate(predicted),
+        np.repeat(np.arange(len(splits)), [len(test) for _, test in splits]),
+        None if p[0] is None else np.concatenate(p),
+        len(target.labels),
+        1 if target.positive is None else target.positive,
+    )
+
+
+def _answers(model: Any, X: Any, target: Target) -> tuple[np.ndarray, Floats | None]:
+    """A class that the fold's model never saw has probability 0."""
+    predicted = np.ravel(model.predict(X))
+    if not target.labels:
+        return predicted.astype(np.float64), None
+    p = None
+    if hasattr(model, "predict_proba"):
+        p = np.zeros((len(predicted), len(target.labels)))
+        p[:, np.searchsorted(target.classes, model.classes_)] = model.predict_proba(X)
+    return np.searchsorted(target.classes, predicted), p
+
+
+def _in_row_order(values: np.ndarray, rows: Indices, tested: Mask, gap: float | None) -> np.ndarray:
+    shape = (len(tested), *values.shape[1:])
+    ordered = np.empty(shape, values.dtype) if tested.all() else np.full(shape, gap)
+    ordered[rows] = values
+    return ordered

@@ -1,0 +1,99 @@
+"""The first pass over the rows: which terms there are, with their means and spreads."""
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats, flat
+from clearlearn.core.blocks import row_blocks, summed
+from clearlearn.core.errors import InputError
+from clearlearn.core.gate import refuse_infinite
+from clearlearn.core.kernel import kernel
+from clearlearn.core.training import Training
+from clearlearn.linear.terms import MISSING, NUMBER, Terms, slots_of
+
+_CELLS_PER_BLOCK = 2**20
+
+
+def learn_terms(training: Training, drop_reference: bool, intercept: bool) -> Terms:
+    """With ``drop_reference``, each category's first level is the base that the others differ from.
+
+    Without an intercept, the first category keeps every level, as in R.
+    """
+    matrix, n_levels = training.data.matrix, training.data.schema.n_levels
+    total = float(len(training) if training.weights is None else training.weights.sum())
+    mean, spread, missing = _moments(training, total)
+    numbers, gaps = np.flatnonzero(n_levels == 0), np.flatnonzero(missing > 0)
+    feature, level = [numbers, gaps], [np.full(len(numbers), NUMBER), np.full(len(gaps), MISSING)]
+    shares = [missing[gaps] / total]
+    reference = np.full(len(n_levels), -1, np.int32)
+    for position, j in enumerate(np.flatnonzero(n_levels)):
+        weights = np.bincount(slots_of(matrix[:, j], True), training.weights)[1:]
+        seen = np.flatnonzero(weights)
+        if drop_reference and len(seen) and (intercept or position):
+            reference[j], seen = seen[0], seen[1:]
+        feature.append(np.full(len(seen), j))
+        level.append(seen)
+        shares.append(weights[seen] / total)
+    features, levels, share = np.concatenate(feature), np.concatenate(level), np.concatenate(shares)
+    order = np.lexsort((levels, levels == MISSING, features))
+    return Terms(
+        features[order].astype(np.int32),
+        levels[order].astype(np.int32),
+        np.append(mean[numbers], share)[order],
+        np.append(spread[numbers], np.sqrt(np.abs(share * (1 - share))))[order],
+        reference,
+    )
+
+
+def _moments(training: Training, total: float) -> tuple[Floats, Floats, Floats]:
+    """Each column's mean and standard deviation where it is known, and its missing weight.
+
+    Sums are taken about one of the column's own values, so an offset costs no digits and a constant
+    column has a spread of exactly 0.
+    """
+    matrix = training.data.matrix
+    weights = np.ones(len(matrix)) if training.weights is None else training.weights
+    origin, cells = matrix[0].copy(), flat(matrix)
+    for j in np.flatnonzero(np.isnan(origin)):
+        origin[j] = matrix[np.isnan(matrix[:, j]).argmin(), j]
+
+    def summarise(rows: slice) -> tuple[Floats]:
+        sums = np.zeros((3, matrix.shape[1]))
+        _add_moments(*cells, rows.start, weights[rows], origin, sums)
+        return (sums,)
+
+    blocks = row_blocks(len(matrix), max(256, _CELLS_PER_BLOCK // matrix.shape[1]))
+    first, second, missing = summed(summarise, blocks)[0]
+    if not np.isfinite(second).all() or np.isinf(origin).any():
+        refuse_infinite(training.data)
+        name = training.data.schema.features[np.isfinite(second).argmin()].name
+        raise InputError(f"Column {name!r} holds numbers too large to square. Rescale it.")
+    known = np.maximum(total - missing, 1e-300)
+    shift = first / known
+    spread = np.sqrt(np.maximum(second / known - shift**2, 0))
+    return np.where(np.isnan(origin), 0, origin + shift), spread, missing
+
+
+@kernel(reorder_sums=True)
+def _add_moments(
+    cells: Floats, row_step: int, column_step: int, start: int, weights: Floats, origin: Floats,
+    sums: Floats,
+) -> None:  # fmt: skip
+    """The inner loop runs along memory, whichever way the matrix is laid out."""
+    first, second, missing = sums[0], sums[1], sums[2]
+    for i in range(len(weights) if row_step > 1 else 0):
+        row, weight = cells[(start + i) * row_step :], weights[i]
+        for j in range(len(origin)):
+            known = row[j] == row[j]
+            step = row[j] - origin[j] if known else 0.0
+            first[j] += weight * step
+            second[j] += weight * step * step
+            missing[j] += 0.0 if known else weight
+    for j in range(len(origin) if row_step == 1 else 0):
+        column, one, two, gaps = cells[start + j * column_step :], 0.0, 0.0, 0.0
+        for i in range(len(weights)):
+            known = column[i] == column[i]
+            step = column[i] - origin[j] if known else 0.0
+            one += weights[i] * step
+            two += weights[i] * step * step
+            gaps += 0.0 if known else weights[i]
+        first[j], second[j], missing[j] = one, two, gaps

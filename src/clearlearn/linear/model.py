@@ -1,0 +1,171 @@
+"""The fitted linear model: it predicts and explains, with NumPy alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+from clearlearn.core.blocks import row_blocks
+from clearlearn.core.errors import require
+from clearlearn.core.model import Model
+from clearlearn.core.text import Listing
+from clearlearn.linear.explanations import Contributions, LinearExplanation
+from clearlearn.linear.terms import MISSING, Terms, slots_of
+from clearlearn.optimize.losses import probabilities
+
+_CELLS_PER_BLOCK = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class PenaltyPath:
+    """The mean held-out loss (half squared error, or log loss) at each penalty that was tried."""
+
+    penalties: Floats
+    losses: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel(Model):
+    """A score is ``centre`` + Σ coefficient × (number − its mean) + each indicator that is on.
+
+    Centring keeps the digits that a large offset would cancel against the intercept.
+    """
+
+    terms: Terms
+    coefficients: Floats  # outputs × terms, in the user's units
+    centre: Floats  # per output
+    penalty: float
+    steps: int = 1
+    path: PenaltyPath | None = None
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.coefficients)) + len(self.centre)
+
+    @cached_property
+    def intercept(self) -> Floats:
+        numbers = self.terms.numbers
+        return self.centre - self.coefficients[:, numbers] @ self.terms.mean[numbers]
+
+    def scores(self, matrix: Floats) -> Floats:
+        """Outputs × rows: the predicted value, or the log odds."""
+        if matrix.size <= _CELLS_PER_BLOCK:
+            return self._scores(matrix)
+        blocks = row_blocks(len(matrix), max(512, _CELLS_PER_BLOCK // matrix.shape[1]))
+        return np.hstack([self._scores(matrix[rows]) for rows in blocks])
+
+    def outputs(self, matrix: Floats) -> Floats:
+        scores = self.scores(matrix)
+        return probabilities(scores).T if self.target.labels else scores[0]
+
+    def explain(self) -> LinearExplanation:
+        names, shift = self.terms.names(self.schema), np.abs(self.coefficients).max(axis=0)
+        variance = np.zeros(len(self.schema.features))
+        variance[self.terms.feature[self.terms.numbers]] = (shift * self.terms.spread)[
+            self.terms.numbers
+        ] ** 2
+        for j, own in self.terms.indicators.items():
+            effects, shares = self.coefficients[:, own], self.terms.mean[own]
+            variance[j] += max(0, (effects**2 @ shares - (effects @ shares) ** 2).max())
+        features = self.schema.features
+        return LinearExplanation(
+            self.target.name,
+            self._output_labels,
+            self.intercept,
+            tuple(names),
+            self.coefficients,
+            shift * self.terms.spread,
+            {
+                f.name: f.levels[k]
+                for f, k in zip(features, self.terms.reference, strict=True)
+                if k >= 0
+            },
+            {
+                features[j].name: float(np.sqrt(variance[j]))
+                for j in np.argsort(-variance, stable=True)
+            },
+            self.penalty,
+        )
+
+    def explain_rows(self, matrix: Floats) -> Listing[Contributions]:
+        means, slopes = self._numbers
+        parts = np.nan_to_num(matrix - means)[None] * slopes[:, None, :]
+        typical = self.centre.copy()
+        for j, effects in self._effects.items():
+            own = self.terms.indicators[j]
+            usual = self.coefficients[:, own] @ self.terms.mean[own]
+            parts[:, :, j] += self._effect(j, effects, matrix) - usual[:, None]
+            typical += usual
+        scores, names = self.scores(matrix), tuple(feature.name for feature in self.schema.features)
+        answers = self.predict(matrix).tolist()
+        return Listing(
+            Contributions(
+                answers[i], self._output_labels, scores[:, i], typical, names,
+                tuple(f.decode(value) for f, value in zip(self.schema.features, row, strict=True)),
+                parts[:, i],
+            )
+            for i, row in enumerate(matrix)
+        )  # fmt: skip
+
+    def check(self) -> None:
+        super().check()
+        self.terms.check(self.schema)
+        require(len(self.target.labels) != 1, "it has one class")
+        outputs = len(self._output_labels) or 1
+        require(self.coefficients.shape == (outputs, len(self.terms)), "coefficients are misshapen")
+        require(self.centre.shape == (outputs,), "the intercept is misshapen")
+        require(
+            np.isfinite(self.coefficients).all() and np.isfinite(self.centre).all(), "not finite"
+        )
+
+    @property
+    def _output_labels(self) -> tuple:
+        labels = self.target.labels
+        return labels[1:] if len(labels) == 2 else labels
+
+    @cached_property
+    def _numbers(self) -> tuple[Floats, Floats]:
+        """Each feature's mean and slopes. Both are 0 for a category."""
+        numbers, n_features = self.terms.numbers, len(self.schema.features)
+        means, slopes = np.zeros(n_features), np.zeros((len(self.centre), n_features))
+        means[self.terms.feature[numbers]] = self.terms.mean[numbers]
+        slopes[:, self.terms.feature[numbers]] = self.coefficients[:, numbers]
+        return means, slopes
+
+    @cached_property
+    def _effects(self) -> dict[int, Floats]:
+        """For each feature with indicators: outputs × slots.
+
+        Where training had no missing rows, a missing or unseen level gets the mean effect.
+        """
+        tables = {}
+        for j, own in self.terms.indicators.items():
+            levels, effects, n_levels = (
+                self.terms.level[own],
+                self.coefficients[:, own],
+                self.schema.n_levels[j],
+            )
+            table = np.zeros((len(effects), n_levels + 2))
+            if n_levels:
+                unknown = (
+                    effects[:, -1] if levels[-1] == MISSING else effects @ self.terms.mean[own]
+                )
+                table += unknown[:, None]
+                if self.terms.reference[j] >= 0:
+                    table[:, self.terms.reference[j] + 1] = 0
+            table[:, levels + 1] = effects
+            tables[j] = table
+        return tables
+
+    def _effect(self, j: int, effects: Floats, matrix: Floats) -> Floats:
+        return effects.take(slots_of(matrix[:, j], self.schema.n_levels[j] > 0), axis=1)
+
+    def _scores(self, matrix: Floats) -> Floats:
+        means, slopes = self._numbers
+        centred = matrix - means
+        centred[np.isnan(centred)] = 0
+        scores = slopes @ centred.T + self.centre[:, None]
+        for j, effects in self._effects.items():
+            scores += self._effect(j, effects, matrix)
+        return scores

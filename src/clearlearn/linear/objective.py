@@ -1,0 +1,127 @@
+"""The penalised loss over a list of blocks, in the form that ``optimize.newton`` minimises.
+
+Σ weight × loss(θzᵀ, y)  +  penalty × Σ ridge θ² / 2
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+from clearlearn.core.blocks import summed
+from clearlearn.linear.blocks import Block, Gram
+from clearlearn.linear.design import Design
+from clearlearn.linear.factor import Factor
+from clearlearn.optimize.losses import half_squared_error, negative_log_likelihood, probabilities
+from clearlearn.optimize.newton import Solve
+
+_LARGEST_JOINT = 2048  # parameters, over all classes
+
+
+class PenalisedLoss:
+    """``penalty`` may change between solves: the last gradient and Hessian of the loss are kept.
+
+    With many classes, a *joint* Hessian covers all pairs of them. Where that is too large or too
+    slow, one Hessian of their mean curvature serves each class.
+    """
+
+    def __init__(self, design: Design, blocks: list[Block], penalty: float) -> None:
+        self.design, self.blocks, self.penalty = design, blocks, penalty
+        self.n_classes = design.training.n_classes
+        self.loss = negative_log_likelihood if self.n_classes else half_squared_error
+        self.steadying = 0.0  # a further penalty on every standardised parameter
+        self.gram: Gram | None = None
+        self.kept: Floats | None = None  # directions to stay within, if some terms are collinear
+        self._last: tuple[Floats, float, Floats] | None = None
+        n_rows = sum(len(block.y) for block in blocks)
+        weights = design.training.weights
+        self.floor = 1e-3 * (1 if weights is None else weights.mean()) if self.n_classes else 0.0
+        self.jointly = can_be_joint(design)
+        self.hessian_cost = (
+            _hessian_cost(design, n_rows, self.jointly) if self.n_classes else np.inf
+        )
+
+    def evaluate(self, theta: Floats) -> tuple[float, Floats]:
+        if self._last is None or self._last[0] is not theta:
+            self._last = (theta, *summed(lambda block: self._of_block(block, theta), self.blocks))
+        pull = self._ridge() * theta
+        return self._last[1] + np.vdot(pull, theta) / 2, self._last[2] + pull
+
+    def inverse_hessian(self, theta: Floats, fresh: bool) -> Solve:
+        if fresh or self.gram is None:
+            self.gram = self.hessian(theta, self.jointly and (fresh or self.hessian_cost < 4))
+        return self.solver(self.gram, self._ridge())
+
+    def hessian(self, theta: Floats, jointly: bool) -> Gram:
+        """The Hessian of the loss alone."""
+        if not self.n_classes:
+            return Gram(*summed(Block.gram, self.blocks))
+        return Gram(
+            *summed(
+                lambda b: log_loss_hessian(b, probabilities(b.scores(theta)), jointly), self.blocks
+            )
+        )
+
+    def solver(self, gram: Gram, penalty: Floats) -> Solve:
+        """Solve with a Hessian, within the directions that change the probabilities."""
+        copies = len(gram.core) // self.design.n_core if self.design.n_core else 1
+        size = gram.core.diagonal()
+        if self.kept is not None:
+            idle = np.eye(self.design.n_params) - self.kept.T @ self.kept
+            gram = gram._replace(core=gram.core + size.mean() * np.kron(np.eye(copies), idle))
+        if copies > 1:  # adding the same to every class's score changes nothing
+            same = np.diag(size.reshape(copies, -1).mean(axis=0))
+            gram = gram._replace(core=gram.core + np.tile(same, (copies, copies)))
+        factor = Factor(gram, np.tile(penalty, copies))
+
+        def solve(b: Floats) -> Floats:
+            x = factor.solve(self._project(b).reshape(-1, copies * b.shape[1]))
+            return self._project(x.reshape(b.shape))
+
+        return solve
+
+    def _ridge(self) -> Floats:
+        return self.penalty * self.design.ridge + self.steadying
+
+    def _project(self, x: Floats) -> Floats:
+        x = x - x.sum(axis=0) / len(x) if len(x) > 1 else x
+        return x if self.kept is None else x @ self.kept.T @ self.kept
+
+    def _of_block(self, block: Block, theta: Floats) -> tuple[float, Floats]:
+        losses, slopes = self.loss(block.scores(theta), block.y)
+        return block.weighted(losses).sum(), block.gradient(slopes)
+
+
+def can_be_joint(design: Design) -> bool:
+    n_classes = design.training.n_classes
+    small = design.n_core == design.n_params and n_classes * design.n_params <= _LARGEST_JOINT
+    return n_classes > 2 and small
+
+
+def log_loss_hessian(block: Block, p: Floats, jointly: bool) -> Gram:
+    """One block's Hessian, where ``p`` is classes × rows.
+
+    Classes k and l are coupled by −Zᵀ diag(pₖ pₗ) Z, and each row of such blocks sums to zero.
+    """
+    n_classes = len(p)
+    if not jointly:
+        spread = p[0] * p[1] if n_classes == 2 else (p * (1 - p)).sum(axis=0) / (n_classes - 1)
+        return block.gram(spread)
+    hessian = np.zeros((n_classes, block.n_core, n_classes, block.n_core))
+    for k, other in combinations(range(n_classes), 2):
+        coupling = block.gram(p[k] * p[other]).core
+        hessian[k, :, other] = hessian[other, :, k] = -coupling
+        hessian[k, :, k] += coupling
+        hessian[other, :, other] += coupling
+    size = n_classes * block.n_core
+    return Gram(hessian.reshape(size, size), np.empty((0, size)), np.empty(0))
+
+
+def _hessian_cost(design: Design, n_rows: int, jointly: bool) -> float:
+    """A Hessian's time over a gradient's, from rough counts of nanoseconds."""
+    classes, dense, groups = design.training.n_classes, design.n_dense, len(design.groups)
+    outputs, copies = 1 if classes == 2 else classes, classes if jointly else 1
+    gradient = 6e4 + n_rows * (8 * outputs + (0.4 + 0.1 * outputs) * dense + (1 + outputs) * groups)
+    gram = 2e4 + n_rows * (dense + dense**2 / 40 + groups * (groups + dense) / 2)
+    factor = (copies * design.n_core) ** 2 * (4 + (copies * design.n_params) / 60)
+    return (max(1, copies * (copies - 1) / 2) * gram + factor) / gradient

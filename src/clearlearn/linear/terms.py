@@ -1,0 +1,74 @@
+"""What gets a coefficient: each number, each level, and each feature's "is missing"."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.errors import require
+from clearlearn.core.schema import Feature, Schema
+
+NUMBER, MISSING = -2, -1
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """One entry per term, in the order of the features.
+
+    A missing number is read as the mean, plus the "is missing" term if training had such rows.
+    A level without a term, other than the reference, is read as missing.
+    """
+
+    feature: Codes
+    level: Codes  # a level's code, NUMBER or MISSING
+    mean: Floats  # over the training rows; for an indicator, its share
+    spread: Floats  # the standard deviation
+    reference: Codes  # per feature: the level that has no term because it is the base, or -1
+
+    def __len__(self) -> int:
+        return len(self.feature)
+
+    @cached_property
+    def numbers(self) -> Indices:
+        return np.flatnonzero(self.level == NUMBER)
+
+    @cached_property
+    def indicators(self) -> dict[int, Indices]:
+        """For each feature that has any, its terms for levels and for missing."""
+        terms = np.flatnonzero(self.level != NUMBER)
+        features, starts = np.unique(self.feature[terms], return_index=True)
+        return dict(zip(features.tolist(), np.split(terms, starts[1:]), strict=False))
+
+    def names(self, schema: Schema) -> list[str]:
+        pairs = zip(self.feature.tolist(), self.level.tolist(), strict=True)
+        return [_name(schema.features[j], level) for j, level in pairs]
+
+    def check(self, schema: Schema) -> None:
+        n_levels = schema.n_levels
+        for array in (self.feature, self.level, self.mean, self.spread):
+            require(array.shape == (self.feature.size,), "the terms differ in shape")
+            require(np.isfinite(array).all(), "a term is not finite")
+        require(self.reference.shape == n_levels.shape, "the reference levels differ in shape")
+        require(((self.reference >= -1) & (self.reference < n_levels)).all(), "no such level")
+        require(((self.feature >= 0) & (self.feature < len(n_levels))).all(), "no such column")
+        require((np.diff(self.feature) >= 0).all(), "the terms are out of order")
+        lowest = np.where(n_levels[self.feature] > 0, MISSING, NUMBER)
+        require(
+            ((self.level >= lowest) & (self.level < n_levels[self.feature])).all(), "no such level"
+        )
+
+
+def slots_of(values: Floats, is_category: bool) -> Indices:
+    """For looking up a feature's indicator: 0 for missing, else 1 + the level (1 for a number)."""
+    return np.where(np.isnan(values), 0, values + 1 if is_category else 1).astype(np.int64)
+
+
+def _name(feature: Feature, level: int) -> str:
+    if level == NUMBER:
+        return feature.name
+    return (
+        f"{feature.name} is missing"
+        if level == MISSING
+        else f"{feature.name}={feature.levels[level]}"
+    )

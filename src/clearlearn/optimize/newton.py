@@ -1,0 +1,103 @@
+"""Newton's method for smooth convex objectives, paying for a Hessian only when it is worth it.
+
+Between Hessians, each step corrects the last one by L-BFGS. A new Hessian is taken when progress is
+slow and the steps since the last one have cost as much as a new one would. On a small problem this
+is plain Newton; on a large one, L-BFGS with a good preconditioner.
+
+It stops when the Newton decrement gᵀH⁻¹g, twice the fall that the next step promises, is below
+tolerance² × the objective. That test does not depend on the units or offset of any column.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+
+Solve = Callable[[Floats], Floats]
+
+_MEMORY = 12
+_SLOW = 0.02  # a decrement that is more than this share of the one before
+_ROUNDING = 1e-10
+
+
+class Objective(Protocol):
+    hessian_cost: float  # in gradient evaluations
+    floor: float  # a value that counts as small, for an objective that can reach 0
+
+    def evaluate(self, theta: Floats) -> tuple[float, Floats]:
+        """The value and the gradient."""
+
+    def inverse_hessian(self, theta: Floats, fresh: bool) -> Solve:
+        """Multiplication by H⁻¹. Unless ``fresh``, an old or rough H will do."""
+
+
+def minimize(
+    objective: Objective, theta: Floats, tolerance: float, most_steps: int
+) -> tuple[Floats, int, bool]:
+    """The minimiser, the number of steps, and whether the stopping test was met."""
+    value, gradient = objective.evaluate(theta)
+    solve = objective.inverse_hessian(theta, fresh=False)
+    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    age, before, stuck = 1, np.inf, False
+    for steps in range(1, most_steps + 1):
+        direction = _direction(gradient, solve, history)
+        decrement = -np.vdot(gradient, direction)
+        if decrement <= tolerance**2 * (value + objective.floor):
+            return theta + direction, steps, True
+        if stuck or (decrement > _SLOW * before and age >= objective.hessian_cost):
+            solve, age = objective.inverse_hessian(theta, fresh=True), 0
+            history.clear()
+            direction = -solve(gradient)
+            decrement = -np.vdot(gradient, direction)
+        found = _line_search(objective, theta, direction, value, decrement)
+        stuck = found is None
+        if found is None:
+            if age == 0:
+                return theta, steps, False
+            continue
+        moved, value, new_gradient = found
+        change = new_gradient - gradient
+        if (bend := np.vdot(moved - theta, change)) > 0:
+            history.append((moved - theta, change, bend))
+        theta, gradient, before, age = moved, new_gradient, decrement, age + 1
+    return theta, most_steps, False
+
+
+def _direction(
+    gradient: Floats, solve: Solve, history: deque[tuple[Floats, Floats, float]]
+) -> Floats:
+    """The two-loop recursion of L-BFGS (Nocedal, 1980), started from a Hessian."""
+    direction, shares = -gradient, []
+    for step, change, bend in reversed(history):
+        shares.append(np.vdot(step, direction) / bend)
+        direction -= shares[-1] * change
+    direction = solve(direction)
+    if len(history) > 2:  # the Hessian has aged: correct its overall size
+        _, change, bend = history[-1]
+        direction *= bend / np.vdot(change, solve(change))
+    for (step, change, bend), share in zip(history, reversed(shares), strict=True):
+        direction += (share - np.vdot(change, direction) / bend) * step
+    return direction
+
+
+def _line_search(
+    objective: Objective, theta: Floats, direction: Floats, value: float, decrement: float
+) -> tuple[Floats, float, Floats] | None:
+    """Shorten the step until the objective falls enough (Armijo's rule).
+
+    Near the minimum the fall is lost in rounding, so a slope that has flattened also counts.
+    """
+    length = 1.0
+    for _ in range(40):
+        moved = theta + length * direction
+        new_value, gradient = objective.evaluate(moved)
+        rise = new_value - value
+        flattened = rise <= _ROUNDING * value and np.vdot(gradient, direction) <= decrement / 2
+        if rise <= -1e-4 * length * decrement or flattened:
+            return moved, new_value, gradient
+        parabola = length * decrement / (2 * (rise + length * decrement))
+        length *= min(parabola, 0.5) if parabola > 0.1 else 0.1
+    return None

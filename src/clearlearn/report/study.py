@@ -1,0 +1,157 @@
+"""A study, and an evaluation, as terminal text."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from clearlearn.core.errors import counted
+from clearlearn.core.records import Finding
+from clearlearn.core.text import aligned, inert, rounded
+from clearlearn.evaluate.metrics import METRICS
+
+if TYPE_CHECKING:
+    from clearlearn.study.evaluating import Evaluation
+    from clearlearn.study.results import Entry, Study
+
+_WIDTH = 96
+_MOST_COLUMNS, _MOST_CLASSES, _MOST_PARTS = 30, 6, 12
+_NOTES = {"baseline": "ignores every column", "boosting": "black box, for comparison"}
+
+
+def study_text(study: Study) -> str:
+    """Leaks come first: they matter more than anything else that is said."""
+    leaks = [finding for finding in study.findings if finding.kind == "leak"]
+    others = [finding for finding in study.findings if finding.kind != "leak"]
+    sections = [
+        _bullets(leaks, "! "),
+        _task(study),
+        _columns(study),
+        _bullets(others),
+        _leaderboard(study),
+        _wrapped(_verdict(study)),
+        [study.model.explain().words(_MOST_PARTS)],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def evaluation_text(evaluation: Evaluation) -> str:
+    positive = (
+        "" if evaluation.positive is None else f" The positive class is {evaluation.positive}."
+    )
+    heading = (
+        f"{evaluation.source}: {evaluation.target} in {counted(evaluation.rows, 'row')}.{positive}"
+    )
+    rows = [
+        (METRICS[s.metric].title, _score(s.score), _interval(s.interval)) for s in evaluation.scores
+    ]
+    return "\n".join([inert(heading), "", *aligned([("Metric", "Score", "95% interval"), *rows])])
+
+
+def _task(study: Study) -> list[str]:
+    metric = METRICS[study.metric]
+    task = f"{study.task} of {study.target}"
+    if study.classes:
+        largest = Counter(study.classes).most_common(_MOST_CLASSES)
+        more = (
+            f", and {len(study.classes) - len(largest)} more"
+            if len(study.classes) > len(largest)
+            else ""
+        )
+        task += f" ({', '.join(f'{label}: {count:,}' for label, count in largest)}{more})"
+    if study.positive is not None:
+        task += f"; the positive class is {study.positive}"
+    return [
+        *_wrapped(f"{study.source}: {counted(study.rows, 'row')} used", "Table   "),
+        *_wrapped(task, "Task    "),
+        *_wrapped(f"{metric.title} ({metric.meaning})", "Metric  "),
+    ]
+
+
+def _columns(study: Study) -> list[str]:
+    """A wide table shows a column of each kind and fate, and counts the rest."""
+    shown = study.columns
+    if len(shown) > _MOST_COLUMNS:
+        seen: Counter[tuple[str, str]] = Counter()
+        shown = tuple(
+            c for c in shown if seen.update([(c.kind, c.reason)]) or seen[c.kind, c.reason] <= 4
+        )
+    rows = [
+        (textwrap.shorten(c.name, 40, placeholder="...") if len(c.name) > 40 and " " in c.name[:37] else c.name[:40],
+         c.kind, f"left out: {c.reason}" if c.reason else "used", f"{c.distinct:,}", f"{c.missing:,}" if c.missing else "")
+        for c in shown
+    ]  # fmt: skip
+    lines = aligned([("Column", "Read as", "", "Values", "Missing"), *rows], left=3)
+    if len(shown) < len(study.columns):
+        used = sum(column.used for column in study.columns)
+        lines.append(
+            f"... {len(study.columns):,} columns in all, {used:,} used. --json lists each."
+        )
+    return lines
+
+
+def _leaderboard(study: Study) -> list[str]:
+    rows = [("Model", METRICS[study.metric].title, "95% interval", "")]
+    rows += [(e.model, _score(e.score), _interval(e.interval), "") for e in study.leaderboard]
+    notes = ["", *(_note(entry, study.winner) for entry in study.leaderboard)]
+    table = [f"{line}  {note}".rstrip() for line, note in zip(aligned(rows), notes, strict=True)]
+    return [f"Scores by {study.validation}, with tuning inside each fold:", "", *table]
+
+
+def _note(entry: Entry, winner: str) -> str:
+    note = _NOTES.get(entry.model) or counted(
+        entry.size or 0, "coefficient" if entry.model == "linear" else "rule"
+    )
+    return note + "  <- chosen" * (entry.model == winner)
+
+
+def _verdict(study: Study) -> str:
+    metric, scores = (
+        METRICS[study.metric],
+        {entry.model: entry.score for entry in study.leaderboard},
+    )
+    best = next(entry.model for entry in study.leaderboard if entry.model != "boosting")
+    reason = (
+        "the best readable model"
+        if best == study.winner
+        else f"it is simpler than {best}, and not measurably worse"
+    )
+    if best == "baseline" != study.winner:
+        reason = "as asked"
+    verdict = (
+        f"Chosen: {study.winner} ({reason}). On new rows, expect {metric.title} {_score(study.score)} "
+        f"(95% interval {_interval(study.interval)}), which allows for the tuning and for this choice."
+    )
+    if "boosting" not in scores:
+        return verdict
+    cost = metric.sign * (scores["boosting"] - scores[study.winner])
+    return verdict + (
+        f" The black box scores {_score(cost)} better."
+        if cost >= 5e-4
+        else " The black box does no better."
+    )
+
+
+def _score(value: float) -> str:
+    return (
+        f"{value:.3f}".replace("-0.000", "0.000")
+        if 1e-3 <= abs(value) < 10 or not value
+        else rounded(value, 3 if abs(value) < 1 else 4)
+    )
+
+
+def _interval(interval: tuple[float, float]) -> str:
+    return " to ".join(map(_score, interval))
+
+
+def _bullets(findings: Iterable[Finding], bullet: str = "- ") -> list[str]:
+    return [line for finding in findings for line in _wrapped(finding.message, bullet)]
+
+
+def _wrapped(text: str, first: str = "") -> list[str]:
+    return textwrap.wrap(
+        inert(text), _WIDTH, initial_indent=first, subsequent_indent=" " * len(first),
+        break_on_hyphens=False, break_long_words=False,
+    )  # fmt: skip

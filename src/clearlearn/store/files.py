@@ -1,0 +1,131 @@
+"""Saving and loading ``.clm`` files."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save as to_bytes
+
+import clearlearn
+from clearlearn.core.errors import InputError, require
+from clearlearn.core.files import write_whole
+from clearlearn.core.model import Model
+from clearlearn.store.codec import Arrays, decode, decode_parameters, encode, encode_parameters
+
+FORMAT = 1
+_KEY = "clearlearn"
+_LARGEST_HEADER = 90_000_000  # safetensors refuses 100 MB
+
+_TREE, _LINEAR = ("tree.model", "TreeModel"), ("linear.model", "LinearModel")
+# The only estimators that a file may name: the record of each, and whether it predicts classes.
+_ESTIMATORS = {
+    "DecisionTreeClassifier": (_TREE, True),
+    "DecisionTreeRegressor": (_TREE, False),
+    "LinearRegression": (_LINEAR, False),
+    "LogisticRegression": (_LINEAR, True),
+    "OptimalTreeClassifier": (_TREE, True),
+}
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator to a file, whole or not at all."""
+    name = type(model).__name__
+    ours = name in _ESTIMATORS and type(model) is getattr(clearlearn, name)
+    hint = " Save its .model." if name == "Study" else ""
+    require(ours, f"Only clearlearn's own estimators can be saved, not a {name}.{hint}")
+    require(hasattr(model, "model_"), f"This {name} is not fitted. Call fit before saving it.")
+    arrays: Arrays = {}
+    header = {
+        "format": FORMAT,
+        "written_by": clearlearn.__version__,
+        "estimator": name,
+        "parameters": encode_parameters(model.get_params()),
+        "model": encode(model.model_, arrays, "model"),
+    }
+    write_whole(path, pack(header, arrays))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read an estimator from a file. No code in the file is run, and every index is checked."""
+    header, model = _read(Path(path))
+    with _damage_reported(Path(path)):
+        estimator = getattr(clearlearn, header["estimator"])(
+            **decode_parameters(header["parameters"])
+        )
+    estimator.model_ = model
+    return estimator
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read only the plain model, which predicts without importing scikit-learn."""
+    return _read(Path(path))[1]
+
+
+def pack(header: dict[str, Any], arrays: Arrays) -> bytes:
+    text = json.dumps(header | {"checksum": _checksum(header, arrays)})
+    require(len(text) < _LARGEST_HEADER, "The model's levels take over 90 MB. Drop such columns.")
+    return to_bytes(arrays, metadata={_KEY: text})
+
+
+def unpack(path: Path) -> tuple[dict[str, Any], Arrays]:
+    """The header and arrays of a file whose format and checksum are right."""
+    require(path.is_file(), f"There is no model file {path}. Check the path, or make one with fit.")
+    try:
+        with safe_open(path, framework="np") as file:
+            header = json.loads((file.metadata() or {})[_KEY])
+            arrays = {name: np.array(file.get_tensor(name)) for name in file.offset_keys()}
+        version, checksum = header["format"], header.pop("checksum")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (SafetensorError, *_MALFORMED):
+        raise InputError(
+            f"{path} is not a clearlearn model file, or it is cut short. Copy or fit it again."
+        ) from None
+    newer = isinstance(version, int) and version > FORMAT
+    require(not newer, f"{path} has model format {version}, too new to read. Upgrade clearlearn.")
+    with _damage_reported(path):
+        require(checksum == _checksum(header, arrays), "its checksum does not match")
+        require(version == FORMAT, "its format is unknown")
+    return header, arrays
+
+
+def _read(path: Path) -> tuple[dict[str, Any], Model]:
+    header, arrays = unpack(path)
+    with _damage_reported(path):
+        require(header["estimator"] in _ESTIMATORS, "it names an unknown estimator")
+        (module, record), classify = _ESTIMATORS[header["estimator"]]
+        model = decode(
+            getattr(import_module(f"clearlearn.{module}"), record), header["model"], arrays
+        )
+        model.check()
+        require(bool(model.target.labels) == classify, "its classes do not suit its estimator")
+    return header, model
+
+
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
+
+@contextmanager
+def _damage_reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _MALFORMED as error:
+        cause = error if isinstance(error, InputError) else "its header is malformed"
+        raise InputError(
+            f"{path} is damaged or was altered: {cause}. Copy or fit it again."
+        ) from None
+
+
+def _checksum(header: dict[str, Any], arrays: Arrays) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()

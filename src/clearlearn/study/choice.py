@@ -1,0 +1,52 @@
+"""Choosing the winner, and allowing in its score for having chosen it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+from clearlearn.evaluate.intervals import Estimate, spread_of
+from clearlearn.study.candidates import BASELINE
+
+_DRAWS = 2000
+
+
+def choose(estimates: dict[str, Estimate]) -> tuple[str, Estimate]:
+    """The simplest model not measurably worse than the best, and its headline estimate.
+
+    ``estimates`` run from the simplest model to the most complex, all on the same folds.
+
+    A model that is picked for its score is flattered by it. To measure by how much, the scores are
+    redrawn from their joint normal distribution and the choice is made again for each draw: the
+    optimism is how far the picked model's draw lies above its own score, on average.
+    """
+    names, scored = list(estimates), list(estimates.values())
+    sign = scored[0].metric.sign
+    scores = sign * np.array([estimate.score for estimate in scored])
+    margins = np.array([[_margin(a, b, name) for name, b in estimates.items()] for a in scored])
+    winner = int(_simplest_as_good(scores[None], margins)[0])
+    if names[winner] == BASELINE:
+        return BASELINE, scored[winner]
+    influence = np.array([estimate.influence for estimate in scored])
+    variances, axes = np.linalg.eigh(np.einsum("ai,bi->ab", influence, influence))
+    luck = (
+        np.random.default_rng(0).normal(size=(_DRAWS, len(names)))
+        * np.sqrt(variances.clip(0))
+        @ axes.T
+    )
+    luck = np.vstack([luck, -luck])
+    picked = _simplest_as_good(scores + luck, margins)
+    optimism = max(0.0, luck[np.arange(len(luck)), picked].mean()) if np.ptp(picked) else 0.0
+    return names[winner], replace(scored[winner], score=float(sign * (scores[winner] - optimism)))
+
+
+def _margin(best: Estimate, other: Estimate, name: str) -> float:
+    """The lead that counts as measurable. Beating the baseline takes more, since most can try."""
+    widening = best.widening if name == BASELINE else 1.0
+    return best.critical_value * widening * spread_of(best.influence - other.influence)
+
+
+def _simplest_as_good(scores: Floats, margins: Floats) -> np.ndarray:
+    """For each row of scores, the first model that no other leads by a measurable margin."""
+    leads = scores[:, :, None] - scores[:, None, :]
+    return (leads <= margins + 1e-12).all(axis=1).argmax(axis=1)

@@ -1,0 +1,80 @@
+"""Cross-validating each candidate on the same folds, with its tuning inside each fold."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from clearlearn.core.arrays import Indices
+from clearlearn.core.blocks import thread_count
+from clearlearn.core.errors import require
+from clearlearn.core.schema import Encoded
+from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, Estimate, estimate
+from clearlearn.evaluate.validation import out_of_fold
+from clearlearn.study.candidates import BASELINE, YARDSTICK, baseline
+from clearlearn.study.plan import Plan
+from clearlearn.study.task import Task
+from clearlearn.study.yardstick import Yardstick
+
+_log = logging.getLogger("clearlearn")
+_SMALL = 2**15  # cells, below which boosting is faster on one thread
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """Inside the folds, classes are their codes, which are faster to handle than labels."""
+
+    data: Encoded
+    task: Task
+    plan: Plan
+
+    def score(self, name: str, model: Any) -> Estimate:
+        def fit(rows: Indices) -> Any:
+            groups = None if self.plan.groups is None else self.plan.groups[rows]
+            return clone(model).fit(self.data[rows], self.task.y[rows], groups=groups)
+
+        return self._estimate(name, fit, threads=True)
+
+    def score_yardstick(self, seed: int) -> Estimate:
+        with threadpool_limits(1 if self.data.matrix.size < _SMALL else thread_count(), "openmp"):
+            return self._estimate(
+                YARDSTICK,
+                lambda rows: Yardstick(self.task, seed).fit(self.data[rows], self.task.y[rows]),
+                False,
+            )
+
+    def final(self, name: str, model: Any) -> Any:
+        """The model of all rows, with the table's own labels."""
+        _log.info("Fitting %s on all rows", name)
+        fitted = clone(model).fit(self.data, self.task.y, groups=self.plan.groups)
+        fitted.model_ = replace(fitted.model_, target=self.task.target)
+        return fitted
+
+    def _estimate(self, name: str, fit: Callable[[Indices], Any], threads: bool) -> Estimate:
+        task, splits, started = self.task, self.plan.splits, count(1)
+        _log.info("Cross-validating %s", name)
+
+        def fit_if_possible(rows: Indices) -> Any:
+            _log.debug("Cross-validating %s: fold %d of %d", name, next(started), len(splits))
+            if task.classify and not np.ptp(task.y[rows]):
+                return baseline(task).fit(self.data[rows], task.y[rows])
+            return fit(rows)
+
+        coded = replace(task.target, labels=tuple(range(len(task.target.labels))), dtype="int64")
+        rows, outcomes = out_of_fold(fit_if_possible, self.data, coded, task.y, splits, threads)
+        if name == BASELINE and task.metric.name == "auc":
+            # It ranks no row above another. Its folds' shares differ, but that is not a ranking.
+            outcomes = replace(outcomes, probabilities=np.ones((len(rows), outcomes.n_classes)))
+        units = None if self.plan.units is None else self.plan.units[rows]
+        scored = estimate(task.metric, outcomes, units, CROSS_VALIDATION_WIDENING)
+        require(
+            np.isfinite(scored.score),
+            f"{task.metric.title} is undefined: {task.target.name!r} does not vary, or lacks a class, "
+            "in the rows that are tested. Use --time none if the rows are sorted by it.",
+        )
+        return scored

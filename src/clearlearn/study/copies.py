@@ -1,0 +1,65 @@
+"""Rows that are copies of each other, as against rows that agree by chance."""
+
+import numpy as np
+import polars as pl
+
+from clearlearn.core.arrays import Indices
+
+_FEWEST_DISTINCT = 20
+_LEAST_EXCESS = 0.01  # of the rows
+
+
+def copy_groups(features: pl.DataFrame) -> Indices | None:
+    """A group for each distinct row of features, or None if the repeats are natural.
+
+    What is natural is found by shuffling the most varied columns. That parts copies, but leaves
+    about as many chance agreements, since the other columns keep their correlations.
+    """
+    n_rows = len(features)
+    whole = _hashes(features)
+    counts = np.unique(whole, return_counts=True)[1]
+    if len(counts) < _FEWEST_DISTINCT or n_rows - len(counts) < max(3, _LEAST_EXCESS * n_rows):
+        return None
+    shuffled = [_counts_after_shuffling(features, names) for names in _varied_sets(features)]
+    repeats, by_chance = n_rows - len(counts), max(n_rows - len(c) for c in shuffled)
+    alone, alone_by_chance = np.sum(counts == 1), min(np.sum(c == 1) for c in shuffled)
+    excess = repeats > 2 * by_chance + max(2, _LEAST_EXCESS * n_rows)
+    none_alone = alone_by_chance > max(10, n_rows / 50, 10 * alone) and np.median(counts) <= 6
+    if not (excess or none_alone):
+        return None
+    _, group, size = np.unique(whole, return_inverse=True, return_counts=True)
+    # A row that fills much of the table is a common case, not a copy. Its rows stay free.
+    common = size[group] > max(n_rows / 20, 10 * np.median(size))
+    return _by_first_row(np.where(common, len(size) + np.arange(n_rows), group))
+
+
+def _hashes(frame: pl.DataFrame) -> np.ndarray:
+    return frame.hash_rows().to_numpy()
+
+
+def _by_first_row(group: Indices) -> Indices:
+    """Name each group by its first row, since hashes differ between versions of Polars."""
+    _, first, position = np.unique(group, return_index=True, return_inverse=True)
+    return first[position]
+
+
+def _varied_sets(features: pl.DataFrame) -> list[list[str]]:
+    """Up to two sets of columns, on each of which two random rows seldom agree."""
+    agreement = features.select(((pl.all().unique_counts() / len(features)) ** 2).sum()).row(0)
+    sets: list[list[str]] = []
+    chosen, chance = [], 1.0
+    for j in np.argsort(agreement, stable=True):
+        chosen.append(features.columns[j])
+        chance *= agreement[j]
+        if chance <= 0.1:
+            sets.append(chosen)
+            chosen, chance = [], 1.0
+    return sets[:2] or [features.columns]
+
+
+def _counts_after_shuffling(features: pl.DataFrame, names: list[str]) -> np.ndarray:
+    random = np.random.default_rng(0)
+    shuffled = features.with_columns(
+        features[name].gather(random.permutation(len(features))) for name in names
+    )
+    return np.unique(_hashes(shuffled), return_counts=True)[1]

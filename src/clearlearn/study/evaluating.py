@@ -1,0 +1,157 @@
+"""Scoring a fitted model on new rows whose answers are known."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearlearn.core.arrays import Indices
+from clearlearn.core.errors import InputError, counted, quoted, require
+from clearlearn.core.levels import level_name, respelt_codes
+from clearlearn.core.model import Model
+from clearlearn.core.records import CellFormat, Finding
+from clearlearn.core.target import Label
+from clearlearn.core.text import Printable
+from clearlearn.evaluate.intervals import estimate
+from clearlearn.evaluate.metrics import METRICS, Outcomes, metric_named
+from clearlearn.report.study import evaluation_text
+from clearlearn.study.predicting import encode, known_formats, plain_model
+from clearlearn.tables.reader import ReadOptions, Table, open_table
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: str
+    score: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Printable):
+    """``score`` is by the model's own metric. ``scores`` has every metric that these rows define."""
+
+    source: str
+    target: str
+    positive: Label | None
+    rows: int
+    metric: str
+    score: float
+    interval: tuple[float, float]
+    scores: tuple[Score, ...]
+    findings: tuple[Finding, ...]
+
+    def __str__(self) -> str:
+        return evaluation_text(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def evaluate_table(
+    model: Any, data: Any, *, target: str | None = None, metric: str | None = None, **reading: Any
+) -> Evaluation:
+    """Score a fitted estimator, or the path of a saved one, on a file or a frame, with 95% intervals.
+
+    ``target`` names the column of answers, if not as at fit.
+    """
+    fitted = plain_model(model)
+    classify, name = bool(fitted.target.labels), target or fitted.target.name
+    usual = metric_named(
+        metric or fitted.target.metric or ("accuracy" if classify else "r2"), classify
+    )
+    table = open_table(
+        data, ReadOptions(**reading), known=[*known_formats(fitted), _format(fitted, name)]
+    )
+    require(
+        name in table.frame.columns,
+        f"{table.source} has no column {name!r} of answers. Name it with --target.",
+    )
+    encoded, answers = encode(fitted, table), table.frame[name]
+    rows = np.flatnonzero(answers.is_not_null().to_numpy())
+    require(
+        len(rows),
+        f"{name!r} is empty in every row of {table.source}, so there is nothing to score.",
+    )
+    findings = list(encoded.findings)
+    if skipped := answers.null_count():
+        findings.append(
+            Finding(
+                "missing_target", (name,), f"Left out {counted(skipped, 'row')} with no {name!r}."
+            )
+        )
+    outcomes = _outcomes(
+        fitted, fitted.outputs(encoded[rows].matrix), answers.drop_nulls(), table, findings
+    )
+    estimates = (estimate(m, outcomes) for m in METRICS.values() if m.for_classes == classify)
+    scores = sorted(
+        (Score(e.metric.name, e.score, e.interval) for e in estimates if np.isfinite(e.score)),
+        key=lambda score: score.metric != usual.name,
+    )
+    if scores[0].metric != usual.name:
+        message = f"{usual.title} is undefined, since {name!r} does not vary enough in these rows."
+        findings.append(Finding("metric", (name,), message))
+    positive = fitted.target.labels[outcomes.positive] if len(fitted.target.labels) == 2 else None
+    first = scores[0]
+    return Evaluation(
+        table.source, name, positive, len(rows), first.metric, first.score, first.interval,
+        tuple(scores), tuple(findings),
+    )  # fmt: skip
+
+
+def _format(model: Model, name: str) -> CellFormat:
+    saved = [cells for cells in model.schema.formats if cells.name == model.target.name]
+    numbers = not any(isinstance(label, str | bool) for label in model.target.labels)
+    return (
+        replace(saved[0], name=name) if saved else CellFormat(name, "number" if numbers else "text")
+    )
+
+
+def _outcomes(
+    model: Model, outputs: np.ndarray, answers: pl.Series, table: Table, findings: list[Finding]
+) -> Outcomes:
+    fold, n_classes = np.zeros(len(answers), np.int64), len(model.target.labels)
+    if not n_classes:
+        return Outcomes(answers.cast(pl.Float64).to_numpy(), outputs, fold)
+    truth = _class_codes(model, answers, table, findings)
+    probabilities = np.pad(outputs, ((0, 0), (0, 1)))
+    positive = 1 if model.target.positive is None else model.target.positive
+    return Outcomes(truth, outputs.argmax(axis=1), fold, probabilities, n_classes, positive)
+
+
+def _class_codes(
+    model: Model, answers: pl.Series, table: Table, findings: list[Finding]
+) -> Indices:
+    """Labels match whatever their case or a closing full stop. All others share one more code."""
+    labels, values = (
+        [level_name(label) for label in model.target.labels],
+        answers.unique(maintain_order=True),
+    )
+    names, exact = (
+        [level_name(value) for value in values],
+        {label: k for k, label in enumerate(labels)},
+    )
+    loose = respelt_codes(
+        [name.rstrip(".") for name in names], [label.rstrip(".") for label in labels]
+    )
+    codes = np.array([exact.get(name, code) for name, code in zip(names, loose, strict=True)])
+    unknown = [name for name, code in zip(names, codes, strict=True) if np.isnan(code)]
+    respelt = [name for name in names if name not in exact and name not in unknown]
+    truth = answers.replace_strict(
+        values, np.nan_to_num(codes, nan=len(labels)).astype(np.int64)
+    ).to_numpy()
+    if (truth == len(labels)).mean() > 0.5:
+        raise InputError(
+            f"{answers.name!r} in {table.source} holds {quoted(unknown)}, but the model's classes "
+            f"are {quoted(labels)}. Spell them as at fit."
+        )
+    if respelt:
+        message = f"Read {quoted(respelt)} as the classes spelt {quoted(labels[int(codes[names.index(n)])] for n in respelt)} at fit."
+        findings.append(Finding("spelling", (answers.name,), message))
+    if unknown:
+        rows = counted(int(np.sum(truth == len(labels))), "row")
+        message = (
+            f"The model has never seen the class {quoted(unknown)}. Its {rows} count as wrong."
+        )
+        findings.append(Finding("unseen_class", (answers.name,), message))
+    return truth

@@ -1,0 +1,214 @@
+"""The main job: a table in; a tuned, honestly scored, readable model out."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearlearn.core import gate
+from clearlearn.core.blocks import using_threads
+from clearlearn.core.errors import counted, quoted, require
+from clearlearn.core.records import Finding
+from clearlearn.core.schema import Encoded
+from clearlearn.core.text import rounded
+from clearlearn.evaluate.folds import seed_of
+from clearlearn.evaluate.intervals import Estimate
+from clearlearn.study import leaks, selection, yardstick
+from clearlearn.study.candidates import BASELINE, YARDSTICK, baseline, candidates, check_names
+from clearlearn.study.choice import choose
+from clearlearn.study.contest import Contest
+from clearlearn.study.names import find_column
+from clearlearn.study.plan import NONE, make_plan
+from clearlearn.study.results import Entry, Study
+from clearlearn.study.roles import Role, roles_of
+from clearlearn.study.task import TASKS, Task, define_task
+from clearlearn.tables.reader import ReadOptions, Table, open_table
+
+Names = str | Sequence[str]
+
+
+def fit(
+    data: str | os.PathLike[str] | Any,
+    target: str,
+    *,
+    model: Names = (),
+    task: str | None = None,
+    metric: str | None = None,
+    positive: object = None,
+    folds: int | str | None = None,
+    drop: Names = (),
+    keep: Names = (),
+    group: str | None = None,
+    time: str | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    **reading: Any,
+) -> Study:
+    """Read a file or a frame, check it, tune and score each model, and keep the simplest good one.
+
+    The options are those of the ``fit`` command; ``reading`` takes those of ``read_table``. If
+    ``model`` names any, the winner is one of them. Nothing is written: see ``save``.
+    """
+    models, drop, keep = (
+        [names] if isinstance(names, str) else list(names) for names in (model, drop, keep)
+    )
+    check_names(models)
+    seed = seed_of(seed)
+    table = open_table(data, ReadOptions(**reading), skip=drop)
+    _check_options(table, target, drop, keep, group, time)
+    frame, unlabelled = _labelled_rows(table, target)
+    problem = define_task(frame[target], table.source, task, metric, positive)
+    frame = frame.drop(target)
+
+    roles = selection.apply_options(roles_of(frame, problem), frame, drop, keep, group)
+    everything = gate.learn(selection.used_columns(frame, roles, table.source))
+    gate.refuse_infinite(everything)
+    leaking, roles = _without_leaks(everything, problem, roles, keep)
+    features = selection.used_columns(frame, roles, table.source)
+    plan = make_plan(frame, features, roles, problem, folds, group, time, seed)
+    contest = Contest(_narrowed(everything, features, table), problem, plan)
+    entrants = candidates(models, problem, plan.tuning, seed)
+
+    with using_threads(jobs):
+        fitted, estimates = _run(contest, entrants, seed)
+        leak_findings = _leak_findings(leaking, roles, replace(contest, data=everything), entrants)
+    eligible = sorted(entrants if models else fitted, key=lambda name: fitted[name].model_.size)
+    winner, headline = choose({name: estimates[name] for name in eligible})
+    board = [
+        Entry(name, e.score, e.interval, fitted[name].model_.size if name in fitted else None)
+        for name, e in sorted(
+            estimates.items(), key=lambda item: -problem.metric.sign * item[1].score
+        )
+    ]
+    labels, positive_code = problem.target.labels, problem.target.positive
+    return Study(
+        source=table.source,
+        target=target,
+        task=TASKS[not problem.classify],
+        classes=dict(zip(labels, np.bincount(problem.y).tolist(), strict=True)) if labels else {},
+        positive=None if positive_code is None else labels[positive_code],
+        rows=len(frame),
+        metric=problem.metric.name,
+        validation=plan.description,
+        winner=winner,
+        model=fitted[winner],
+        score=headline.score,
+        interval=headline.interval,
+        leaderboard=tuple(board),
+        columns=tuple(roles),
+        findings=(
+            *leak_findings,
+            *table.findings,
+            *unlabelled,
+            *selection.left_out_findings(roles),
+            *plan.findings,
+            *problem.findings,
+            *_outcome_findings(winner, estimates, len(frame)),
+        ),
+    )
+
+
+def _check_options(
+    table: Table, target: str, drop: list[str], keep: list[str], group: str | None, time: str | None
+) -> None:
+    columns = table.frame.columns
+    find_column(target, columns, table.source, "to predict")
+    single = {"--group": group, "--time": time}
+    named = [(option, name) for option, name in single.items() if name not in (None, NONE)]
+    for option, name in [*(("--drop", n) for n in drop), *(("--keep", n) for n in keep), *named]:
+        find_column(str(name), columns, table.source, f"for {option}")
+        require(name != target, f"{target!r} is the target, so it cannot be given to {option}.")
+    both = set(drop) & set(keep)
+    require(not both, f"{quoted(sorted(both))} is given to both --drop and --keep. Choose one.")
+    require(
+        len(columns) > 1,
+        f"{table.source} has only the column {target!r}. If it has more, give --sep.",
+    )
+
+
+def _labelled_rows(table: Table, target: str) -> tuple[pl.DataFrame, list[Finding]]:
+    unlabelled = table.frame[target].is_null()
+    if not unlabelled.any():
+        return table.frame, []
+    first = table.place(int(unlabelled.arg_true()[0]))
+    message = (
+        f"Left out {counted(int(unlabelled.sum()), 'row')} with no {target!r}, starting at {first}."
+    )
+    return table.frame.filter(~unlabelled), [Finding("missing_target", (target,), message)]
+
+
+def _without_leaks(
+    data: Encoded, task: Task, roles: list[Role], keep: list[str]
+) -> tuple[list[leaks.Leak], list[Role]]:
+    """Leaks are left out, unless nothing else is there to learn from."""
+    found = [leak for leak in leaks.find_leaks(data, task) if not set(leak.columns) <= set(keep)]
+    names = {name for leak in found for name in leak.columns} - set(keep)
+    rest = [replace(role, reason=selection.LEAK) if role.name in names else role for role in roles]
+    return found, rest if any(role.used for role in rest) else roles
+
+
+def _narrowed(data: Encoded, features: pl.DataFrame, table: Table) -> Encoded:
+    """The columns in use, with what predict needs to know: their formats and their ranges."""
+    used = set(features.columns)
+    if len(used) < len(data.schema.columns):
+        data = data.only(
+            [j for j, feature in enumerate(data.schema.features) if feature.column in used]
+        )
+    spans = np.column_stack([np.fmin.reduce(data.matrix), np.fmax.reduce(data.matrix)]).tolist()
+    ranged = (
+        replace(feature, span=tuple(span))
+        if feature.kind == "number" and span[0] <= span[1]
+        else feature
+        for feature, span in zip(data.schema.features, spans, strict=True)
+    )
+    return Encoded(replace(data.schema, features=tuple(ranged), formats=table.formats), data.matrix)
+
+
+def _run(
+    contest: Contest, entrants: dict[str, Any], seed: int
+) -> tuple[dict[str, Any], dict[str, Estimate]]:
+    models = {BASELINE: baseline(contest.task), **entrants}
+    estimates = {name: contest.score(name, model) for name, model in models.items()}
+    if len(contest.task.target.labels) <= yardstick.MOST_CLASSES:
+        estimates[YARDSTICK] = contest.score_yardstick(seed)
+    return {name: contest.final(name, model) for name, model in models.items()}, estimates
+
+
+def _leak_findings(
+    found: list[leaks.Leak], roles: list[Role], contest: Contest, entrants: dict[str, Any]
+) -> list[Finding]:
+    left_out = tuple(role.name for role in roles if role.reason == selection.LEAK)
+    if not found:
+        return []
+    if not left_out:
+        message = f"{leaks.describe(found)}. It is used all the same, as there is nothing else to learn from."
+        return [Finding("formula", tuple(name for leak in found for name in leak.columns), message)]
+    metric = contest.task.metric
+    scores = [
+        contest.score(f"{name} with the leak", model).score for name, model in entrants.items()
+    ]
+    message = (
+        f"Left out as a leak: {leaks.describe(found)}. With that, {metric.title} would be "
+        f"{rounded(max(scores, key=lambda score: metric.sign * score), 3)}. If it is truly known "
+        "before the target is, restore it with --keep COLUMN."
+    )
+    return [Finding("leak", left_out, message)]
+
+
+def _outcome_findings(winner: str, estimates: dict[str, Estimate], n_rows: int) -> list[Finding]:
+    findings = []
+    pair = {name: estimates[name] for name in (BASELINE, winner)}
+    if choose(pair)[0] == BASELINE:
+        who = "No readable model is" if winner == BASELINE else f"The {winner} model is not"
+        message = f"{who} measurably better than the baseline, which ignores every column."
+        findings.append(Finding("no_signal", (), message + " More rows or other columns may help."))
+    if YARDSTICK not in estimates:
+        message = f"Boosting was not run: it takes too long past {yardstick.MOST_CLASSES} classes."
+        findings.append(Finding("yardstick", (), message))
+    elif n_rows > yardstick.MOST_ROWS:
+        message = f"Boosting learnt from at most {yardstick.MOST_ROWS:,} rows in each fold."
+        findings.append(Finding("yardstick", (), message))
+    return findings

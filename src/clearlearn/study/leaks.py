@@ -1,0 +1,189 @@
+"""Columns that restate the target: by their values, by their gaps, or as the parts of a sum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.errors import quoted
+from clearlearn.core.schema import Encoded
+from clearlearn.study.task import Task
+
+_MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
+_RESTATED = 0.975  # the share of the baseline's errors that a column must remove by itself
+_SAME_ORDER = 0.9995  # a squared rank correlation
+_MOST_PARTS = 8
+
+
+@dataclass(frozen=True)
+class Leak:
+    columns: tuple[str, ...]
+    how: str
+
+
+def find_leaks(data: Encoded, task: Task) -> list[Leak]:
+    """Large tables are judged on a sample."""
+    rows = _sample(task, max(2000, min(_MOST_ROWS, _MOST_CELLS // data.matrix.shape[1])))
+    matrix, y, features = data[rows].matrix, task.y[rows], data.schema.features
+    # Among many columns, a match must be that much less likely to arise by chance.
+    surprise = np.log(len(features)) + 5
+    classes = y if task.classify else _usual_or_not(y)
+    leaks, innocent = {}, []
+    for j, feature in enumerate(features):
+        x, ordered = matrix[:, j], not feature.levels
+        if _gaps_tell(np.isnan(x), classes, surprise):
+            leaks[feature.column] = "tells the target by which of its cells are empty"
+        elif (
+            _tells_class(x, y, ordered, surprise) if task.classify else _tells_value(x, y, ordered)
+        ):
+            leaks[feature.column] = "restates the target"
+        elif ordered and not feature.part:
+            innocent.append(j)
+    found = [Leak((column,), how) for column, how in leaks.items()]
+    while not task.classify and (parts := _parts_of_sum(matrix[:, innocent], y)):
+        found.append(
+            Leak(tuple(features[innocent[i]].column for i in parts), "add up to the target")
+        )
+        innocent = [j for i, j in enumerate(innocent) if i not in parts]
+    return found
+
+
+def describe(leaks: list[Leak]) -> str:
+    shown = "; ".join(f"{quoted(leak.columns, _MOST_PARTS)} {leak.how}" for leak in leaks[:5])
+    return shown if len(leaks) <= 5 else f"{shown}; and {len(leaks) - 5} more"
+
+
+def _sample(task: Task, size: int) -> Indices:
+    """A rare class keeps enough of its rows."""
+    share = np.full(len(task.y), size / len(task.y))
+    if task.classify:
+        share = np.maximum(
+            share, (size / 10 / len(task.target.labels) / np.bincount(task.y))[task.y]
+        )
+    return np.flatnonzero(np.random.default_rng(0).random(len(share)) < share)
+
+
+def _usual_or_not(y: Floats) -> Indices:
+    """For an amount that is often 0, say, whether it is."""
+    values, counts = np.unique(y, return_counts=True)
+    return (y == values[counts.argmax()]).astype(np.int64)
+
+
+def _gaps_tell(empty: np.ndarray, classes: Indices, surprise: float) -> bool:
+    """Whether the filled cells, or the empty ones, lie in one class and cover much of it."""
+    if empty.all() or not empty.any():
+        return False
+    totals = np.bincount(classes)
+    for side in (empty, ~empty):
+        counts = np.bincount(classes[side], minlength=len(totals))
+        k, size = counts.argmax(), counts.sum()
+        pure = size - counts[k] <= 0.01 * size * (1 - totals[k] / len(classes))
+        unlikely = (
+            _log_choose(len(classes), counts[k]) - _log_choose(totals[k], counts[k]) > surprise
+        )
+        if pure and unlikely and counts[k] >= (0.2 if side is not empty else 0.5) * totals[k]:
+            return True
+    return False
+
+
+def _log_choose(n: int, k: int) -> float:
+    return float(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
+
+
+def _tells_class(x: Floats, y: Indices, ordered: bool, surprise: float) -> bool:
+    """Whether a short list of values, or of ranges, gives nearly every row's class.
+
+    Beyond the rows that it gets wrong, the list is charged an error for each entry that it could
+    only have got right by memorising: a level with one row, or a range more than one per class.
+    Gaps are set aside if there are few, since a copy of the target may be incomplete.
+    """
+    known = ~np.isnan(x)
+    if 0.5 < known.mean() < 1:
+        x, y = x[known], y[known]
+    totals = np.bincount(y)
+    value = np.unique(x, return_inverse=True)[1]
+    pairs, counts = np.unique(value * len(totals) + y, return_counts=True)
+    order = np.lexsort((counts, pairs // len(totals)))
+    last = np.append(np.diff(pairs[order] // len(totals)) > 0, True)
+    right, usual = counts[order][last], (pairs % len(totals))[order][last]
+    memorised = np.sum(right == 1) if len(right) > len(totals) else 0
+    if ordered and len(right) > 2 * len(totals):
+        memorised = max(0, np.count_nonzero(np.diff(usual)) + 1 - len(totals))
+    arrangements = gammaln(len(y) + 1) - gammaln(totals + 1).sum()
+    choices = (len(totals) if ordered else len(right)) * np.log(len(totals))
+    errors = len(y) - right.sum() + memorised
+    return bool(
+        errors <= (1 - _RESTATED) * (len(y) - totals.max())
+        and arrangements - choices > surprise - 2
+    )
+
+
+def _tells_value(x: Floats, y: Floats, ordered: bool) -> bool:
+    """Whether a column ranks the rows as the target does, or is the target cut into bands."""
+    known = ~np.isnan(x)
+    x, y = x[known], y[known]
+    if len(x) < max(12, len(known) / 5) or not np.ptp(x) or not np.ptp(y):
+        return False
+    order = np.argsort(y)
+    x, y = x[order], y[order]
+    edges, distinct = np.flatnonzero(np.diff(x)), len(np.unique(x))
+    if len(edges) + 1 == distinct <= len(x) / 5:  # bands; a wide gap between them is a real effect
+        return bool(
+            distinct > 3
+            or np.diff(y)[edges].max() <= max(np.ptp(y) / 20, np.diff(np.unique(y)).min())
+        )
+    return ordered and np.corrcoef(_ranks(x), _ranks(y))[0, 1] ** 2 >= _SAME_ORDER
+
+
+def _ranks(values: Floats) -> Floats:
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[position]
+
+
+def _parts_of_sum(matrix: Floats, y: Floats) -> list[int]:
+    """The few columns whose sum or difference is the target, to within rounding.
+
+    A gap may stand for 0, or its row may be unknown, so both readings are tried.
+    """
+    gaps = np.isnan(matrix)
+    readings = [(np.where(gaps, 0, matrix), y)]
+    complete = ~gaps[:, gaps.mean(axis=0) < 0.3].any(axis=1)
+    if not complete.all():
+        readings.append((readings[0][0][complete], y[complete]))
+    for columns, target in readings:
+        if columns.shape[1] < 2 or len(target) < 12 or not np.ptp(target):
+            continue
+        chosen = _forward_selection(columns - columns.mean(axis=0), target - target.mean())
+        some = columns[:, chosen]
+        signs = np.linalg.lstsq(some - some.mean(axis=0), target - target.mean())[0].round()
+        exact = np.std(target - some @ signs) <= 2e-3 * np.std(target)
+        if (
+            exact
+            and np.abs(signs).max(initial=0) == 1
+            and 1 < np.count_nonzero(signs) <= _MOST_PARTS
+        ):
+            return sorted(j for j, sign in zip(chosen, signs, strict=True) if sign)
+    return []
+
+
+def _forward_selection(columns: Floats, residual: Floats) -> list[int]:
+    """Take the column that explains most of what is left, until nothing is. Inputs are used up."""
+    chosen: list[int] = []
+    start, total = np.einsum("ij,ij->j", columns, columns), residual @ residual
+    while (
+        len(chosen) < min(3 * _MOST_PARTS, len(residual) // 3)
+        and residual @ residual > 1e-14 * total
+    ):
+        sizes = np.einsum("ij,ij->j", columns, columns)
+        usable = sizes > 1e-15 * start
+        if not usable.any():
+            break
+        j = int(
+            np.argmax(np.where(usable, (residual @ columns) ** 2 / np.where(usable, sizes, 1), -1))
+        )
+        direction = columns[:, j] / np.sqrt(sizes[j])
+        residual -= direction * (direction @ residual)
+        columns -= np.outer(direction, direction @ columns)
+        chosen.append(j)
+    return chosen

@@ -1,0 +1,170 @@
+"""How rows are dealt into folds, so that a model is never tested on what it has in effect seen."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from clearlearn.core.arrays import Indices
+from clearlearn.core.errors import counted, require
+from clearlearn.core.records import Finding
+from clearlearn.evaluate.folds import Forward, Split, make_splits
+from clearlearn.study.copies import copy_groups
+from clearlearn.study.names import names_a_person, names_a_time
+from clearlearn.study.roles import ENTITY, Role
+from clearlearn.study.task import Task
+
+NONE = "none"  # as the value of --group or --time: do not look for one
+
+_FOLDS = 5
+_FEWEST_TIMES = 10
+_IN_ORDER = 0.9
+_BUCKETS = 3
+_STRETCHES = 20
+_MOST_LEAVE_ONE_OUT = 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """``groups`` go with ``tuning`` to each model. Rows of one ``unit`` are not independent."""
+
+    splits: list[Split]
+    tuning: Any
+    groups: Indices | None
+    units: Indices | None
+    description: str
+    findings: tuple[Finding, ...]
+
+
+def make_plan(
+    frame: pl.DataFrame, features: pl.DataFrame, roles: list[Role], task: Task,
+    folds: int | str | None, group: str | None, time: str | None, seed: int,
+) -> Plan:  # fmt: skip
+    """``group`` and ``time`` are a column, None to look for one, or NONE."""
+    findings: list[Finding] = []
+    groups = None if _is_off(group, frame) else _groups(frame, features, roles, group, findings)
+    time = None if _is_off(time, frame) else time or _time_column(frame, roles)
+    count = _fold_count(folds, len(frame))
+    if time is not None:
+        return _forward(frame[time], groups, count, seed, findings)
+    splits = list(make_splits(count, features, task.y, task.classify, groups, seed))
+    require(splits, f"All rows are in one group of {group!r}. Name another column with --group.")
+    kind = "leave-one-out" if count == "loo" else f"{len(splits)}-fold"
+    description = f"{kind} cross-validation" + (
+        "" if groups is None else ", keeping groups together"
+    )
+    return Plan(splits, _FOLDS, groups, groups, description, tuple(findings))
+
+
+def _is_off(option: str | None, frame: pl.DataFrame) -> bool:
+    return option == NONE and NONE not in frame.columns
+
+
+def _fold_count(folds: int | str | None, n_rows: int) -> int | str:
+    text = str(_FOLDS if folds is None else folds).casefold()
+    require(
+        text == "loo" or (text.isdecimal() and int(text) > 1),
+        f"--folds takes 2 or more, or loo, not {folds!r}.",
+    )
+    count = n_rows if text == "loo" else min(int(text), n_rows)
+    require(
+        count <= _MOST_LEAVE_ONE_OUT,
+        f"That would take {count:,} folds, and the limit is {_MOST_LEAVE_ONE_OUT:,}. Use --folds 10.",
+    )
+    return "loo" if text == "loo" else count
+
+
+def _groups(
+    frame: pl.DataFrame, features: pl.DataFrame, roles: list[Role], column: str | None, findings: list[Finding]
+) -> Indices | None:  # fmt: skip
+    """Rows share a group if they share an entity, or are copies."""
+    entities = [role for role in roles if role.reason == ENTITY]
+    found = []
+    if column or entities:
+        column = (
+            column
+            or min(entities, key=lambda role: (not names_a_person(role.name), -role.distinct)).name
+        )
+        ranks = frame[column].rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+        found.append(np.where(ranks > 0, ranks, ranks.max() + 1 + np.arange(len(ranks))))
+        message = (
+            f"Rows with the same {column!r} are kept in one fold, so the score is for new ones "
+            f"({ranks.max():,} in all). Override with --group COLUMN, --group none or --keep."
+        )
+        findings.append(Finding("groups", (column,), message))
+    if (copies := copy_groups(features)) is not None:
+        found.append(copies)
+        message = (
+            f"{counted(len(copies) - len(np.unique(copies)), 'row')} repeat the features of another, "
+            "far more than chance explains. Copies are kept in one fold. Override with --group none."
+        )
+        findings.append(Finding("duplicates", (), message))
+    return _joined(*found) if len(found) == 2 else found[0] if found else None
+
+
+def _joined(entities: Indices, copies: Indices) -> Indices:
+    """Groups that honour both, unless copies chain most entities together."""
+    size = entities.max() + 1
+    links = coo_array((np.ones(len(copies)), (entities, entities[copies])), shape=(size, size))
+    joined = connected_components(links, directed=False)[1][entities].astype(np.int64)
+    return joined if np.bincount(joined).max() <= len(joined) / _FOLDS else entities
+
+
+def _time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:
+    """The first date, or number named like a time, by which the rows are sorted either way.
+
+    The order may restart now and then, as in a file sorted by shop and then by date.
+    """
+    dates = [role for role in roles if role.kind == "date"]
+    numbers = [role for role in roles if role.kind == "number" and names_a_time(role.name)]
+    for role in dates + numbers:
+        column = frame[role.name].drop_nulls()
+        if 2 * len(column) <= len(frame):
+            continue
+        for values in (column, column.cast(pl.Date)) if role.kind == "date" else (column,):
+            steps = np.sign(np.diff(values.to_physical().to_numpy().astype(np.float64)))
+            changes = np.count_nonzero(steps)
+            enough = _FEWEST_TIMES if role.kind == "number" else _FEWEST_TIMES // 2
+            least = _IN_ORDER if role.kind == "date" else 1.0
+            if values.n_unique() >= enough and abs(steps.sum()) >= (2 * least - 1) * changes:
+                return role.name
+    return None
+
+
+def _forward(
+    times: pl.Series, groups: Indices | None, count: int | str, seed: int, findings: list[Finding]
+) -> Plan:  # fmt: skip
+    """Rows with no time count as the earliest, so they are learnt from but never tested."""
+    name = times.name
+    require(
+        times.dtype.is_temporal() or times.dtype.is_numeric(),
+        f"--time needs dates or numbers, but {name!r} holds text.",
+    )
+    require(
+        count != "loo",
+        f"Rows are validated forward by {name!r}, which --folds loo cannot do. Add --time none.",
+    )
+    rank = times.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    splitter, keys = Forward(int(count)), rank
+    if groups is not None and _spans_times(groups, rank):
+        bucket = np.random.default_rng(seed).permutation(groups.max() + 1) % _BUCKETS
+        splitter, keys = Forward(min(int(count), 3), _BUCKETS), rank * _BUCKETS + bucket[groups]
+    splits = list(splitter.split(keys, groups=keys))
+    require(splits, f"{name!r} has too few different times to validate forward. Use --time none.")
+    message = (
+        f"Rows are in time order by {name!r}: each period is scored by a model of the periods "
+        "before it. Override with --time COLUMN or --time none."
+    )
+    # Errors close in time move together, so a stretch of time is one unit.
+    stretch = np.searchsorted(np.sort(rank), rank) * _STRETCHES // len(rank)
+    description = f"forward validation in time, {counted(len(splits), 'fold')}"
+    return Plan(
+        splits, splitter, keys, stretch, description, (*findings, Finding("time", (name,), message))
+    )
+
+
+def _spans_times(groups: Indices, times: Indices) -> bool:
+    return len(np.unique(groups * (times.max() + 1) + times)) > len(np.unique(groups))

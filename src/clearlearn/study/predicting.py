@@ -1,0 +1,119 @@
+"""A fitted model on a new table: reading it as at fit, and predicting."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearlearn.core import gate
+from clearlearn.core.errors import InputError, counted, quoted, require
+from clearlearn.core.levels import level_name
+from clearlearn.core.model import Model
+from clearlearn.core.records import CellFormat, Finding
+from clearlearn.core.schema import Encoded
+from clearlearn.core.text import rounded
+from clearlearn.store.files import load_model
+from clearlearn.tables.reader import ReadOptions, Table, open_table
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One row per input row: the kept columns, ``prediction``, then ``p_<class>`` per class."""
+
+    frame: pl.DataFrame
+    findings: tuple[Finding, ...]
+
+
+def predict_table(
+    model: Any, data: Any, *, keep: Sequence[str] = (), **reading: Any
+) -> Predictions:
+    """Predict for a file or a frame, reading each column as it was read at fit.
+
+    ``model`` is a fitted estimator or the path of a saved one. ``reading`` takes the options of
+    ``read_table``.
+    """
+    fitted = plain_model(model)
+    keep = [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
+    table = open_table(data, ReadOptions(**reading), known=known_formats(fitted), verbatim=keep)
+    encoded = encode(fitted, table)
+    outputs = fitted.outputs(encoded.matrix)
+    columns = (
+        [pl.Series("prediction", outputs)] if outputs.ndim == 1 else _class_columns(fitted, outputs)
+    )
+    clash = set(keep) & {column.name for column in columns}
+    require(
+        not clash, f"--keep {quoted(sorted(clash))} has the name of an output column. Rename it."
+    )
+    return Predictions(pl.DataFrame([*table.verbatim, *columns]), encoded.findings)
+
+
+def plain_model(model: Any) -> Model:
+    if isinstance(model, str | os.PathLike):
+        return load_model(model)
+    require(
+        hasattr(model, "model_"), "Pass a fitted clearlearn estimator, or the path of a saved one."
+    )
+    return model.model_
+
+
+def known_formats(model: Model) -> list[CellFormat]:
+    """The saved format of each column. A model fitted in Python has only its kinds to go by."""
+    saved = {cells.name: cells for cells in model.schema.formats}
+    formats = {}
+    for feature in model.schema.features:
+        name = feature.column if model.schema.named else f"column_{len(formats) + 1}"
+        holds: Any = "date" if feature.part else "number" if feature.kind == "number" else "text"
+        formats[feature.column] = saved.get(name) or CellFormat(name, holds)
+    return list(formats.values())
+
+
+def encode(model: Model, table: Table) -> Encoded:
+    """The table's rows as the model takes them, with all that there is to say about them."""
+    needed = [cells.name for cells in known_formats(model)]
+    absent = [name for name in needed if name not in table.frame.columns]
+    if absent:
+        hint = (
+            "Add it; its cells may be empty."
+            if model.schema.named
+            else "Give a file with no header."
+        )
+        raise InputError(
+            f"{table.source} has no column {quoted(absent)}, which the model needs. {hint}"
+        )
+    encoded = gate.apply(model.schema, pl.DataFrame([table.frame[name] for name in needed]))
+    return replace(
+        encoded, findings=(*table.findings, *encoded.findings, *_far_outside(encoded, table))
+    )
+
+
+def _class_columns(model: Model, probabilities: np.ndarray) -> list[pl.Series]:
+    labels = model.target.labels
+    named = (
+        pl.Series(f"p_{level_name(label)}", p)
+        for label, p in zip(labels, probabilities.T, strict=True)
+    )
+    return [pl.Series("prediction", labels).gather(probabilities.argmax(axis=1)), *named]
+
+
+def _far_outside(encoded: Encoded, table: Table) -> list[Finding]:
+    """Beyond the training range by half its width, or under a tenth of a positive minimum."""
+    findings = []
+    for feature, values in zip(encoded.schema.features, encoded.matrix.T, strict=True):
+        if not feature.span:
+            continue
+        low, high = feature.span
+        margin = max((high - low) / 2, 1 if feature.part else 0)
+        far = (values < low - margin) | (values > high + margin)
+        far |= (values < low / 10) & (low > (high - low) / 100)
+        if far.any():
+            first = int(far.argmax())
+            message = (
+                f"Column {feature.name!r} is far outside its training range ({rounded(low)} to "
+                f"{rounded(high)}) in {counted(int(far.sum()), 'row')}, such as {rounded(values[first])} "
+                f"at {table.place(first)}. Check its unit: these predictions may be wrong."
+            )
+            findings.append(Finding("out_of_range", (feature.column,), message))
+    return findings

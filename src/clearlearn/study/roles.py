@@ -1,0 +1,155 @@
+"""What each column is: a number, a category, a date, free text or an identifier."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from scipy.special import fdtrc
+
+from clearlearn.study import names
+from clearlearn.study.task import Task
+
+Kind = Literal["number", "category", "text", "date", "id"]
+
+_MANY = 20  # with fewer distinct values, a column that repeats is a category whatever its name
+_SENTENCE = 6  # words
+
+
+@dataclass(frozen=True)
+class Role:
+    """``reason`` says why the column is left out, and is empty if it is used."""
+
+    name: str
+    kind: Kind
+    distinct: int
+    missing: int
+    reason: str = ""
+
+    @property
+    def used(self) -> bool:
+        return not self.reason
+
+
+ROW_KEY, ROW_NUMBER, ENTITY = (
+    "identifies the row",
+    "numbers the rows",
+    "identifies a repeated entity",
+)
+FREE_TEXT, CONSTANT, EMPTY = "free text", "the same in every row", "empty"
+
+
+def roles_of(frame: pl.DataFrame, task: Task) -> list[Role]:
+    """Judge every column by its values first and its name second."""
+    n_rows = len(frame)
+    roles = []
+    for column, distinct in zip(frame, frame.select(pl.all().n_unique()).row(0), strict=True):
+        missing = column.null_count()
+        kind, reason = _judge(column, distinct - bool(missing), n_rows - missing, task)
+        reason = EMPTY if missing == n_rows else CONSTANT if distinct == 1 else reason
+        roles.append(Role(column.name, kind, distinct - bool(missing), missing, reason))
+    return roles
+
+
+def plain_kind(column: pl.Series) -> Kind:
+    """The kind that a column has when it is used as it stands."""
+    return (
+        "date"
+        if column.dtype.is_temporal()
+        else "number"
+        if column.dtype.is_numeric()
+        else "category"
+    )
+
+
+def _judge(column: pl.Series, distinct: int, known: int, task: Task) -> tuple[Kind, str]:
+    kind = plain_kind(column)
+    if kind == "date" or column.dtype == pl.Boolean or distinct < 2:
+        return kind, ""
+    if kind == "category":
+        return _judge_text(column, distinct, known, task)
+    if column.dtype.is_float() and (distinct < 5 or (column % 1 != 0).any()):
+        return kind, ""
+    if distinct == len(column) >= 5:
+        if names.names_an_entity(column.name):
+            return "id", ROW_KEY
+        return (
+            ("id", ROW_NUMBER)
+            if _numbers_rows(column.to_numpy(), column.name, task)
+            else (kind, "")
+        )
+    if names.names_an_entity(column.name):
+        return _judge_key(distinct, known)
+    return ("id", ENTITY) if _fixes_target(column, distinct, task) else (kind, "")
+
+
+def _judge_key(distinct: int, known: int) -> tuple[Kind, str]:
+    if distinct == known >= 5:
+        return "id", ROW_KEY
+    return ("id", ENTITY) if distinct >= _MANY else ("category", "")
+
+
+def _judge_text(column: pl.Series, distinct: int, known: int, task: Task) -> tuple[Kind, str]:
+    if names.names_an_entity(column.name):
+        return _judge_key(distinct, known)
+    mostly_distinct = 2 * distinct > len(column) and (distinct > _MANY or distinct == known >= 5)
+    if distinct > _MANY and 5 * distinct > known:
+        words = column.drop_nulls().head(2000).cast(pl.String).str.count_matches(r"\S+").to_numpy()
+        if words.mean() >= _SENTENCE:
+            return "text", FREE_TEXT
+    if mostly_distinct:
+        counts = column.drop_nulls().unique_counts().to_numpy()
+        if counts[counts >= max(10, len(column) / 100)].sum() < len(column) / 5:
+            return "id", ENTITY if _fixes_target(column, distinct, task) else ROW_KEY
+    return ("id", ENTITY) if _fixes_target(column, distinct, task) else ("category", "")
+
+
+def _numbers_rows(values: np.ndarray, name: str, task: Task) -> bool:
+    """Whether distinct whole numbers merely count the rows.
+
+    A run such as 1, 2, 3 can also be a dose or a year. It is kept as one if the target follows it,
+    unless it does so only because the file is sorted by the target.
+    """
+    steps = np.diff(values.astype(np.float64))
+    if names.names_a_counter(name):
+        return bool((steps > 0).all() or (np.ptp(values) < 10 * len(values) and values.min() <= 1))
+    if np.ptp(values) >= len(values) or names.names_a_time(name) or len(values) < _MANY:
+        return False
+    y = task.y[np.argsort(values)]
+    if task.classify:
+        sorted_by_target = np.count_nonzero(np.diff(y)) < len(task.target.labels)
+    else:
+        sorted_by_target = (np.diff(y) >= 0).all() or (np.diff(y) <= 0).all()
+    if sorted_by_target:
+        return bool(values.min() in (0, 1) or len(values) > 100)
+    return not _drifts(1.0 * (y == np.bincount(y).argmax()) if task.classify else y)
+
+
+def _drifts(y: np.ndarray) -> bool:
+    """Whether stretches of a sequence differ in mean, by an F test."""
+    parts = np.array_split(y, min(20, len(y) // 5))
+    within = sum(part.var() * len(part) for part in parts)
+    freedom = len(parts) - 1, len(y) - len(parts)
+    between = y.var() * len(y) - within
+    return bool(not within or fdtrc(*freedom, between / freedom[0] / (within / freedom[1])) < 1e-3)
+
+
+def _fixes_target(column: pl.Series, distinct: int, task: Task) -> bool:
+    """Whether many small groups each have one target, which no order of the values explains.
+
+    That is what repeated customers look like, whatever the column is called.
+    """
+    if distinct < max(_MANY, len(column) / 100) or distinct > 0.8 * (
+        len(column) - column.null_count()
+    ):
+        return False
+    rows = pl.DataFrame({"key": column, "y": task.y}).drop_nulls().sort("key")
+    same, y = (rows["key"] == rows["key"].shift()).to_numpy()[1:].astype(bool), rows["y"].to_numpy()
+    changes = y[1:] != y[:-1]
+    if changes[~same].sum() < 10 or changes[same].mean() > 0.05 * changes[~same].mean():
+        return False
+    if not column.dtype.is_numeric():
+        return True
+    if task.classify:
+        return bool(changes[~same].mean() > 0.6 * (1 - ((np.bincount(y) / len(y)) ** 2).sum()))
+    return bool(np.mean(np.diff(y)[~same] ** 2) > y.var())

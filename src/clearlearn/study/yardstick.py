@@ -1,0 +1,75 @@
+"""The black box that the readable models are measured against: scikit-learn's gradient boosting."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+from clearlearn.core.arrays import Floats
+from clearlearn.core.schema import Encoded
+from clearlearn.study.task import Task
+
+MOST_CLASSES = 100
+MOST_ROWS = 200_000
+
+_MOST_LEVELS = 254
+_HEAVY = 1000  # features × trees per round, above which fewer and smaller trees are grown
+_EARLY_STOPPING_ROWS = 10_000
+
+
+class Yardstick:
+    """Boosting on encoded rows. It takes the commonest levels of a category; the rest are missing."""
+
+    def __init__(self, task: Task, seed: int) -> None:
+        self.task, self.seed = task, seed
+
+    def fit(self, X: Encoded, y: np.ndarray) -> "Yardstick":
+        if len(X) > MOST_ROWS:
+            rows = np.sort(np.random.default_rng(self.seed).permutation(len(X))[:MOST_ROWS])
+            X, y = X[rows], y[rows]
+        n_levels = X.schema.n_levels
+        self.recodings = {
+            j: _recoding(X.matrix[:, j], n_levels[j]) for j in np.flatnonzero(n_levels)
+        }
+        self.known = ~np.isnan(X.matrix).all(axis=0)
+        self.model = self._unfitted(n_levels > 0, y).fit(self._recoded(X), y)
+        self.classes_ = getattr(self.model, "classes_", None)
+        return self
+
+    def predict(self, X: Encoded) -> np.ndarray:
+        return self.model.predict(self._recoded(X))
+
+    def predict_proba(self, X: Encoded) -> Floats:
+        return self.model.predict_proba(self._recoded(X))
+
+    def _unfitted(self, categories: np.ndarray, y: np.ndarray) -> Any:
+        n_classes = len(self.task.target.labels)
+        options: dict[str, Any] = {"categorical_features": categories, "random_state": self.seed}
+        options["min_samples_leaf"] = min(20, max(2, len(y) // 10))
+        if len(categories) * (n_classes if n_classes > 2 else 1) > _HEAVY:
+            options |= {"max_iter": 30, "learning_rate": 0.3, "max_leaf_nodes": 10}
+            options |= {} if categories.any() else {"max_bins": 31}
+        if not self.task.classify:
+            return HistGradientBoostingRegressor(**options)
+        spare = len(y) > _EARLY_STOPPING_ROWS and np.unique(y, return_counts=True)[1].min() >= 20
+        return HistGradientBoostingClassifier(
+            **options,
+            l2_regularization=1.0,
+            early_stopping=bool(spare),
+            class_weight=self.task.class_weight,
+        )
+
+    def _recoded(self, X: Encoded) -> Floats:
+        matrix = np.where(self.known, X.matrix, 0)
+        for j, recoding in self.recodings.items():
+            if self.known[j]:
+                matrix[:, j] = recoding[np.nan_to_num(matrix[:, j], nan=-1).astype(np.int64)]
+        return matrix
+
+
+def _recoding(codes: Floats, n_levels: int) -> Floats:
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64), minlength=n_levels)
+    commonest = np.argsort(-counts, stable=True)[:_MOST_LEVELS]
+    recoding = np.full(n_levels + 1, np.nan)
+    recoding[commonest] = np.arange(len(commonest))
+    return recoding

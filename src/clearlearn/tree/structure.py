@@ -1,0 +1,253 @@
+"""A fitted tree, as flat arrays.
+
+Nodes are numbered breadth first, so a node's children are consecutive and come after it. At a
+number, values up to the threshold take branch 0. At a category, the listed levels take their listed
+branch. Missing values, and levels that are not listed, take ``missing_branch``.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from clearlearn.core.arrays import Codes, Floats, Indices, Mask, flat
+from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.errors import require
+from clearlearn.core.kernel import kernel
+
+_ROWS_PER_TASK = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """The tests alone, with one entry per node (``level_*``: per listed level, sorted)."""
+
+    feature: Codes  # -1 at a leaf
+    threshold: Floats  # NaN at a category or a leaf; infinity tests for "is missing"
+    n_children: Codes
+    missing_branch: Codes
+    level_node: Codes
+    level_code: Codes
+    level_branch: Codes
+
+    @classmethod
+    def none(cls) -> "Splits":
+        """A single leaf."""
+        zero = np.zeros(1, np.int32)
+        return cls(zero - 1, np.full(1, np.nan), zero, zero, zero[:0], zero[:0], zero[:0])
+
+    def __len__(self) -> int:
+        return len(self.feature)
+
+    @cached_property
+    def first_child(self) -> Codes:
+        return (np.cumsum(self.n_children) - self.n_children + 1).astype(np.int32)
+
+    @cached_property
+    def parent(self) -> Indices:
+        """-1 for the root."""
+        return np.repeat(np.arange(-1, len(self)), np.append(1, self.n_children))
+
+    @cached_property
+    def depth(self) -> Indices:
+        ends, depth = self.first_child + self.n_children, np.empty(len(self), np.int64)
+        start, end, level = 0, 1, 0
+        while start < end:
+            depth[start:end] = level
+            start, end, level = end, ends[end - 1], level + 1
+        return depth
+
+    @cached_property
+    def level_start(self) -> Indices:
+        return np.searchsorted(self.level_node, np.arange(len(self) + 1))
+
+    def children(self, node: int) -> range:
+        return range(self.first_child[node], self.first_child[node] + self.n_children[node])
+
+    def leaves_of(self, matrix: Floats) -> Indices:
+        """The leaf that each encoded row reaches."""
+        leaves, cells = np.empty(len(matrix), np.int64), flat(matrix)
+        if len(matrix) <= _ROWS_PER_TASK:
+            _descend(*cells, 0, len(matrix), leaves, *self._arrays)
+        else:
+            parallel_map(
+                lambda rows: _descend(*cells, rows.start, rows.stop, leaves, *self._arrays),
+                row_blocks(len(matrix), _ROWS_PER_TASK),
+            )
+        return leaves
+
+    def subtree_sums(self, per_node: Floats) -> Floats:
+        """For each node, the sum over itself and everything below it."""
+        sums = np.array(per_node, np.float64, order="C")
+        _add_up(self.parent, sums.reshape(len(self), -1))
+        return sums
+
+    def cut(self, keep_split: Mask) -> tuple["Splits", Indices]:
+        """Make a leaf of each node whose split is not kept. Also returns the nodes that remain."""
+        n_children = self.n_children * keep_split
+        order = breadth_first(self.first_child, n_children)
+        return self.reordered(order, n_children), order
+
+    def reordered(self, order: Indices, n_children: Codes) -> "Splits":
+        """The listed nodes, in that order, with the given numbers of children."""
+        split = n_children[order] > 0
+        number = np.full(len(self), -1, np.int32)
+        number[order[split]] = np.flatnonzero(split)
+        level_node = number[self.level_node]
+        listed = np.flatnonzero(level_node >= 0)
+        listed = listed[np.lexsort((self.level_code[listed], level_node[listed]))]
+        return Splits(
+            np.where(split, self.feature[order], np.int32(-1)),
+            np.where(split, self.threshold[order], np.nan),
+            n_children[order],
+            self.missing_branch[order] * split,
+            level_node[listed],
+            self.level_code[listed],
+            self.level_branch[listed],
+        )
+
+    def check(self, n_levels: Codes) -> None:
+        """Refuse arrays on which a descent could leave the tree, or never end."""
+        for field in fields(self):
+            twin = self.level_node if field.name.startswith("level") else self.feature
+            require(getattr(self, field.name).shape == (twin.size,), "tree arrays differ in shape")
+        split, nodes = self.n_children > 0, np.arange(len(self))
+        require(self.n_children.sum() == len(self) - 1, "the nodes do not form a tree")
+        require(((self.n_children == 0) | (self.n_children > 1)).all(), "a split has no branches")
+        require((self.first_child > nodes).all(), "a node precedes its parent")
+        require(_within(self.feature + 1, len(n_levels) + 1), "a split names no column")
+        require(((self.feature >= 0) == split).all(), "a leaf has a test")
+        require(_within(self.missing_branch[split], self.n_children[split]), "no such branch")
+        category = split & (n_levels[self.feature] > 0)
+        require((np.isnan(self.threshold) == (category | ~split)).all(), "a threshold is misplaced")
+        require((self.n_children[split & ~category] == 2).all(), "a threshold has many branches")
+        require(_within(self.level_node, len(self)), "a level belongs to no node")
+        require(_within(self.level_code, n_levels[self.feature[self.level_node]]), "no such level")
+        require(_within(self.level_branch, self.n_children[self.level_node]), "no such branch")
+        keys = self.level_node.astype(np.int64) << 32 | self.level_code
+        require((np.diff(keys) > 0).all(), "levels are out of order")
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, ...]:
+        """What a descent reads, writable even if the model was mapped from a read-only file."""
+        names = "feature threshold first_child missing_branch level_start level_code level_branch"
+        arrays = (getattr(self, name) for name in names.split())
+        return tuple(array if array.flags.writeable else array.copy() for array in arrays)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """The tests, and the training rows that reached each node."""
+
+    splits: Splits
+    count: Floats  # rows
+    weight: Floats
+    value: Floats  # nodes × classes: the class shares. For regression, nodes × 1: the mean
+    impurity: Floats  # per unit of weight
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    @property
+    def is_leaf(self) -> Mask:
+        return self.splits.n_children == 0
+
+    def cut(self, keep_split: Mask) -> "Tree":
+        """The tree with only the kept splits that can still be reached."""
+        splits, kept = self.splits.cut(keep_split)
+        return Tree(
+            splits, self.count[kept], self.weight[kept], self.value[kept], self.impurity[kept]
+        )
+
+    def improvement(self, cost: Floats) -> Floats:
+        """How much each split lowers a cost that adds up over leaves."""
+        below = np.bincount(self.splits.parent[1:], cost[1:], len(self))
+        return np.where(self.is_leaf, 0.0, cost - below)
+
+    def smoothed(self, smoothing: float) -> Floats:
+        """Each node's value, as if it had ``smoothing`` more rows that look like its parent."""
+        if not smoothing:
+            return self.value
+        values = self.value.copy()
+        _blend_down(self.splits.parent, smoothing / (self.count + smoothing), values)
+        return values
+
+    def check(self, n_levels: Codes, width: int) -> None:
+        self.splits.check(n_levels)
+        require(self.value.shape == (len(self), width), "the leaf values have the wrong shape")
+        for array in (self.count, self.weight, self.impurity):
+            require(array.shape == (len(self),), "tree arrays differ in shape")
+            require(np.isfinite(array).all(), "a node's totals are not finite")
+        require(np.isfinite(self.value).all(), "a leaf value is not finite")
+        require((self.count > 0).all() and (self.weight > 0).all(), "a node is empty")
+
+
+def breadth_first(first_child: Codes, n_children: Codes) -> Indices:
+    """The nodes that can be reached from node 0, level by level."""
+    order = np.zeros(len(first_child), np.int64)
+    return order[: _visit(first_child, n_children, order)]
+
+
+def _within(indices: np.ndarray, stop: Any) -> bool:
+    return bool(((indices >= 0) & (indices < stop)).all())
+
+
+@kernel()
+def _descend(
+    cells: Floats, row_step: int, column_step: int, start: int, stop: int, leaves: Indices,
+    feature: Codes, threshold: Floats, first_child: Codes, missing_branch: Codes,
+    level_start: Indices, level_code: Codes, level_branch: Codes,
+) -> None:  # fmt: skip
+    """Rows go down in small packs, a step each in turn, so that their memory reads overlap."""
+    for pack in range(start, stop, 8):
+        end, moving = pack + 8 if pack + 8 < stop else stop, True
+        for row in range(pack, end):
+            leaves[row] = 0
+        while moving:
+            moving = False
+            for row in range(pack, end):
+                node = np.uint64(leaves[row])
+                if feature[node] < 0:
+                    continue
+                value = cells[np.uint64(row * row_step + feature[node] * column_step)]
+                branch, moving = np.int32(value > threshold[node]), True
+                if value != value:
+                    branch = missing_branch[node]
+                elif threshold[node] != threshold[node]:
+                    at, after = level_start[node], level_start[node + np.uint64(1)]
+                    left = after - at
+                    while left > 1:
+                        at += left // 2 * (level_code[at + left // 2] <= value)
+                        left -= left // 2
+                    listed = left and level_code[at] == value
+                    branch = level_branch[at] if listed else missing_branch[node]
+                leaves[row] = first_child[node] + branch
+
+
+@kernel()
+def _visit(first_child: Codes, n_children: Codes, order: Indices) -> int:
+    done, queued = 0, 1
+    while done < queued:
+        for b in range(n_children[order[done]]):
+            order[queued] = first_child[order[done]] + b
+            queued += 1
+        done += 1
+    return queued
+
+
+@kernel()
+def _add_up(parent: Indices, sums: Floats) -> None:
+    for node in range(len(parent) - 1, 0, -1):
+        for k in range(sums.shape[1]):
+            sums[parent[node], k] += sums[node, k]
+
+
+@kernel()
+def _blend_down(parent: Indices, pull: Floats, values: Floats) -> None:
+    for node in range(1, len(parent)):
+        for k in range(values.shape[1]):
+            values[node, k] += pull[node] * (values[parent[node], k] - values[node, k])

@@ -1,0 +1,110 @@
+"""Held-out loss for every pruning of a tree at once. Each fold grows a single tree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.blocks import parallel_map
+from clearlearn.core.kernel import kernel
+from clearlearn.core.training import Training
+from clearlearn.evaluate.folds import Split
+from clearlearn.tree.growing import Growth, grow
+from clearlearn.tree.presort import presort, words_of
+from clearlearn.tree.pruning import totals_above
+from clearlearn.tree.structure import Tree
+
+_SIDE_BY_SIDE_CELLS = 2**21  # larger folds take turns, to bound memory
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Misclassification, or else squared error: of the value, or of the class probabilities."""
+
+    by_error: bool
+    smoothing: float
+
+    def per_node(self, tree: Tree, training: Training, rows: Indices) -> Floats:
+        """The weighted loss of the rows that reach each node, and the same of its square."""
+        table = tree.smoothed(self.smoothing)
+        if self.by_error:
+            table = 1.0 * (np.arange(table.shape[1]) != table.argmax(axis=1)[:, None])
+        elif training.n_classes:
+            table = 1 - 2 * table + np.einsum("nk,nk->n", table, table)[:, None]
+        weights = np.ones(len(rows)) if training.weights is None else training.weights[rows]
+        leaves, sums = tree.splits.leaves_of(training.data[rows].matrix), np.zeros((2, len(tree)))
+        y = training.y[rows].astype(np.float64)
+        _add_losses(tree.splits.parent, table, training.n_classes > 0, leaves, y, weights, sums)
+        return sums
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """One fold's tree, reduced to what scoring its prunings needs."""
+
+    strength: Floats
+    at_root: Floats  # rows, weight, loss, squared loss
+    saved: Floats  # 2 × splits: what each split takes off the loss and the squared loss
+
+
+def grow_with_folds(
+    training: Training,
+    growth: Growth,
+    splits: list[Split],
+    loss: Loss,
+    strength_of: Callable[[Tree], Floats],
+) -> tuple[Tree, list[HeldOut]]:
+    """The tree of all rows, and one held-out summary per fold. Small tables are sorted only once."""
+
+    def summarise(words: Indices, test: Indices) -> HeldOut:
+        tree = grow(training, growth, words)
+        losses, split = loss.per_node(tree, training, test), ~tree.is_leaf
+        count, weight = (
+            len(test) if amounts is None else amounts[test].sum()
+            for amounts in (training.repeats, training.weights)
+        )
+        saved = np.array([tree.improvement(summed)[split] for summed in losses])
+        return HeldOut(strength_of(tree)[split], np.array([count, weight, *losses[:, 0]]), saved)
+
+    if training.data.matrix.size > _SIDE_BY_SIDE_CELLS:
+        folds = [summarise(presort(training, train), test) for train, test in splits]
+        return grow(training, growth), folds
+    words = presort(training)
+
+    def job(split: Split | None) -> Tree | HeldOut:
+        if split is None:
+            return grow(training, growth, words.copy())
+        return summarise(
+            words_of(words, np.bincount(split[0], minlength=len(training)) > 0), split[1]
+        )
+
+    whole, *folds = parallel_map(job, [None, *splits])  # type: ignore[assignment]
+    return whole, folds  # type: ignore[return-value]
+
+
+def pooled_loss(folds: list[HeldOut], prices: Floats) -> tuple[Floats, Floats]:
+    """The mean held-out loss at each price, and its standard error."""
+    count, weight, *at_root = np.sum([fold.at_root for fold in folds], axis=0)
+    strength = np.concatenate([fold.strength for fold in folds])
+    saved = np.concatenate([fold.saved for fold in folds], axis=1)
+    mean, square = (
+        np.maximum(at_root[i] - totals_above(strength, saved[i], prices), 0) / weight
+        for i in (0, 1)
+    )
+    return mean, np.sqrt(np.maximum(square - mean**2, 0) / count)
+
+
+@kernel()
+def _add_losses(
+    parent: Indices, table: Floats, classify: bool, leaves: Indices, y: Floats, weights: Floats,
+    sums: Floats,
+) -> None:  # fmt: skip
+    for row in range(len(leaves)):
+        node = leaves[row]
+        while node >= 0:
+            miss = y[row] - table[node, 0]
+            loss = table[node, int(y[row])] if classify else miss * miss
+            sums[0, node] += weights[row] * loss
+            sums[1, node] += weights[row] * loss * loss
+            node = parent[node]
