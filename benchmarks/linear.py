@@ -21,7 +21,9 @@ def columns(n_rows, n_columns, correlated=False):
 
 def labelled(n_rows, n_columns, n_classes=2, correlated=False, offset=0.0):
     X, random = columns(n_rows, n_columns, correlated)
-    slopes = 2 * random.normal(size=(n_columns, n_classes)) / np.sqrt(n_columns) / X.std(axis=0)[:, None]
+    slopes = (
+        2 * random.normal(size=(n_columns, n_classes)) / np.sqrt(n_columns) / X.std(axis=0)[:, None]
+    )
     scores = X @ slopes + random.gumbel(size=(n_rows, n_classes))
     scores[:, 0] += offset
     return X, scores.argmax(axis=1)
@@ -75,12 +77,16 @@ def least_squares_case(name, n_rows, n_columns, correlated=False, convert=np.asa
         "scikit-learn": fitting(getattr(sk, peer), *strength),
         "intelex": fitting(optional("sklearnex.linear_model", peer), *strength),
     }
-    return Case(name, fitting(clearlearn.LinearRegression, penalty, standardize=False), peers, "objective")
+    return Case(
+        name, fitting(clearlearn.LinearRegression, penalty, standardize=False), peers, "objective"
+    )
 
 
 def cases():
     yield logistic_case("logistic, 500k x 50", *labelled(500_000, 50))
-    yield logistic_case("logistic, 200k x 30, correlated and unscaled", *labelled(200_000, 30, correlated=True))
+    yield logistic_case(
+        "logistic, 200k x 30, correlated and unscaled", *labelled(200_000, 30, correlated=True)
+    )
     yield logistic_case("logistic, 500k x 20, rare class", *labelled(500_000, 20, offset=9))
     yield logistic_case("logistic, 50k x 40, 10 classes", *labelled(50_000, 40, 10))
     yield logistic_case("logistic, 10k x 1,000", *labelled(10_000, 1000))

@@ -1,14 +1,15 @@
-"""The time of `read_table` as a multiple of `polars.read_csv`, on clean synthetic files."""
+"""`read_table` beside `polars.read_csv`, on clean synthetic files."""
 
 import tempfile
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from clearlearn.tables.reader import read_table
+from benchmarks.timing import Case, Entrant
+from clearlearn import read_table
 
 ROWS = 1_000_000
 
@@ -39,7 +40,7 @@ def _mixed(random: np.random.Generator) -> pl.DataFrame:
     )
 
 
-def cases(folder: Path) -> Iterator[tuple[str, Path]]:
+def _files(folder: Path) -> Iterator[tuple[str, Path]]:
     """Write each file into the folder, and yield its description and path."""
     random = np.random.default_rng(0)
     tables: dict[str, Callable[[], pl.DataFrame]] = {
@@ -54,17 +55,12 @@ def cases(folder: Path) -> Iterator[tuple[str, Path]]:
         yield name, path
 
 
-def _best_time(read: Callable[[Path], object], path: Path) -> float:
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        read(path)
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for case, file in cases(Path(scratch)):
-            ours, theirs = _best_time(read_table, file), _best_time(pl.read_csv, file)
-            print(f"{case:26} {ours:.3f} s, Polars {theirs:.3f} s, ratio {ours / theirs:.2f}")
+def cases():
+    with tempfile.TemporaryDirectory() as folder:
+        for name, path in _files(Path(folder)):
+            yield Case(
+                f"read {name}",
+                Entrant(partial(read_table, path), len),
+                {"Polars": Entrant(partial(pl.read_csv, path), len)},
+                "rows",
+            )

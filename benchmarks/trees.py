@@ -7,6 +7,8 @@ import pandas as pd
 from sklearn import tree as sk
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import clearlearn
 from benchmarks.timing import Case, Entrant, optional
@@ -27,7 +29,11 @@ def categories(n_rows, n_classes=2):
     codes = np.column_stack([random.integers(count, size=n_rows + N_TEST) for count in levels])
     scores = sum(random.normal(size=(levels[j], n_classes))[codes[:, j]] for j in range(8))
     frame = pd.DataFrame({f"c{j}": pd.Categorical(codes[:, j]) for j in range(len(levels))})
-    return frame, codes.astype(float), (scores + random.gumbel(size=scores.shape) / 2).argmax(axis=1)
+    return (
+        frame,
+        codes.astype(float),
+        (scores + random.gumbel(size=scores.shape) / 2).argmax(axis=1),
+    )
 
 
 def fitting(model, X, y, weights=None):
@@ -35,14 +41,19 @@ def fitting(model, X, y, weights=None):
         return None
     train, test = slice(None, -N_TEST), slice(-N_TEST, None)
     extra = {} if weights is None else {"sample_weight": weights[train]}
-    return Entrant(partial(model.fit, X[train], y[train], **extra), lambda m: m.score(X[test], y[test]))
+    return Entrant(
+        partial(model.fit, X[train], y[train], **extra), lambda m: m.score(X[test], y[test])
+    )
 
 
 def one_tree_case(name, X, y, weights=None, as_numbers=None, regression=False, **options):
     """intelex and LightGBM have no single exact tree, so they grow a forest of one binned tree."""
     kind = "Regressor" if regression else "Classifier"
     numbers = X if as_numbers is None else as_numbers
-    peers = {"scikit-learn": fitting(getattr(sk, f"DecisionTree{kind}")(**options), numbers, y, weights)}
+    peer = getattr(sk, f"DecisionTree{kind}")(**options)
+    if as_numbers is not None:
+        peer = make_pipeline(OneHotEncoder(sparse_output=False, dtype=np.float32), peer)
+    peers = {"scikit-learn": fitting(peer, X, y, weights)}
     if "criterion" not in options:
         forest = optional("sklearnex.ensemble", f"RandomForest{kind}")
         model = forest and forest(1, bootstrap=False, max_features=None, **options)
@@ -70,11 +81,18 @@ def pruned_case():
 
 def predict_cases():
     X, y = classes(20_000, 30)
-    models = [kind().fit(X[:20_000], y[:20_000]) for kind in (clearlearn.DecisionTreeClassifier, sk.DecisionTreeClassifier)]
+    models = [
+        kind().fit(X[:20_000], y[:20_000])
+        for kind in (clearlearn.DecisionTreeClassifier, sk.DecisionTreeClassifier)
+    ]
     rows = [X[i : i + 1] for i in range(-2000, -1000)]
 
     def one_by_one(model):
-        return Entrant(lambda: [model.predict(row)[0] for row in rows], lambda p: np.mean(p == y[-2000:-1000]), 1000)
+        return Entrant(
+            lambda: [model.predict(row)[0] for row in rows],
+            lambda p: np.mean(p == y[-2000:-1000]),
+            1000,
+        )
 
     def at_once(model):
         return Entrant(lambda: model.predict(X), lambda p: np.mean((p == y)[20_000:]))
@@ -98,9 +116,13 @@ def cases():
     for depth, limit in (("full tree", {}), ("depth-8 tree", {"max_depth": 8})):
         for shape, (data, options) in shapes.items():
             yield one_tree_case(f"{depth}, 200k x 30{shape}", *data, **options, **limit)
-        yield one_tree_case(f"{depth}, 200k x 20 categories", frame, labels, as_numbers=codes, **limit)
+        yield one_tree_case(
+            f"{depth}, 200k x 20 categories", frame, labels, as_numbers=codes, **limit
+        )
     frame, codes, labels = categories(200_000, 26)
-    yield one_tree_case("full tree, 200k x 20 categories, 26 classes", frame, labels, as_numbers=codes)
+    yield one_tree_case(
+        "full tree, 200k x 20 categories, 26 classes", frame, labels, as_numbers=codes
+    )
     yield one_tree_case("full tree, 3k x 1,000", *classes(3000, 1000))
     yield one_tree_case("full tree, 200 x 10", *classes(200, 10))
     yield pruned_case()

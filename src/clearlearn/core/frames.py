@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass
 from datetime import date
+from itertools import compress
 from numbers import Number
 from typing import Any
 
@@ -16,8 +17,17 @@ from clearlearn.core.errors import InputError
 class Labels:
     """A column of categories: ``values[codes[row]]``, with code -1 for missing."""
 
-    codes: Indices
+    codes: np.ndarray
     values: list[Any]
+
+    def occurring(self) -> "Labels":
+        """Without the values that no row has."""
+        used = np.zeros(len(self.values) + 1, bool)
+        used[self.codes] = True
+        if used[:-1].all():
+            return self
+        codes = np.append(np.cumsum(used[:-1]) - 1, -1)[self.codes]
+        return Labels(codes, list(compress(self.values, used)))
 
 
 @dataclass(frozen=True)
@@ -105,12 +115,13 @@ def _pandas_cells(series: Any) -> Cells:
         return pd.DatetimeIndex(series).tz_localize(None).to_numpy()
     if kind == "c":
         raise _unusable(series.name, "complex")
+    if series.dtype == "category":
+        return Labels(series.array.codes, series.dtype.categories.tolist()).occurring()
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
         raise _unusable(series.name, "nested") from None
-    labels = Labels(codes, distinct.tolist())
-    return labels if series.dtype == "category" else _objects_by_type(labels)
+    return _objects_by_type(Labels(codes, distinct.tolist()))
 
 
 def _objects_by_type(labels: Labels) -> Cells:

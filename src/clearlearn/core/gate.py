@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats
-from clearlearn.core.blocks import row_blocks
+from clearlearn.core.blocks import parallel_map, row_blocks, using_threads
 from clearlearn.core.dates import PARTS, date_part
 from clearlearn.core.errors import InputError, quoted, require, suggestion
 from clearlearn.core.frames import Cells, Flags, Labels, as_frame, cells_of, plain_numbers
@@ -34,14 +35,9 @@ def learn(X: Any) -> Encoded:
     numbers = plain_numbers(frame)
     if numbers is not None:
         return Encoded(Schema(tuple(map(Feature, names)), named), _contiguous(numbers))
-    features: list[Feature] = []
-    values = []
-    for position, name in enumerate(names):
-        cells = cells_of(frame, position)
-        for feature in _features_of(name, cells):
-            features.append(feature)
-            values.append(_encode(feature, cells)[0])
-    return Encoded(Schema(tuple(features), named), np.array(values).T)
+    columns = {name: cells_of(frame, position) for position, name in enumerate(names)}
+    features = (feature for name, cells in columns.items() for feature in _features_of(name, cells))
+    return _encode_columns(Schema(tuple(features), named), columns, len(frame))
 
 
 def apply(schema: Schema, X: Any, model_name: str = "the model") -> Encoded:
@@ -55,7 +51,9 @@ def apply(schema: Schema, X: Any, model_name: str = "the model") -> Encoded:
         encoded = Encoded(schema, _array(X))
         _check_width(schema, encoded.matrix.shape[1], model_name)
     else:
-        encoded = _encode_frame(schema, frame, _positions(schema, frame, model_name))
+        positions = _positions(schema, frame, model_name)
+        columns = {name: cells_of(frame, positions[name]) for name in schema.columns}
+        encoded = _encode_columns(schema, columns, len(frame))
     refuse_infinite(encoded)
     return encoded
 
@@ -75,6 +73,7 @@ def refuse_infinite(encoded: Encoded) -> None:
 
 
 _CELLS_AT_ONCE = 2**20
+_WORTH_THREADS = 50_000  # rows
 _ALL = [slice(0, None)]
 
 
@@ -83,7 +82,7 @@ def _array(X: Any) -> Floats:
         from sklearn.utils import check_array
 
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(np.float64).filled(np.nan)
+            X = np.ma.filled(X.astype(np.float64), np.nan)
         X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
     return _contiguous(np.asarray(X, np.float64))
 
@@ -143,13 +142,16 @@ def _features_of(name: str, cells: Cells) -> list[Feature]:
     ]
 
 
-def _encode_frame(schema: Schema, frame: Any, positions: dict[str, int]) -> Encoded:
-    matrix = np.empty((len(frame), len(schema.features)), order="F")
-    findings: list[Finding] = []
-    for j, feature in enumerate(schema.features):
-        matrix[:, j], found = _encode(feature, cells_of(frame, positions[feature.column]))
-        findings += found
-    return Encoded(schema, matrix, tuple(findings))
+def _encode_columns(schema: Schema, columns: dict[str, Cells], n_rows: int) -> Encoded:
+    matrix = np.empty((n_rows, len(schema.features)), order="F")
+
+    def fill(j: int) -> list[Finding]:
+        matrix[:, j], findings = _encode(schema.features[j], columns[schema.features[j].column])
+        return findings
+
+    with using_threads(1 if n_rows < _WORTH_THREADS else None):
+        findings = parallel_map(fill, range(len(schema.features)))
+    return Encoded(schema, matrix, tuple(chain.from_iterable(findings)))
 
 
 def _encode(feature: Feature, cells: Cells) -> tuple[Floats, list[Finding]]:

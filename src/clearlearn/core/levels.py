@@ -37,7 +37,7 @@ def level_codes(feature: Feature, labels: Labels) -> tuple[Floats, list[Finding]
     codes = np.array([*(feature.codes.get(name, np.nan) for name in names), np.nan])
     strangers = np.flatnonzero(np.isnan(codes[:-1]))
     if not len(strangers):
-        return codes[labels.codes], []
+        return codes.take(labels.codes), []
     codes[strangers] = respelt_codes([names[i] for i in strangers], feature.levels)
     findings = []
     for kind, affected, outcome in (
@@ -49,7 +49,7 @@ def level_codes(feature: Feature, labels: Labels) -> tuple[Floats, list[Finding]
             listed = quoted(sorted(names[i] for i in affected))
             message = f"Column {feature.column!r}: {listed} {outcome} ({rows})."
             findings.append(Finding(kind, (feature.column,), message))
-    return codes[labels.codes], findings
+    return codes.take(labels.codes), findings
 
 
 def respelt_codes(names: Sequence[str], levels: Sequence[str]) -> list[float]:

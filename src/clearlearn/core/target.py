@@ -45,8 +45,7 @@ def learn_classes(y: Any, n_rows: int) -> tuple[Target, Indices]:
     else:
         if values.dtype.kind == "f":
             _refuse_unknown(~np.isfinite(values))
-        classes = np.unique(values)
-        codes = np.searchsorted(classes, values)
+        classes, codes = _distinct(values)
     labels = tuple(label.item() if isinstance(label, np.generic) else label for label in classes)
     odd = [v for v in labels if not isinstance(v, Label) or (isinstance(v, float) and v % 1)]
     if odd:
@@ -66,7 +65,7 @@ def learn_values(y: Any, n_rows: int) -> tuple[Target, Floats]:
     """A regression target as float64."""
     values = _vector(y, n_rows)
     try:
-        numbers = np.require(values, np.float64, "CW")
+        numbers = np.require(values, np.float64, ["C", "W"])
     except (TypeError, ValueError):
         raise InputError(
             "y must hold a number in every row. For labels, use a classifier."
@@ -123,6 +122,17 @@ def _vector(y: Any, n_rows: int) -> np.ndarray:
 def _name(y: Any) -> str:
     name = getattr(y, "name", None)
     return name if isinstance(name, str) and name else "y"
+
+
+def _distinct(values: np.ndarray) -> tuple[np.ndarray, Indices]:
+    """Small whole numbers are counted, which is several times faster than sorting."""
+    if values.dtype.kind in "biu" and values.min() >= 0 and values.max() <= MAX_CLASSES:
+        codes = values.astype(np.int64)
+        present = np.bincount(codes) > 0
+        codes = codes if present.all() else (np.cumsum(present) - 1)[codes]
+        return np.flatnonzero(present).astype(values.dtype), codes
+    classes = np.unique(values)
+    return classes, np.searchsorted(classes, values)
 
 
 def _distinct_objects(values: np.ndarray) -> tuple[np.ndarray, Indices]:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from clearlearn.core.arrays import Floats, flat
-from clearlearn.core.blocks import row_blocks, summed
+from clearlearn.core.blocks import summed
 from clearlearn.core.errors import InputError
 from clearlearn.core.gate import refuse_infinite
 from clearlearn.core.kernel import kernel
 from clearlearn.core.training import Training
 from clearlearn.linear.terms import MISSING, NUMBER, Terms, slots_of
 
-_CELLS_PER_BLOCK = 2**20
+_CELLS_PER_BLOCK = 2**18
 
 
 def learn_terms(training: Training, drop_reference: bool, intercept: bool) -> Terms:
@@ -51,17 +51,24 @@ def _moments(training: Training, total: float) -> tuple[Floats, Floats, Floats]:
     column has a spread of exactly 0.
     """
     matrix = training.data.matrix
-    weights = np.ones(len(matrix)) if training.weights is None else training.weights
     origin, cells = matrix[0].copy(), flat(matrix)
     for j in np.flatnonzero(np.isnan(origin)):
         origin[j] = matrix[np.isnan(matrix[:, j]).argmin(), j]
 
-    def summarise(rows: slice) -> tuple[Floats]:
-        sums = np.zeros((3, matrix.shape[1]))
-        _add_moments(*cells, rows.start, weights[rows], origin, sums)
-        return (sums,)
+    # Short rows of equal weight are read several at a time, as one row long enough to vectorise.
+    width = matrix.shape[1]
+    stack = 64 // width + 1 if training.weights is None and cells[1] > 1 else 1
 
-    blocks = row_blocks(len(matrix), max(256, _CELLS_PER_BLOCK // matrix.shape[1]))
+    def summarise(rows: slice) -> tuple[Floats]:
+        count = rows.stop - rows.start
+        fold = 1 if count % stack else stack
+        weights = np.ones(count // fold) if training.weights is None else training.weights[rows]
+        sums, own = np.zeros((3, fold * width)), cells[0][rows.start * cells[1] :]
+        _add_moments(own, fold * cells[1], cells[2], weights, np.tile(origin, fold), sums)
+        return (sums.reshape(3, fold, width).sum(axis=1),)
+
+    size = max(256, _CELLS_PER_BLOCK // width // stack * stack)
+    blocks = [slice(at, min(at + size, len(matrix))) for at in range(0, len(matrix), size)]
     first, second, missing = summed(summarise, blocks)[0]
     if not np.isfinite(second).all() or np.isinf(origin).any():
         refuse_infinite(training.data)
@@ -75,24 +82,26 @@ def _moments(training: Training, total: float) -> tuple[Floats, Floats, Floats]:
 
 @kernel(reorder_sums=True)
 def _add_moments(
-    cells: Floats, row_step: int, column_step: int, start: int, weights: Floats, origin: Floats,
+    cells: Floats, row_step: int, column_step: int, weights: Floats, origin: Floats,
     sums: Floats,
 ) -> None:  # fmt: skip
     """The inner loop runs along memory, whichever way the matrix is laid out."""
     first, second, missing = sums[0], sums[1], sums[2]
-    for i in range(len(weights) if row_step > 1 else 0):
-        row, weight = cells[(start + i) * row_step :], weights[i]
+    by_row = row_step > 1
+    for i in range(len(weights) if by_row else 0):
+        row, weight = cells[i * row_step :], weights[i]
         for j in range(len(origin)):
             known = row[j] == row[j]
             step = row[j] - origin[j] if known else 0.0
             first[j] += weight * step
             second[j] += weight * step * step
             missing[j] += 0.0 if known else weight
-    for j in range(len(origin) if row_step == 1 else 0):
-        column, one, two, gaps = cells[start + j * column_step :], 0.0, 0.0, 0.0
+    for j in range(0 if by_row else len(origin)):
+        column, one, two, gaps = cells[j * column_step :], 0.0, 0.0, 0.0
         for i in range(len(weights)):
-            known = column[i] == column[i]
-            step = column[i] - origin[j] if known else 0.0
+            value = column[i]
+            known = value == value
+            step = value - origin[j] if known else 0.0
             one += weights[i] * step
             two += weights[i] * step * step
             gaps += 0.0 if known else weights[i]

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from clearlearn.core.arrays import Floats, Indices, flat
+from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import parallel_map, row_blocks
-from clearlearn.core.kernel import kernel
 from clearlearn.core.training import Training
-from clearlearn.linear.blocks import Block
+from clearlearn.linear.blocks import Block, Layout
 from clearlearn.linear.terms import Terms, slots_of
 
-_CELLS_PER_BLOCK = 2**17
+_LARGEST_OFFSET = 16  # standard deviations
+_CELLS_PER_BLOCK = 2**19
+_ROWS_PER_BLOCK = 2**15
 _LARGEST_BLOCK = 2**22
 _CORE_INDICATORS = 512
 _LARGEST_CROSS = 2**24
@@ -33,7 +34,7 @@ class Design:
         self.training, self.terms, self.intercept = training, terms, int(intercept)
         centred = intercept and not training.n_classes
         self.y_shift = float(np.average(training.y, weights=training.weights)) if centred else 0.0
-        self.y = training.y - self.y_shift if centred else training.y
+        self.n_rows = len(training)
         numbers = terms.numbers
         self.columns = terms.feature[numbers].astype(np.int64)
         self.fill = terms.mean[numbers]
@@ -41,6 +42,15 @@ class Design:
         scale = np.hypot(terms.spread[numbers], self.fill - self.shift)
         self.scale = np.where(scale > 0, scale, 1.0)
         self.n_dense = self.intercept + len(numbers)
+        self.has_gaps = (
+            any(j in terms.indicators for j in self.columns.tolist()) if terms.indicators else False
+        )
+        # Blocks are views of the user's array, unless centring late would cost too many digits.
+        offset = float(np.max(np.abs(self.shift) / np.where(scale > 0, scale, 1e-100), initial=0))
+        self.in_place = (
+            offset <= _LARGEST_OFFSET and not terms.indicators and training.data.schema.numeric
+        )
+        self.magnification = 1 + offset**2 * self.in_place  # of rounding errors in a Gram matrix
 
         self.groups = sorted(terms.indicators.items(), key=lambda group: len(group[1]))
         self.order = np.concatenate([numbers, *(own for _, own in self.groups)])
@@ -61,18 +71,27 @@ class Design:
 
     @cached_property
     def ranges(self) -> list[slice]:
-        """Blocks fit a core's cache, unless a Gram matrix is so large that they must pay for it."""
+        """Blocks fit the cache, unless a Gram matrix is so large that they must pay for it."""
         cells = min(max(_CELLS_PER_BLOCK, 4 * self.n_core * self.n_params), _LARGEST_BLOCK)
-        return row_blocks(len(self.y), max(64, cells // max(4, self.n_dense + len(self.groups))))
+        rows = cells // max(1, self.n_dense + len(self.groups))
+        return row_blocks(self.n_rows, max(64, min(rows, _ROWS_PER_BLOCK)))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.intercept, self.shift * self.in_place, self.scale, self.n_core)
+
+    @cached_property
+    def mean_squares(self) -> Floats:
+        """Of each column of Z."""
+        return np.append(np.ones(self.n_dense), self.terms.mean[self.order[len(self.columns) :]])
 
     def block(self, rows: slice | Indices) -> Block:
-        weights = self.training.weights
-        ids = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        y, weights = self.training.y[rows], self.training.weights
         return Block(
-            self._dense(ids),
+            self.layout,
+            self._numbers(rows),
             self._indicators(rows) if self.groups else None,
-            self.n_core,
-            self.y[rows],
+            y - self.y_shift if self.y_shift else y,
             None if weights is None else weights[rows],
         )
 
@@ -89,14 +108,15 @@ class Design:
             return coefficients, theta[:, 0] + self.y_shift
         return coefficients, coefficients[:, self.terms.numbers] @ self.fill
 
-    def _dense(self, ids: Indices) -> Floats:
-        dense = np.empty((self.n_dense, len(ids)))
-        dense[: self.intercept] = 1
-        _standardise(
-            *flat(self.training.data.matrix), ids, self.columns,
-            self.fill, self.shift, self.scale, dense[self.intercept :],
-        )  # fmt: skip
-        return dense
+    def _numbers(self, rows: slice | Indices) -> Floats:
+        matrix = self.training.data.matrix
+        if self.in_place:
+            return matrix[rows]
+        every = len(self.columns) == matrix.shape[1]
+        numbers = (matrix[rows] if every else matrix[rows].T[self.columns].T) - self.shift
+        if self.has_gaps:
+            np.copyto(numbers, self.fill - self.shift, where=np.isnan(numbers))
+        return numbers
 
     def _core_indicators(self) -> int:
         ends = np.cumsum([0, *(len(own) for _, own in self.groups)])
@@ -123,20 +143,3 @@ class Design:
         starts = np.append(0, np.cumsum(np.count_nonzero(on >= 0, axis=1))).astype(np.int32)
         shape = (len(on), self.n_params - self.n_dense)
         return csr_array((np.ones(starts[-1]), on[on >= 0], starts), shape=shape)
-
-
-@kernel()
-def _standardise(
-    cells: Floats, row_step: int, column_step: int, rows: Indices, columns: Indices,
-    fill: Floats, shift: Floats, scale: Floats, out: Floats,
-) -> None:  # fmt: skip
-    """Works in tiles of rows, so that a row-major matrix is read from memory once."""
-    tile = 32 if row_step > 1 else len(rows)
-    for start in range(0, len(rows), tile):
-        some = rows[start : start + tile]
-        for j in range(len(columns)):
-            column, target = cells[columns[j] * column_step :], out[j][start:]
-            usual, origin, factor = fill[j], shift[j], 1 / scale[j]
-            for i in range(len(some)):
-                value = column[np.uint64(some[i] * row_step)]
-                target[i] = ((value if value == value else usual) - origin) * factor

@@ -161,7 +161,7 @@ class LogisticRegression(Classifier[LinearModel], _Linear):
         fit_intercept: bool = True,
         class_weight: Any = None,
         cv: Any = 5,
-        tol: float = 1e-7,
+        tol: float = 1e-6,
         max_iter: int = 2000,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -194,5 +194,5 @@ class LogisticRegression(Classifier[LinearModel], _Linear):
     def _solve(
         self, design: Design, blocks: list[Block] | None, penalty: float, most_steps: int
     ) -> tuple[Floats, int, bool]:
-        tolerance = self._number("tol", 1e-12, 1)
+        tolerance = self._number("tol", 0, 1)
         return fit_logistic(design, blocks or design.blocks(), penalty, tolerance, most_steps)

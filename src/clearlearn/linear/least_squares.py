@@ -4,7 +4,7 @@ One pass builds both sides. More is paid only where the condition number asks fo
 that solves for the residual's error, or a QR factorisation of the rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from clearlearn.linear.design import Design
 from clearlearn.linear.factor import Factor
 from clearlearn.linear.objective import PenalisedLoss
 from clearlearn.linear.rank import GRAM_LIMIT, decompose
+from clearlearn.linear.warm_path import WarmPath
 from clearlearn.optimize.newton import minimize
 
 _REFINE_ABOVE = 1e5
@@ -28,14 +29,12 @@ def fit_least_squares(
     Where terms are collinear, this is the solution of least length in standardised units.
     """
     if design.n_core < design.n_params:
-        return _iterate(
-            PenalisedLoss(design, blocks or design.blocks(), penalty), None, 1e-9, most_steps
-        )
+        return minimize(*_from_zero(design, blocks or design.blocks(), penalty), 1e-9, most_steps)
     ridge = penalty * design.ridge
-    if penalty or design.n_params <= len(design.y):
+    if penalty or design.n_params <= design.n_rows:
         *gram, moment = summed(lambda rows: _normal_equations(design.block(rows)), design.ranges)
         factor = Factor(Gram(*gram), ridge)
-        condition = factor.condition
+        condition = factor.condition * design.magnification
         if condition <= GRAM_LIMIT:
             theta = factor.solve(moment)
             for _ in range(0 if condition <= _REFINE_ABOVE else 1 if condition <= 1e8 else 2):
@@ -45,27 +44,25 @@ def fit_least_squares(
     return (parts.target / parts.singular @ parts.directions)[None], 1, True
 
 
-def ridge_path(
-    design: Design, blocks: list[Block], penalties: Floats, most_steps: int
-) -> Iterator[Floats]:
-    """The solution at each penalty, all from one Gram matrix."""
-    *gram, moment = summed(_normal_equations, blocks)
-    objective, theta = PenalisedLoss(design, blocks, 0.0), None
-    objective.gram = Gram(*gram)
-    for objective.penalty in penalties:
-        if design.gram_is_exact:
-            theta = Factor(objective.gram, objective.penalty * design.ridge).solve(moment)
-        else:
-            theta = _iterate(objective, theta, 1e-3, most_steps)[0]
-        yield theta
+def ridge_paths(
+    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, most_steps: int
+) -> list[Callable[[float], Floats]]:
+    """For each fold, its solution at any penalty, from one Gram matrix."""
+
+    def path(fold: list[Block]) -> Callable[[float], Floats]:
+        if not design.gram_is_exact:
+            return WarmPath(*_from_zero(design, fold, first), most_steps)
+        *gram, moment = summed(_normal_equations, fold)
+        return lambda penalty: Factor(Gram(*gram), penalty * design.ridge).solve(moment)
+
+    return [path(fold) for fold in folds]
 
 
-def _iterate(
-    objective: PenalisedLoss, start: Floats | None, tolerance: float, most_steps: int
-) -> tuple[Floats, int, bool]:
-    zero = np.zeros((1, objective.design.n_params))
-    objective.floor = objective.floor or 1e-8 * objective.evaluate(zero)[0]
-    return minimize(objective, zero if start is None else start, tolerance, most_steps)
+def _from_zero(design: Design, blocks: list[Block], penalty: float) -> tuple[PenalisedLoss, Floats]:
+    """The objective and the start for an iterative solution."""
+    objective, zero = PenalisedLoss(design, blocks, penalty), np.zeros((1, design.n_params))
+    objective.floor = 1e-8 * objective.evaluate(zero)[0]
+    return objective, zero
 
 
 def _normal_equations(block: Block) -> tuple[Floats, ...]:

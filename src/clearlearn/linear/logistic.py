@@ -4,8 +4,6 @@ On many rows, a fit to a sample gives the start and the Hessian, so that only a 
 rows remain. With more than two classes, each term's coefficients sum to zero over the classes.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from clearlearn.core.arrays import Floats
@@ -13,40 +11,56 @@ from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.linear.blocks import Block, Gram
 from clearlearn.linear.design import Design
 from clearlearn.linear.factor import Factor
-from clearlearn.linear.objective import PenalisedLoss
+from clearlearn.linear.objective import PenalisedLoss, total_weight
 from clearlearn.linear.rank import GRAM_LIMIT, decompose
 from clearlearn.linear.separation import refuse_separation
+from clearlearn.linear.warm_path import ROUGH, WarmPath
 from clearlearn.optimize.newton import minimize
 
-_ROUGH = 1e-3  # the tolerance for a fit that only ranks penalties or gives a start
-_SAMPLE_PER_PARAMETER = 300
+_FINEST = 1e-11  # below this, a gradient is mostly rounding
+_SAMPLE_PER_PARAMETER = 500
+_CHEAP = 2**19  # rows × parameters, below which three more digits cost next to nothing
 
 
 def fit_logistic(
     design: Design, blocks: list[Block], penalty: float, tolerance: float, most_steps: int
 ) -> tuple[Floats, int, bool]:
     """The parameters, the number of steps, and whether they converged."""
-    objective = PenalisedLoss(design, blocks, penalty)
-    theta = _base_rates(design, blocks)
-    if not penalty and design.n_core == design.n_params:
-        objective.kept = _independent_directions(design, blocks)
-    sample_size = max(8192, _SAMPLE_PER_PARAMETER * design.n_params)
-    if len(design.y) > 4 * sample_size and objective.kept is None:
-        theta, objective.gram = _fit_sample(design, theta, penalty, sample_size)
-    theta, steps, converged = minimize(objective, theta, tolerance, most_steps)
+    objective, theta = _prepared(design, blocks, penalty)
+    if design.n_rows * theta.size <= _CHEAP:
+        tolerance /= 1000
+    theta, steps, converged = minimize(objective, theta, max(tolerance, _FINEST), most_steps)
     if not penalty:
         refuse_separation(objective, theta)
     return theta, steps, converged
 
 
-def logistic_path(
-    design: Design, blocks: list[Block], penalties: Floats, most_steps: int
-) -> Iterator[Floats]:
-    """The solution at each penalty, each started from the last."""
-    objective, theta = PenalisedLoss(design, blocks, 0.0), _base_rates(design, blocks)
-    for objective.penalty in penalties:
-        theta = minimize(objective, theta, _ROUGH, most_steps)[0]
-        yield theta
+def logistic_paths(
+    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, most_steps: int
+) -> list[WarmPath]:
+    """For each fold, its solution at any penalty. All start from the fit to every row."""
+    whole, theta = _prepared(design, blocks, first)
+    theta = minimize(whole, theta, ROUGH, most_steps)[0]
+    paths = []
+    for fold in folds:
+        objective, share = (
+            PenalisedLoss(design, fold, first),
+            total_weight(fold) / total_weight(blocks),
+        )
+        objective.gram = whole.gram and Gram(*(part * share for part in whole.gram))
+        paths.append(WarmPath(objective, theta, most_steps))
+    return paths
+
+
+def _prepared(design: Design, blocks: list[Block], penalty: float) -> tuple[PenalisedLoss, Floats]:
+    """The objective, and a point to start from."""
+    objective, theta = PenalisedLoss(design, blocks, penalty), _base_rates(design, blocks)
+    if not penalty and design.n_core == design.n_params:
+        objective.kept = _independent_directions(design, blocks)
+    sample_size = max(8192, _SAMPLE_PER_PARAMETER * design.n_params)
+    if design.n_rows > 3 * sample_size and objective.kept is None:
+        theta, objective.gram = _fit_sample(design, theta, penalty, sample_size)
+    return objective, theta
 
 
 def _base_rates(design: Design, blocks: list[Block]) -> Floats:
@@ -64,15 +78,14 @@ def _fit_sample(design: Design, theta: Floats, penalty: float, size: int) -> tup
 
     The added penalty keeps the fit finite where only the sample is separable.
     """
-    counts = np.bincount(design.y)
-    share = np.minimum(1, size * np.maximum(1 / len(design.y), 0.25 / len(counts) / counts.clip(1)))
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(design.y)) < share[design.y])
+    counts = np.bincount(design.training.y)
+    share = np.minimum(1, size * np.maximum(1 / design.n_rows, 0.25 / len(counts) / counts.clip(1)))
+    rows = np.flatnonzero(np.random.default_rng(0).random(design.n_rows) < share[design.training.y])
     parts = [rows[part] for part in row_blocks(len(rows), design.ranges[0].stop)]
     blocks = [block.reweighted(1 / share[block.y]) for block in design.blocks(parts)]
     objective = PenalisedLoss(design, blocks, penalty)
-    weight = sum(block.weighted(np.ones(len(block.y))).sum() for block in blocks)
-    objective.steadying = 0.1 * weight / len(rows)
-    theta = minimize(objective, theta, 10 * _ROUGH, 50)[0]
+    objective.steadying = 0.1 * total_weight(blocks) / len(rows)
+    theta = minimize(objective, theta, 10 * ROUGH, 50)[0]
     gram = objective.hessian(theta, objective.jointly)
     gram.core.flat[:: len(gram.core) + 1] += objective.steadying
     return theta, gram
@@ -81,9 +94,12 @@ def _fit_sample(design: Design, theta: Floats, penalty: float, size: int) -> tup
 def _independent_directions(design: Design, blocks: list[Block]) -> Floats | None:
     """The directions that change some score, or None if all do."""
     none = np.zeros(design.n_params)
-    for some in (blocks[:1], blocks) if design.n_params <= len(design.y) else ():
+    for some in (blocks[:1], blocks) if design.n_params <= design.n_rows else ():
         gram = Gram(*summed(Block.gram, some))
-        if gram.core.diagonal().all() and Factor(gram, none).condition <= GRAM_LIMIT:
+        if (
+            gram.core.diagonal().all()
+            and Factor(gram, none).condition * design.magnification <= GRAM_LIMIT
+        ):
             return None
     directions = decompose(design, none).directions
     return directions if len(directions) < design.n_params else None

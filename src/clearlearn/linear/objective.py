@@ -12,9 +12,15 @@ from clearlearn.core.blocks import summed
 from clearlearn.linear.blocks import Block, Gram
 from clearlearn.linear.design import Design
 from clearlearn.linear.factor import Factor
-from clearlearn.optimize.losses import half_squared_error, negative_log_likelihood, probabilities
+from clearlearn.optimize.losses import (
+    Loss,
+    half_squared_error,
+    negative_log_likelihood,
+    probabilities,
+)
 from clearlearn.optimize.newton import Solve
 
+_DEAR = 8  # gradients
 _LARGEST_JOINT = 2048  # parameters, over all classes
 
 
@@ -28,11 +34,11 @@ class PenalisedLoss:
     def __init__(self, design: Design, blocks: list[Block], penalty: float) -> None:
         self.design, self.blocks, self.penalty = design, blocks, penalty
         self.n_classes = design.training.n_classes
-        self.loss = negative_log_likelihood if self.n_classes else half_squared_error
+        self.loss = loss_of(design)
         self.steadying = 0.0  # a further penalty on every standardised parameter
         self.gram: Gram | None = None
         self.kept: Floats | None = None  # directions to stay within, if some terms are collinear
-        self._last: tuple[Floats, float, Floats] | None = None
+        self.last: tuple[Floats, float, Floats] | None = None
         n_rows = sum(len(block.y) for block in blocks)
         weights = design.training.weights
         self.floor = 1e-3 * (1 if weights is None else weights.mean()) if self.n_classes else 0.0
@@ -41,13 +47,21 @@ class PenalisedLoss:
             _hessian_cost(design, n_rows, self.jointly) if self.n_classes else np.inf
         )
 
+    def loss_at(self, theta: Floats) -> tuple[Floats, float, Floats]:
+        """θ, with the loss and its gradient there, penalty aside."""
+        if self.last is None or self.last[0] is not theta:
+            value, gradient = summed(lambda block: self._of_block(block, theta), self.blocks)
+            self.last = theta, value, gradient
+        return self.last
+
     def evaluate(self, theta: Floats) -> tuple[float, Floats]:
-        if self._last is None or self._last[0] is not theta:
-            self._last = (theta, *summed(lambda block: self._of_block(block, theta), self.blocks))
+        _, value, gradient = self.loss_at(theta)
         pull = self._ridge() * theta
-        return self._last[1] + np.vdot(pull, theta) / 2, self._last[2] + pull
+        return value + float(np.vdot(pull, theta)) / 2, gradient + pull
 
     def inverse_hessian(self, theta: Floats, fresh: bool) -> Solve:
+        if self.gram is None and not fresh and _DEAR < self.hessian_cost < np.inf:
+            return self._diagonal_solver()
         if fresh or self.gram is None:
             self.gram = self.hessian(theta, self.jointly and (fresh or self.hessian_cost < 4))
         return self.solver(self.gram, self._ridge())
@@ -80,6 +94,12 @@ class PenalisedLoss:
 
         return solve
 
+    def _diagonal_solver(self) -> Solve:
+        """A start that costs no pass. It is often enough where the columns are not correlated."""
+        curvature = total_weight(self.blocks) / (2 + self.n_classes)
+        diagonal = curvature * self.design.mean_squares + self._ridge() + 1e-200
+        return lambda b: self._project(self._project(b) / diagonal)
+
     def _ridge(self) -> Floats:
         return self.penalty * self.design.ridge + self.steadying
 
@@ -90,6 +110,14 @@ class PenalisedLoss:
     def _of_block(self, block: Block, theta: Floats) -> tuple[float, Floats]:
         losses, slopes = self.loss(block.scores(theta), block.y)
         return block.weighted(losses).sum(), block.gradient(slopes)
+
+
+def loss_of(design: Design) -> Loss:
+    return negative_log_likelihood if design.training.n_classes else half_squared_error
+
+
+def total_weight(blocks: list[Block]) -> float:
+    return sum(len(block.y) if block.weights is None else block.weights.sum() for block in blocks)
 
 
 def can_be_joint(design: Design) -> bool:
@@ -107,13 +135,13 @@ def log_loss_hessian(block: Block, p: Floats, jointly: bool) -> Gram:
     if not jointly:
         spread = p[0] * p[1] if n_classes == 2 else (p * (1 - p)).sum(axis=0) / (n_classes - 1)
         return block.gram(spread)
-    hessian = np.zeros((n_classes, block.n_core, n_classes, block.n_core))
+    hessian = np.zeros((n_classes, block.layout.n_core, n_classes, block.layout.n_core))
     for k, other in combinations(range(n_classes), 2):
         coupling = block.gram(p[k] * p[other]).core
         hessian[k, :, other] = hessian[other, :, k] = -coupling
         hessian[k, :, k] += coupling
         hessian[other, :, other] += coupling
-    size = n_classes * block.n_core
+    size = n_classes * block.layout.n_core
     return Gram(hessian.reshape(size, size), np.empty((0, size)), np.empty(0))
 
 

@@ -27,15 +27,14 @@ class Decomposition:
 
 def decompose(design: Design, penalty: Floats) -> Decomposition:
     """Factor [Z y], weighted, with the square root of the penalty as extra rows."""
-    width, n_rows = design.n_params + 1, len(design.y)
+    width, n_rows = design.n_params + 1, design.n_rows
     size = max(2 * width, 2**16 // width)
 
     def triangle(lane: slice) -> Floats:
         factor = np.empty((0, width))
         for rows in row_blocks(lane.stop - lane.start, size):
             block = design.block(slice(lane.start + rows.start, lane.start + rows.stop))
-            indicators = [] if block.sparse is None else [block.sparse.toarray().T]
-            columns = np.vstack([block.dense, *indicators, block.y])
+            columns = np.vstack([block.matrix().T, block.y])
             columns *= 1 if block.weights is None else np.sqrt(block.weights)
             factor = _triangle(np.hstack([factor.T, columns]).T)
         return factor

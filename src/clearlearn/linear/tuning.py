@@ -1,81 +1,105 @@
 """Choosing the penalty by cross-validation.
 
-All folds share one copy of the design: a fold is a set of row weights. They walk down the penalties
-side by side, each warm-started, and stop once the held-out loss has clearly turned upward.
+All folds share one copy of the design: a fold is a set of row weights. From a moderate penalty they
+walk down by factors of 10 until the held-out loss has clearly turned upward, and up while it falls.
+Then the step is halved around the best.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.blocks import parallel_map, summed
+from clearlearn.core.blocks import parallel_map, row_blocks, summed, using_threads
 from clearlearn.evaluate.folds import Split
 from clearlearn.linear.blocks import Block
 from clearlearn.linear.design import Design
-from clearlearn.linear.least_squares import ridge_path
-from clearlearn.linear.logistic import logistic_path
+from clearlearn.linear.least_squares import ridge_paths
+from clearlearn.linear.logistic import logistic_paths
 from clearlearn.linear.model import PenaltyPath
-from clearlearn.optimize.losses import half_squared_error, negative_log_likelihood
+from clearlearn.linear.objective import loss_of, total_weight
 
-_CLEARLY_WORSE = 1.01
-_WORTH_THREADS = 2**15  # cells
+_CLEARLY_WORSE = 1.003
+_WORTH_THREADS = 2**16  # rows × parameters
+_MOST_COPIED = 2**24  # held-out cells, over all folds
 
 
 def penalty_path(
     design: Design, blocks: list[Block], splits: list[Split], most_steps: int
 ) -> PenaltyPath:
-    """The mean held-out loss at falling penalties."""
-    classify = design.training.n_classes > 0
-    penalties = _candidates(design, per_decade=1 if classify else 2)
-    path, loss = (
-        (logistic_path, negative_log_likelihood) if classify else (ridge_path, half_squared_error)
+    """The mean held-out loss at each penalty that was tried, strongest first."""
+    if not splits:
+        return PenaltyPath(np.empty(0), np.empty(0))
+    weakest, start, strongest = _exponents(design)
+    paths_of = logistic_paths if design.training.n_classes else ridge_paths
+    paths = paths_of(
+        design,
+        blocks,
+        [_only(design, blocks, train) for train, _ in splits],
+        10.0**start,
+        most_steps,
     )
+    tests = _held_out(design, blocks, [test for _, test in splits])
+    losses: dict[float, float] = {}
 
-    def held_out(train: Indices, test: Indices) -> Iterator[float]:
-        tested = _only(design, blocks, test)
-        for theta in path(design, _only(design, blocks, train), penalties, most_steps):
-            yield summed(
-                lambda b, at=theta: (b.weighted(loss(b.scores(at), b.y)[0]).sum(),), tested
-            )[0]  # type: ignore[misc]
+    def loss_at(exponent: float) -> float:
+        def of_fold(k: int) -> float:
+            return _total_loss(design, tests[k], paths[k](10.0**exponent))
 
-    folds = [held_out(*split) for split in splits]
-    weights = design.training.weights
-    total = sum(len(test) if weights is None else weights[test].sum() for _, test in splits)
-    threaded = len(blocks) < len(folds) and len(design.y) * design.n_params >= _WORTH_THREADS
-    losses: list[float] = []
-    for _ in penalties if folds else ():
-        losses.append(sum(parallel_map(next, folds) if threaded else map(next, folds)) / total)
-        if losses[-1] > _CLEARLY_WORSE * min(losses):
+        with using_threads(None if design.n_rows * design.n_params >= _WORTH_THREADS else 1):
+            each = (
+                map(of_fold, range(len(tests)))
+                if len(blocks) > 1
+                else parallel_map(of_fold, range(len(tests)))
+            )
+            losses[exponent] = sum(each)
+        return losses[exponent]
+
+    for exponent in range(start, weakest - 1, -1):
+        if loss_at(exponent) > _CLEARLY_WORSE * min(losses.values()):
             break
-    return PenaltyPath(penalties[: len(losses)], np.array(losses))
+    for exponent in range(start + 1, strongest + 1):
+        if losses[exponent - 1] > min(losses.values()) or loss_at(exponent) > losses[exponent - 1]:
+            break
+    best = min(losses, key=losses.__getitem__)
+    for half in (-0.5, 0.5) if weakest < best < strongest else ():
+        loss_at(best + half)
+    tried = sorted(losses, reverse=True)
+    weight = sum(map(total_weight, tests))
+    return PenaltyPath(10.0 ** np.array(tried), np.array([losses[e] for e in tried]) / weight)
 
 
 def best_penalty(path: PenaltyPath) -> float:
-    """The bottom of a parabola through the best penalty and its neighbours, to a quarter step."""
-    if not len(path.losses):
-        return 1.0
-    best = int(path.losses.argmin())
-    if not 0 < best < len(path.losses) - 1:
-        return float(path.penalties[best])
-    before, at, after = path.losses[best - 1 : best + 2]
-    offset = round(2 * (before - after) / ((before - at) + (after - at))) / 4
-    return float(path.penalties[best] * (path.penalties[best + 1] / path.penalties[best]) ** offset)
+    """With a single row there is nothing to hold out, and any penalty gives the same model."""
+    return float(path.penalties[path.losses.argmin()]) if len(path.losses) else 1.0
 
 
-def _candidates(design: Design, per_decade: int) -> Floats:
-    """From a penalty that flattens every coefficient down to one that no longer matters."""
-    weights, n_rows = design.training.weights, len(design.y)
-    least, most = design.ridge_range
-    unit = 1 if weights is None or weights is design.training.repeats else weights.mean()
-    total = n_rows if weights is None else weights.sum()
+def _exponents(design: Design) -> tuple[int, int, int]:
+    """Powers of 10: a penalty that no longer matters, a moderate one, and one that flattens all."""
+    training, (least, most) = design.training, design.ridge_range
+    weights = training.weights
+    unit = 1 if weights is None or weights is training.repeats else weights.mean()
+    total = design.n_rows if weights is None else weights.sum()
+    weakest = (1e-4 if training.n_classes else 1e-6) * unit / most
     strongest = 10 * max(total, unit * len(design.columns)) / least
-    weakest = (1e-4 if design.training.n_classes else 1e-6) * unit / most
-    top, bottom = (int(np.ceil(np.log10(value) * per_decade)) for value in (strongest, weakest))
-    return 10.0 ** (np.arange(top, bottom - 1, -1) / per_decade)
+    low, start, high = np.ceil(np.log10([weakest, 10 * unit / least, strongest]) - 1e-9).astype(int)
+    return low, start, high
 
 
 def _only(design: Design, blocks: list[Block], rows: Indices) -> list[Block]:
-    counts = np.bincount(rows, minlength=len(design.y)).astype(np.float64)
+    counts = np.bincount(rows, minlength=design.n_rows).astype(np.float64)
     pairs = zip(blocks, design.ranges, strict=True)
     return [block.reweighted(counts[own]) for block, own in pairs if counts[own].any()]
+
+
+def _held_out(design: Design, blocks: list[Block], tests: list[Indices]) -> list[list[Block]]:
+    """Copies of the rows are faster to score, where there is room for them."""
+    if len(blocks) == 1 or sum(map(len, tests)) * design.n_dense > _MOST_COPIED:
+        return [_only(design, blocks, test) for test in tests]
+    size = design.ranges[0].stop
+    return [design.blocks([test[part] for part in row_blocks(len(test), size)]) for test in tests]
+
+
+def _total_loss(design: Design, blocks: list[Block], theta: Floats) -> float:
+    loss = loss_of(design)
+    return summed(
+        lambda block: (block.weighted(loss(block.scores(theta), block.y)[0]).sum(),), blocks
+    )[0]

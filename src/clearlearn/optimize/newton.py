@@ -4,8 +4,9 @@ Between Hessians, each step corrects the last one by L-BFGS. A new Hessian is ta
 slow and the steps since the last one have cost as much as a new one would. On a small problem this
 is plain Newton; on a large one, L-BFGS with a good preconditioner.
 
-It stops when the Newton decrement gᵀH⁻¹g, twice the fall that the next step promises, is below
-tolerance² × the objective. That test does not depend on the units or offset of any column.
+The Newton decrement gᵀH⁻¹g is twice the fall that a step promises. The last step is the one that,
+at the current rate, leaves a decrement below tolerance² × the objective. That test does not depend
+on the units or offset of any column.
 """
 
 from collections import deque
@@ -20,6 +21,7 @@ Solve = Callable[[Floats], Floats]
 
 _MEMORY = 12
 _SLOW = 0.02  # a decrement that is more than this share of the one before
+_FASTEST = 1e-3
 _ROUNDING = 1e-10
 
 
@@ -45,7 +47,8 @@ def minimize(
     for steps in range(1, most_steps + 1):
         direction = _direction(gradient, solve, history)
         decrement = -np.vdot(gradient, direction)
-        if decrement <= tolerance**2 * (value + objective.floor):
+        rate = min(1.0, max(decrement / before, _FASTEST)) if steps > 1 else 1.0
+        if decrement * rate <= tolerance**2 * (value + objective.floor):
             return theta + direction, steps, True
         if stuck or (decrement > _SLOW * before and age >= objective.hessian_cost):
             solve, age = objective.inverse_hessian(theta, fresh=True), 0

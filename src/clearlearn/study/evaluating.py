@@ -131,9 +131,7 @@ def _class_codes(
         [level_name(value) for value in values],
         {label: k for k, label in enumerate(labels)},
     )
-    loose = respelt_codes(
-        [name.rstrip(".") for name in names], [label.rstrip(".") for label in labels]
-    )
+    loose = respelt_codes(names, labels)
     codes = np.array([exact.get(name, code) for name, code in zip(names, loose, strict=True)])
     unknown = [name for name, code in zip(names, codes, strict=True) if np.isnan(code)]
     respelt = [name for name in names if name not in exact and name not in unknown]

@@ -11,8 +11,11 @@ from clearlearn.core.training import Training
 from clearlearn.tree.splitting import MISSING_RANK, RANK_SHIFT, ROW_MASK, ROW_SHIFT
 
 MAX_ROWS = ROW_MASK
+
 _CELLS_PER_TASK = 2**16
+_MOST_COUNTED = 4096
 _LAYOUT = (RANK_SHIFT, ROW_MASK, MISSING_RANK)
+_DONE, _KEYED, _INFINITE = range(3)
 
 
 def presort(training: Training, rows: Indices | None = None) -> Indices:
@@ -24,16 +27,18 @@ def presort(training: Training, rows: Indices | None = None) -> Indices:
     words = np.empty((matrix.shape[1], len(ids)), np.int64)
 
     def sort(columns: slice) -> None:
-        values = matrix[:, columns].T
-        values = values.copy() if rows is None else np.ascontiguousarray(values[:, rows])
-        keys, category = words[columns], n_levels[columns] > 0
-        if not _write_keys(values, keys, ROW_MASK):
+        values = matrix.T[columns] if rows is None else matrix.T[columns][:, rows]
+        values, own = np.require(values, None, ["C", "W"]), words[columns]
+        counts = np.empty(max(min(_MOST_COUNTED, len(ids)), n_levels[columns].max()) + 1, np.int64)
+        state = np.empty(len(own), np.int64)
+        _count_or_key(values, n_levels[columns] > 0, tags, own, counts, state, _LAYOUT)
+        if (state == _INFINITE).any():
             refuse_infinite(training.data)
-        keys.sort(axis=1)
-        done = _write_words(values, keys, tags, category, 0, _LAYOUT)
-        while done < len(keys):
-            keys[done] = np.argsort(values[done], kind="stable")
-            done = _write_words(values, keys, tags, category, done, _LAYOUT)
+        for j in np.flatnonzero(state == _KEYED):
+            own[j].sort()
+        in_order = np.empty(len(ids))
+        while (j := _rank(values, tags, own, state, in_order, _LAYOUT)) >= 0:
+            own[j] = np.argsort(values[j], kind="stable")
 
     parallel_map(sort, row_blocks(len(words), _CELLS_PER_TASK // len(ids)))
     return words
@@ -47,58 +52,75 @@ def words_of(words: Indices, keep: Mask) -> Indices:
 
 
 @kernel()
-def _write_keys(values: Floats, keys: Indices, row_mask: int) -> bool:
-    """Pack each value's leading bits with its position, so that a plain sort acts as an argsort.
+def _count_or_key(
+    values: Floats, category: Mask, tags: Indices, words: Indices, counts: Indices, state: Indices,
+    layout: tuple[int, ...],
+) -> None:  # fmt: skip
+    """Sort levels and small whole numbers by counting. Give any other column keys to sort.
 
-    Non-negative floats sort as their bits do. Returns False if a value is infinite.
+    A key is a value's leading bits and then its position, so a plain sort acts as an argsort.
+    Non-negative floats sort as their bits do.
     """
-    infinite = False
+    rank_shift, row_mask, missing_rank = layout
     for j in range(len(values)):
-        column, out, lowest = values[j], keys[j], np.inf
+        column, out, low, high, whole = values[j], words[j], np.inf, -np.inf, True
         for value in column:
-            lowest = value if value < lowest else lowest
-            infinite |= abs(value) == np.inf
-        for i in range(len(column)):
-            bits = np.float64(column[i] - lowest).view(np.int64) & 0x7FFFFFFFFFFFFFFF
-            out[i] = (0x7FFFFFFFFFFFFFFF if column[i] != column[i] else bits) & ~row_mask | i
-    return not infinite
+            low, high = value if value < low else low, value if value > high else high
+            whole &= not np.floor(value) < value
+        state[j] = _INFINITE if low == -np.inf or high == np.inf else _KEYED
+        low = 0.0 if category[j] else low
+        if state[j] == _KEYED and whole and high - low < len(counts) - 1:
+            state[j], gap, at = _DONE, int(high - low) + 1 if high >= low else 0, 0
+            for slot in range(gap + 1):
+                counts[slot] = 0
+            for value in column:
+                counts[np.uint32(value - low if value == value else gap)] += 1
+            for slot in range(gap + 1):
+                counts[slot], at = at, at + counts[slot]
+            for i in range(len(column)):
+                slot = int(column[i] - low) if column[i] == column[i] else gap
+                at = counts[np.uint32(slot)]
+                counts[np.uint32(slot)] = at + 1
+                out[np.uint64(at)] = (missing_rank if slot == gap else slot) << rank_shift | tags[i]
+        else:
+            for i in range(len(column)):
+                bits = np.float64(column[i] - low).view(np.int64) & 0x7FFFFFFFFFFFFFFF
+                out[i] = (bits if column[i] == column[i] else 0x7FFFFFFFFFFFFFFF) & ~row_mask | i
 
 
 @kernel()
-def _write_words(
-    values: Floats,
-    keys: Indices,
-    tags: Indices,
-    category: Mask,
-    first: int,
+def _rank(
+    values: Floats, tags: Indices, words: Indices, state: Indices, in_order: Floats,
     layout: tuple[int, ...],
-) -> int:
-    """Turn sorted keys into words, from column ``first`` on.
+) -> int:  # fmt: skip
+    """Turn each column of sorted keys into words. Returns -1 when all are done.
 
     Values that differ only in the dropped bits may be out of order, and are put right by insertion.
     Where that would take long, stop and return the column, for the caller to sort in full.
     """
     rank_shift, row_mask, missing_rank = layout
-    for j in range(first, len(values)):
-        column, order, budget = values[j], keys[j], 8 * len(tags)
-        for i in range(1, len(order)):
-            key, at = order[i], i
-            if (key ^ order[i - 1]) > row_mask:
-                continue
-            while at and column[order[at - 1] & row_mask] > column[key & row_mask]:
-                order[at] = order[at - 1]
-                at, budget = at - 1, budget - 1
-            order[at] = key
-            if budget < 0:
-                return j
+    for j in range(len(values)):
+        if state[j] != _KEYED:
+            continue
+        column, keys, budget = values[j], words[j], 8 * len(tags)
+        for i in range(len(keys)):
+            in_order[i] = column[np.uint64(keys[i] & row_mask)]
+        for i in range(1, len(keys)):
+            if in_order[i - 1] > in_order[i]:
+                key, value, at = keys[i], in_order[i], i
+                while at and in_order[at - 1] > value:
+                    keys[at], in_order[at] = keys[at - 1], in_order[at - 1]
+                    at -= 1
+                keys[at], in_order[at], budget = key, value, budget - (i - at)
+                if budget < 0:
+                    return j
         rank, previous = -1, np.nan
-        for i in range(len(order)):
-            position = np.uint64(order[i] & row_mask)
-            value = column[position]
-            rank = int(value) if category[j] and value == value else rank + (value != previous)
-            order[i] = (rank if value == value else missing_rank) << rank_shift | tags[position]
-            previous = value
-    return len(values)
+        for i in range(len(keys)):
+            value, tag = in_order[i], tags[np.uint64(keys[i] & row_mask)]
+            rank, previous = rank + (value != previous), value
+            keys[i] = (rank if value == value else missing_rank) << rank_shift | tag
+        state[j] = _DONE
+    return -1
 
 
 @kernel()

@@ -326,28 +326,43 @@ def _best_threshold(
 
 
 @subkernel
+def _run_length(words: Indices) -> int:
+    """How many words share the first one's rank."""
+    length = 1
+    for step in (64, 1):
+        while (
+            length + step <= len(words) and (words[length + step - 1] ^ words[0]) >> RANK_SHIFT == 0
+        ):
+            length += step
+    return length
+
+
+@subkernel
 def _tabulate(rows: Rows, node: Any, scratch: Scratch, words: Indices) -> int:
     """Sum the target within each level that is present, and return how many there are."""
-    count, at, table = 0, 0, scratch.table
-    while at < len(words):
-        sums, rank = table[count * node.width : (count + 1) * node.width], words[at] >> RANK_SHIFT
+    count, plain = 0, len(rows.weights) == 0 and len(rows.values) == 0
+    while len(words):
+        sums, end = scratch.table[count * node.width : (count + 1) * node.width], _run_length(words)
+        run, words = words[:end], words[end:]
         for k in range(len(sums)):
             sums[k] = 0.0
-        weight, size, moment = 0.0, 0.0, 0.0
-        for word in words[at:]:
-            if word >> RANK_SHIFT != rank:
-                break
-            amount = _amount(rows.weights, word)
-            weight, size, at = weight + amount, size + _amount(rows.repeats, word), at + 1
-            if len(rows.values):
-                moment += amount * (rows.values[_row(word)] - node.mean)
-            elif node.width == 2:
-                moment += amount * scratch.place[word & LABEL_MASK]
-            else:
-                sums[np.uint32(scratch.place[word & LABEL_MASK])] += amount
-        if node.width <= 2:
-            sums[0] = weight - moment
-            sums[node.width - 1] = moment
+        weight = size = 0.0
+        if plain and node.width == 2:  # a count of equal labels, which is vectorised
+            label, alike = run[0] & LABEL_MASK, 0
+            for i in range(len(run)):
+                alike += run[i] & LABEL_MASK == label
+            sums[scratch.place[label]], sums[1 - scratch.place[label]] = alike, len(run) - alike
+            weight = size = float(len(run))
+        else:
+            moment = 0.0
+            for word in run:
+                amount = _amount(rows.weights, word)
+                weight, size = weight + amount, size + _amount(rows.repeats, word)
+                if len(rows.values):
+                    moment += amount * (rows.values[_row(word)] - node.mean)
+                else:
+                    sums[np.uint32(scratch.place[word & LABEL_MASK])] += amount
+            sums[0] += moment
         scratch.groups[WEIGHT, count], scratch.groups[SIZE, count] = weight, size
         count += 1
     return count

@@ -1,0 +1,28 @@
+"""One objective solved at penalty after penalty."""
+
+import math
+
+from clearlearn.core.arrays import Floats
+from clearlearn.linear.objective import PenalisedLoss
+from clearlearn.optimize.newton import minimize
+
+ROUGH = 1e-3  # the tolerance for a fit that only ranks penalties or gives a start
+
+
+class WarmPath:
+    """Each solve starts where the nearest penalty's last looked at the rows.
+
+    The loss and gradient there are known, so a penalty that changes little costs no pass at all.
+    """
+
+    def __init__(self, objective: PenalisedLoss, start: Floats, most_steps: int) -> None:
+        self.objective, self.most_steps = objective, most_steps
+        self.known = {objective.penalty: objective.loss_at(start)}
+
+    def __call__(self, penalty: float) -> Floats:
+        objective = self.objective
+        nearest = min(self.known, key=lambda other: abs(math.log(other / penalty)))
+        objective.penalty, objective.last = penalty, self.known[nearest]
+        theta = minimize(objective, objective.last[0], ROUGH, self.most_steps)[0]
+        self.known[penalty] = objective.last
+        return theta
