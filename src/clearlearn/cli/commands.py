@@ -3,34 +3,31 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Option
+from typing import Any
 
 from clearlearn.cli import options, terminal
 from clearlearn.core.files import check_destination, write_whole
 from clearlearn.core.text import inert
 
-Columns = list[str] | None
 _READING = ("sep", "header", "encoding", "sheet", "decimal", "date_format")
 
 
 def fit(
     data: options.Data,
-    target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
-    out: Annotated[str | None, Option(metavar="FILE", help="Where to save the model. Default: DATA's name, with .clm, here.")] = None,
-    model: Annotated[Columns, Option(metavar="NAME", help="Choose only among these: tree, linear, optimal. Repeatable.")] = None,
-    task: Annotated[str | None, Option(metavar="NAME", help="classification or regression.")] = None,
-    metric: options.MetricName = None,
-    positive: Annotated[str | None, Option(metavar="CLASS", help="The class of interest, of two.")] = None,
-    folds: Annotated[str | None, Option(metavar="N|loo", help="How many folds. Default: 5.")] = None,
-    drop: Annotated[Columns, Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
-    keep: Annotated[Columns, Option(metavar="COL", help="Use a column that would be left out. Repeatable.")] = None,
-    group: Annotated[str | None, Option(metavar="COL|none", help="Keep rows that share this value in one fold.")] = None,
-    time: Annotated[str | None, Option(metavar="COL|none", help="Validate forward in time by this column.")] = None,
-    seed: Annotated[int, Option(metavar="N", help="Seeds the folds.")] = 0,
-    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: all cores.")] = None,
-    no_report: Annotated[bool, Option("--no-report", help="Write no file but the model.", hidden=True)] = False,
+    target: options.Target,
+    out: options.ModelOut = None,
+    model: options.Models = None,
+    task: options.Task = None,
+    metric: options.Metric = None,
+    positive: options.Positive = None,
+    folds: options.Folds = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    group: options.Group = None,
+    time: options.Time = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    no_report: options.NoReport = False,
     as_json: options.Json = False,
     sep: options.Sep = None,
     header: options.Header = None,
@@ -38,7 +35,7 @@ def fit(
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
     date_format: options.DateFormat = None,
-) -> None:  # fmt: skip
+) -> None:
     """Tune and score readable models on a table, and save the simplest good one."""
     reading = _reading(locals())
     out = out or _model_name(data)
@@ -48,9 +45,21 @@ def fit(
         from clearlearn.study import job
 
         study = job.fit(
-            data, target, model=model or (), task=task, metric=metric, positive=positive, folds=folds,
-            drop=drop or (), keep=keep or (), group=group, time=time, seed=seed, jobs=jobs, **reading,
-        )  # fmt: skip
+            data,
+            target,
+            model=model or (),
+            task=task,
+            metric=metric,
+            positive=positive,
+            folds=folds,
+            drop=drop or (),
+            keep=keep or (),
+            group=group,
+            time=time,
+            seed=seed,
+            jobs=jobs,
+            **reading,
+        )
         save(study.model, out)
     if as_json:
         terminal.print_json(study.to_dict() | {"saved": out})
@@ -61,8 +70,8 @@ def fit(
 def predict(
     model: options.SavedModel,
     data: options.Data,
-    out: Annotated[str | None, Option(metavar="FILE", help="A .csv, .tsv or .parquet file. Default: standard output.")] = None,
-    keep: Annotated[Columns, Option(metavar="COL", help="Carry a column along. Repeatable.")] = None,
+    out: options.TableOut = None,
+    keep: options.Carry = None,
     as_json: options.Json = False,
     sep: options.Sep = None,
     header: options.Header = None,
@@ -70,7 +79,7 @@ def predict(
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
     date_format: options.DateFormat = None,
-) -> None:  # fmt: skip
+) -> None:
     """Write a prediction, and each class's probability, for every row of a table."""
     reading = _reading(locals())
     from clearlearn.report.sheets import table_bytes
@@ -97,8 +106,8 @@ def predict(
 def evaluate(
     model: options.SavedModel,
     data: options.Data,
-    target: Annotated[str | None, Option(metavar="COL", help="The column of answers, if not named as at fit.")] = None,
-    metric: options.MetricName = None,
+    target: options.Answers = None,
+    metric: options.Metric = None,
     as_json: options.Json = False,
     sep: options.Sep = None,
     header: options.Header = None,
@@ -106,7 +115,7 @@ def evaluate(
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
     date_format: options.DateFormat = None,
-) -> None:  # fmt: skip
+) -> None:
     """Score a saved model on new labelled rows, with 95% intervals."""
     reading = _reading(locals())
     from clearlearn.study.evaluating import evaluate_table

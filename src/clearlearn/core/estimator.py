@@ -84,7 +84,7 @@ class Estimator(BaseEstimator, Generic[Fitted]):
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn requires."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _number(self, name: str, least: float, most: float = np.inf) -> float:
         """A parameter that must be a finite number in a range."""

@@ -68,7 +68,7 @@ class Schema:
         """Whether a bare array of numbers can stand for a table."""
         return not any(feature.levels or feature.part for feature in self.features)
 
-    def per_column(self, per_feature: Floats) -> Floats:
+    def per_column(self, per_feature: Floats) -> np.ndarray:
         """Add up values of the features that come from the same column."""
         position = {name: j for j, name in enumerate(self.columns)}
         return np.bincount([position[feature.column] for feature in self.features], per_feature)

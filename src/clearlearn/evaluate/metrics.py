@@ -13,8 +13,9 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import InputError, require, suggestion
+from clearlearn.core.text import rounded
 
-Measured = tuple[float, Floats]
+Measured = tuple[float, np.ndarray]
 
 _LEAST_PROBABILITY = 1e-15
 
@@ -153,12 +154,26 @@ class Metric:
         """1 if higher is better."""
         return -1 if self.scale == "error" else 1
 
+    def show(self, *values: float) -> str:
+        """A score, or an interval's two ends. An error is in the target's units, of any size."""
+        plain = self.scale != "error" and max(map(abs, values)) < 10
+        return " to ".join(f"{value:z.3f}" if plain else rounded(value) for value in values)
+
 
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", "accuracy", "the share of rows predicted right", True, "share", _accuracy),
-        Metric("balanced_accuracy", "balanced accuracy", "each class counts equally", True, "share", _balanced_accuracy),
+        Metric(
+            "accuracy", "accuracy", "the share of rows predicted right", True, "share", _accuracy
+        ),
+        Metric(
+            "balanced_accuracy",
+            "balanced accuracy",
+            "each class counts equally",
+            True,
+            "share",
+            _balanced_accuracy,
+        ),
         Metric("auc", "AUC", "0.5 is chance, 1 ranks every row right", True, "share", _auc),
         Metric("log_loss", "log loss", "lower is better", True, "error", _log_loss),
         Metric("f1", "F1", "precision and recall in one; 1 is perfect", True, "share", _f1),
@@ -166,18 +181,15 @@ METRICS = {
         Metric("rmse", "RMSE", "root mean squared error; lower is better", False, "error", _rmse),
         Metric("mae", "MAE", "mean absolute error; lower is better", False, "error", _mae),
     )
-}  # fmt: skip
+}
 
 
-def metric_named(name: str, classify: bool) -> Metric:
-    """Look up a metric, in any case and with any separator."""
+def metric_named(name: str, classify: bool | None = None) -> Metric:
+    """Look up a metric, in any case and with any separator, and check that it suits the task."""
     key = str(name).casefold().replace("-", "_").replace(" ", "_").replace("²", "2")
     key = {"roc_auc": "auc", "logloss": "log_loss"}.get(key, key)
-    fitting = [metric.name for metric in METRICS.values() if metric.for_classes == classify]
+    fitting = [metric.name for metric in METRICS.values() if classify in (None, metric.for_classes)]
     require(key in METRICS, f"There is no metric {name!r}. {suggestion(key, fitting)}")
     task = "classification" if classify else "regression"
-    require(
-        key in fitting,
-        f"The metric {key!r} does not suit {task}. Choose from {', '.join(fitting)}.",
-    )
+    require(key in fitting, f"The metric {key!r} does not suit {task}. Use {', '.join(fitting)}.")
     return METRICS[key]

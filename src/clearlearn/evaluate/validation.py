@@ -87,7 +87,7 @@ def cross_validate(
     if ours:
         X = gate.learn(X)
         gate.refuse_infinite(X)
-    labels = target.classes[truth] if classify else truth
+    labels = target.classes[truth.astype(np.int64)] if classify else truth
 
     def fit(train: Indices) -> Any:
         extra = {"groups": units[train]} if ours and units is not None else {}

@@ -1,7 +1,7 @@
 """A block of rows of the design matrix Z, and the three products that every solver needs.
 
-Z holds the intercept, the standardised numbers and the indicators. Parameters θ are outputs × terms,
-in that order. Z itself is never formed: the numbers stay where they are, often in the user's own
+Z holds the intercept, the standardised numbers and the indicators, in that order; θ is outputs ×
+terms. Z itself is never formed: the numbers stay where they are, often in the user's own
 array, the indicators are sparse, and standardising is applied to the small side of each product.
 """
 

@@ -75,7 +75,7 @@ class LinearExplanation(Printable):
         penalty = f", with penalty {rounded(self.penalty, 3)}" if self.penalty else ""
         return (
             f"A {kind} regression for {target}{penalty}.\n"
-            f"Each unit of a number, and each level that applies, adds its coefficient to {adds_to}."
+            f"Each unit or level adds its coefficient to {adds_to}."
         )
 
 

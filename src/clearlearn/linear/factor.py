@@ -25,6 +25,7 @@ class Factor:
             matrix -= rooted.T @ rooted
         matrix *= self._unit
         matrix *= self._unit[:, None]
+        self._factor: Floats
         self._factor, failed = lapack.dpotrf(matrix.T, lower=True) if n_core else (matrix, 0)
         self._norm, addition = np.abs(matrix).sum(axis=0).max(initial=1), 1e-14
         while failed or self._factor.diagonal().min(initial=1) < 3e-8:

@@ -1,6 +1,6 @@
 """A penalised fit with more numbers than rows, in one parameter per row.
 
-The penalised solution is a combination of the rows. So if LLᵀ is the rows' matrix of inner products,
+The penalised solution is a combination of the rows. So if LLᵀ holds the rows' inner products,
 L can stand in for the numbers: the scores and the penalty are the same.
 """
 

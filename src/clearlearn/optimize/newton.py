@@ -46,7 +46,7 @@ def minimize(
     age, before, stuck = 1, np.inf, False
     for steps in range(1, most_steps + 1):
         direction = _direction(gradient, solve, history)
-        decrement = -np.vdot(gradient, direction)
+        decrement = -float(np.vdot(gradient, direction))
         rate = min(1.0, max(decrement / before, _FASTEST)) if steps > 1 else 1.0
         if decrement * rate <= tolerance**2 * (value + objective.floor):
             return theta + direction, steps, True
@@ -54,7 +54,7 @@ def minimize(
             solve, age = objective.inverse_hessian(theta, fresh=True), 0
             history.clear()
             direction = -solve(gradient)
-            decrement = -np.vdot(gradient, direction)
+            decrement = -float(np.vdot(gradient, direction))
         found = _line_search(objective, theta, direction, value, decrement)
         stuck = found is None
         if found is None:
@@ -63,7 +63,7 @@ def minimize(
             continue
         moved, value, new_gradient = found
         change = new_gradient - gradient
-        if (bend := np.vdot(moved - theta, change)) > 0:
+        if (bend := float(np.vdot(moved - theta, change))) > 0:
             history.append((moved - theta, change, bend))
         theta, gradient, before, age = moved, new_gradient, decrement, age + 1
     return theta, most_steps, False

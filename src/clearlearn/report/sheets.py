@@ -15,11 +15,8 @@ _HARMLESS = r"^\s*([=@]|[+\-]+|[+\-](\d[\d.,]*|[.,]\d+)([eE][+\-]?\d+)?%?)\s*$"
 
 def table_bytes(frame: pl.DataFrame, name: str) -> tuple[bytes, list[Finding]]:
     """The format follows the file's name. Parquet holds every value as it is."""
-    buffer, suffix, findings = (
-        io.BytesIO(),
-        name.casefold().removesuffix(".gz").rpartition(".")[2],
-        [],
-    )
+    buffer, suffix = io.BytesIO(), name.casefold().removesuffix(".gz").rpartition(".")[2]
+    findings: list[Finding] = []
     if suffix in ("parquet", "pq"):
         frame.write_parquet(buffer)
     else:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from clearlearn.core.errors import counted
 from clearlearn.core.records import Finding
-from clearlearn.core.text import aligned, inert, rounded
+from clearlearn.core.text import aligned, inert
 from clearlearn.evaluate.metrics import METRICS
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _WIDTH = 96
 _MOST_COLUMNS, _MOST_CLASSES, _MOST_PARTS = 30, 6, 12
+_FEW_ALIKE, _LONGEST_NAME = 5, 40
 _NOTES = {"baseline": "ignores every column", "boosting": "black box, for comparison"}
 
 
@@ -45,7 +46,12 @@ def evaluation_text(evaluation: Evaluation) -> str:
         f"{evaluation.source}: {evaluation.target} in {counted(evaluation.rows, 'row')}.{positive}"
     )
     rows = [
-        (METRICS[s.metric].title, _score(s.score), _interval(s.interval)) for s in evaluation.scores
+        (
+            METRICS[s.metric].title,
+            METRICS[s.metric].show(s.score),
+            METRICS[s.metric].show(*s.interval),
+        )
+        for s in evaluation.scores
     ]
     return "\n".join([inert(heading), "", *aligned([("Metric", "Score", "95% interval"), *rows])])
 
@@ -71,20 +77,17 @@ def _task(study: Study) -> list[str]:
 
 
 def _columns(study: Study) -> list[str]:
-    """A wide table shows a column of each kind and fate, and counts the rest."""
-    shown = study.columns
-    if len(shown) > _MOST_COLUMNS:
-        seen: Counter[tuple[str, str]] = Counter()
-        shown = tuple(
-            c for c in shown if seen.update([(c.kind, c.reason)]) or seen[c.kind, c.reason] <= 4
-        )
-    rows = [
-        (textwrap.shorten(c.name, 40, placeholder="...") if len(c.name) > 40 and " " in c.name[:37] else c.name[:40],
-         c.kind, f"left out: {c.reason}" if c.reason else "used", f"{c.distinct:,}", f"{c.missing:,}" if c.missing else "")
-        for c in shown
-    ]  # fmt: skip
+    """A wide table shows a few columns of each kind and fate, and counts the rest."""
+    seen: Counter[tuple[str, str]] = Counter()
+    rows = []
+    for c in study.columns:
+        seen[c.kind, c.reason] += 1
+        if len(study.columns) <= _MOST_COLUMNS or seen[c.kind, c.reason] <= _FEW_ALIKE:
+            name = c.name if len(c.name) <= _LONGEST_NAME else c.name[: _LONGEST_NAME - 3] + "..."
+            fate = f"left out: {c.reason}" if c.reason else "used"
+            rows.append((name, c.kind, fate, f"{c.distinct:,}", f"{c.missing:,}" * bool(c.missing)))
     lines = aligned([("Column", "Read as", "", "Values", "Missing"), *rows], left=3)
-    if len(shown) < len(study.columns):
+    if len(rows) < len(study.columns):
         used = sum(column.used for column in study.columns)
         lines.append(
             f"... {len(study.columns):,} columns in all, {used:,} used. --json lists each."
@@ -93,8 +96,11 @@ def _columns(study: Study) -> list[str]:
 
 
 def _leaderboard(study: Study) -> list[str]:
-    rows = [("Model", METRICS[study.metric].title, "95% interval", "")]
-    rows += [(e.model, _score(e.score), _interval(e.interval), "") for e in study.leaderboard]
+    metric = METRICS[study.metric]
+    rows = [("Model", metric.title, "95% interval", "")]
+    rows += [
+        (e.model, metric.show(e.score), metric.show(*e.interval), "") for e in study.leaderboard
+    ]
     notes = ["", *(_note(entry, study.winner) for entry in study.leaderboard)]
     table = [f"{line}  {note}".rstrip() for line, note in zip(aligned(rows), notes, strict=True)]
     return [f"Scores by {study.validation}, with tuning inside each fold:", "", *table]
@@ -120,30 +126,17 @@ def _verdict(study: Study) -> str:
     )
     if best == "baseline" != study.winner:
         reason = "as asked"
+    score, interval = metric.show(study.score), metric.show(*study.interval)
     verdict = (
-        f"Chosen: {study.winner} ({reason}). On new rows, expect {metric.title} {_score(study.score)} "
-        f"(95% interval {_interval(study.interval)}), which allows for the tuning and for this choice."
+        f"Chosen: {study.winner} ({reason}). On new rows, expect {metric.title} {score} "
+        f"(95% interval {interval}), which allows for the tuning and for this choice."
     )
     if "boosting" not in scores:
         return verdict
     cost = metric.sign * (scores["boosting"] - scores[study.winner])
-    return verdict + (
-        f" The black box scores {_score(cost)} better."
-        if cost >= 5e-4
-        else " The black box does no better."
-    )
-
-
-def _score(value: float) -> str:
-    return (
-        f"{value:.3f}".replace("-0.000", "0.000")
-        if 1e-3 <= abs(value) < 10 or not value
-        else rounded(value, 3 if abs(value) < 1 else 4)
-    )
-
-
-def _interval(interval: tuple[float, float]) -> str:
-    return " to ".join(map(_score, interval))
+    if cost < 5e-4 * (scores[study.winner] if metric.scale == "error" else 1):
+        return f"{verdict} The black box does no better."
+    return f"{verdict} The black box scores {metric.show(cost)} better."
 
 
 def _bullets(findings: Iterable[Finding], bullet: str = "- ") -> list[str]:
@@ -152,6 +145,10 @@ def _bullets(findings: Iterable[Finding], bullet: str = "- ") -> list[str]:
 
 def _wrapped(text: str, first: str = "") -> list[str]:
     return textwrap.wrap(
-        inert(text), _WIDTH, initial_indent=first, subsequent_indent=" " * len(first),
-        break_on_hyphens=False, break_long_words=False,
-    )  # fmt: skip
+        inert(text),
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_on_hyphens=False,
+        break_long_words=False,
+    )

@@ -16,7 +16,7 @@ from clearlearn.core.errors import InputError, require
 Arrays = dict[str, np.ndarray]
 
 _DTYPES = {Floats: np.float64, Codes: np.int32, Indices: np.int64}
-_hints = cache(get_type_hints)
+_hints: Any = cache(get_type_hints)
 
 
 def encode(value: Any, arrays: Arrays, place: str) -> Any:
@@ -64,7 +64,7 @@ def decode(kind: Any, value: Any, arrays: Arrays) -> Any:
 
 
 def encode_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
-    """An estimator's plain parameters. A splitter or a random generator is code, and is left out."""
+    """The plain parameters. A splitter or a random generator is code, and is left out."""
     plain = {}
     for name, value in parameters.items():
         if isinstance(value, dict):

@@ -11,8 +11,8 @@ from clearlearn.study.candidates import BASELINE
 _DRAWS = 2000
 
 
-def choose(estimates: dict[str, Estimate]) -> tuple[str, Estimate]:
-    """The simplest model not measurably worse than the best, and its headline estimate.
+def choose(estimates: dict[str, Estimate]) -> tuple[str, float, tuple[float, float]]:
+    """The simplest model not measurably worse than the best, with its score and interval.
 
     ``estimates`` run from the simplest model to the most complex, all on the same folds.
 
@@ -26,7 +26,7 @@ def choose(estimates: dict[str, Estimate]) -> tuple[str, Estimate]:
     margins = np.array([[_margin(a, b, name) for name, b in estimates.items()] for a in scored])
     winner = int(_simplest_as_good(scores[None], margins)[0])
     if names[winner] == BASELINE:
-        return BASELINE, scored[winner]
+        return BASELINE, scored[winner].score, scored[winner].interval
     influence = np.array([estimate.influence for estimate in scored])
     variances, axes = np.linalg.eigh(np.einsum("ai,bi->ab", influence, influence))
     luck = (
@@ -37,7 +37,9 @@ def choose(estimates: dict[str, Estimate]) -> tuple[str, Estimate]:
     luck = np.vstack([luck, -luck])
     picked = _simplest_as_good(scores + luck, margins)
     optimism = max(0.0, luck[np.arange(len(luck)), picked].mean()) if np.ptp(picked) else 0.0
-    return names[winner], replace(scored[winner], score=float(sign * (scores[winner] - optimism)))
+    fair = replace(scored[winner], score=float(sign * (scores[winner] - optimism)))
+    ends = (*fair.interval, *scored[winner].interval)
+    return names[winner], fair.score, (min(ends), max(ends))
 
 
 def _margin(best: Estimate, other: Estimate, name: str) -> float:

@@ -74,7 +74,7 @@ class Contest:
         scored = estimate(task.metric, outcomes, units, CROSS_VALIDATION_WIDENING)
         require(
             np.isfinite(scored.score),
-            f"{task.metric.title} is undefined: {task.target.name!r} does not vary, or lacks a class, "
-            "in the rows that are tested. Use --time none if the rows are sorted by it.",
+            f"{task.metric.title} is undefined: {task.target.name!r} does not vary enough in the "
+            "rows that are tested. Use --time none if the rows are sorted by it.",
         )
         return scored

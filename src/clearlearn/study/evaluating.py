@@ -29,7 +29,7 @@ class Score:
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Printable):
-    """``score`` is by the model's own metric. ``scores`` has every metric that these rows define."""
+    """``score`` is by the model's own metric. ``scores`` has all that these rows define."""
 
     source: str
     target: str
@@ -51,7 +51,7 @@ class Evaluation(Printable):
 def evaluate_table(
     model: Any, data: Any, *, target: str | None = None, metric: str | None = None, **reading: Any
 ) -> Evaluation:
-    """Score a fitted estimator, or the path of a saved one, on a file or a frame, with 95% intervals.
+    """Score a fitted estimator, or a saved one, on a file or a frame, with 95% intervals.
 
     ``target`` names the column of answers, if not as at fit.
     """
@@ -94,9 +94,16 @@ def evaluate_table(
     positive = fitted.target.labels[outcomes.positive] if len(fitted.target.labels) == 2 else None
     first = scores[0]
     return Evaluation(
-        table.source, name, positive, len(rows), first.metric, first.score, first.interval,
-        tuple(scores), tuple(findings),
-    )  # fmt: skip
+        table.source,
+        name,
+        positive,
+        len(rows),
+        first.metric,
+        first.score,
+        first.interval,
+        tuple(scores),
+        tuple(findings),
+    )
 
 
 def _format(model: Model, name: str) -> CellFormat:
@@ -144,7 +151,8 @@ def _class_codes(
             f"are {quoted(labels)}. Spell them as at fit."
         )
     if respelt:
-        message = f"Read {quoted(respelt)} as the classes spelt {quoted(labels[int(codes[names.index(n)])] for n in respelt)} at fit."
+        meant = (labels[int(codes[names.index(name)])] for name in respelt)
+        message = f"Read {quoted(respelt)} as the classes spelt {quoted(meant)} at fit."
         findings.append(Finding("spelling", (answers.name,), message))
     if unknown:
         rows = counted(int(np.sum(truth == len(labels))), "row")

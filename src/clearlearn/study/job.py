@@ -13,7 +13,6 @@ from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import counted, quoted, require
 from clearlearn.core.records import Finding
 from clearlearn.core.schema import Encoded
-from clearlearn.core.text import rounded
 from clearlearn.evaluate.folds import seed_of
 from clearlearn.evaluate.intervals import Estimate
 from clearlearn.study import leaks, selection, yardstick
@@ -76,7 +75,7 @@ def fit(
         fitted, estimates = _run(contest, entrants, seed)
         leak_findings = _leak_findings(leaking, roles, replace(contest, data=everything), entrants)
     eligible = sorted(entrants if models else fitted, key=lambda name: fitted[name].model_.size)
-    winner, headline = choose({name: estimates[name] for name in eligible})
+    winner, score, interval = choose({name: estimates[name] for name in eligible})
     board = [
         Entry(name, e.score, e.interval, fitted[name].model_.size if name in fitted else None)
         for name, e in sorted(
@@ -95,8 +94,8 @@ def fit(
         validation=plan.description,
         winner=winner,
         model=fitted[winner],
-        score=headline.score,
-        interval=headline.interval,
+        score=score,
+        interval=interval,
         leaderboard=tuple(board),
         columns=tuple(roles),
         findings=(
@@ -184,7 +183,7 @@ def _leak_findings(
     if not found:
         return []
     if not left_out:
-        message = f"{leaks.describe(found)}. It is used all the same, as there is nothing else to learn from."
+        message = f"{leaks.describe(found)}. With nothing else to learn from, that is used."
         return [Finding("formula", tuple(name for leak in found for name in leak.columns), message)]
     metric = contest.task.metric
     scores = [
@@ -192,7 +191,7 @@ def _leak_findings(
     ]
     message = (
         f"Left out as a leak: {leaks.describe(found)}. With that, {metric.title} would be "
-        f"{rounded(max(scores, key=lambda score: metric.sign * score), 3)}. If it is truly known "
+        f"{metric.show(max(scores, key=lambda score: metric.sign * score))}. If it is truly known "
         "before the target is, restore it with --keep COLUMN."
     )
     return [Finding("leak", left_out, message)]

@@ -20,11 +20,11 @@ from clearlearn.study.task import Task
 NONE = "none"  # as the value of --group or --time: do not look for one
 
 _FOLDS = 5
-_FEWEST_TIMES = 10
+_FEWEST_DATES, _FEWEST_TIMES = 5, 10
 _IN_ORDER = 0.9
 _BUCKETS = 3
 _STRETCHES = 20
-_MOST_LEAVE_ONE_OUT = 5_000
+_MOST_FOLDS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +40,15 @@ class Plan:
 
 
 def make_plan(
-    frame: pl.DataFrame, features: pl.DataFrame, roles: list[Role], task: Task,
-    folds: int | str | None, group: str | None, time: str | None, seed: int,
-) -> Plan:  # fmt: skip
+    frame: pl.DataFrame,
+    features: pl.DataFrame,
+    roles: list[Role],
+    task: Task,
+    folds: int | str | None,
+    group: str | None,
+    time: str | None,
+    seed: int,
+) -> Plan:
     """``group`` and ``time`` are a column, None to look for one, or NONE."""
     findings: list[Finding] = []
     groups = None if _is_off(group, frame) else _groups(frame, features, roles, group, findings)
@@ -71,15 +77,19 @@ def _fold_count(folds: int | str | None, n_rows: int) -> int | str:
     )
     count = n_rows if text == "loo" else min(int(text), n_rows)
     require(
-        count <= _MOST_LEAVE_ONE_OUT,
-        f"That would take {count:,} folds, and the limit is {_MOST_LEAVE_ONE_OUT:,}. Use --folds 10.",
+        count <= _MOST_FOLDS,
+        f"That takes {count:,} folds, and the limit is {_MOST_FOLDS:,}. Use --folds 10.",
     )
     return "loo" if text == "loo" else count
 
 
 def _groups(
-    frame: pl.DataFrame, features: pl.DataFrame, roles: list[Role], column: str | None, findings: list[Finding]
-) -> Indices | None:  # fmt: skip
+    frame: pl.DataFrame,
+    features: pl.DataFrame,
+    roles: list[Role],
+    column: str | None,
+    findings: list[Finding],
+) -> Indices | None:
     """Rows share a group if they share an entity, or are copies."""
     entities = [role for role in roles if role.reason == ENTITY]
     found = []
@@ -98,8 +108,8 @@ def _groups(
     if (copies := copy_groups(features)) is not None:
         found.append(copies)
         message = (
-            f"{counted(len(copies) - len(np.unique(copies)), 'row')} repeat the features of another, "
-            "far more than chance explains. Copies are kept in one fold. Override with --group none."
+            f"{len(copies) - len(np.unique(copies)):,} rows repeat the features of another, far "
+            "more than chance explains. Copies are kept in one fold. Override with --group none."
         )
         findings.append(Finding("duplicates", (), message))
     return _joined(*found) if len(found) == 2 else found[0] if found else None
@@ -116,7 +126,7 @@ def _joined(entities: Indices, copies: Indices) -> Indices:
 def _time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:
     """The first date, or number named like a time, by which the rows are sorted either way.
 
-    The order may restart now and then, as in a file sorted by shop and then by date.
+    Dates may be shuffled locally, or restart now and then, as when sorted by shop and then by date.
     """
     dates = [role for role in roles if role.kind == "date"]
     numbers = [role for role in roles if role.kind == "number" and names_a_time(role.name)]
@@ -124,11 +134,13 @@ def _time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:
         column = frame[role.name].drop_nulls()
         if 2 * len(column) <= len(frame):
             continue
-        for values in (column, column.cast(pl.Date)) if role.kind == "date" else (column,):
+        coarse = column.gather_every(max(1, len(column) // 100))
+        for values in (column, coarse) if role.kind == "date" else (column,):
             steps = np.sign(np.diff(values.to_physical().to_numpy().astype(np.float64)))
             changes = np.count_nonzero(steps)
-            enough = _FEWEST_TIMES if role.kind == "number" else _FEWEST_TIMES // 2
-            least = _IN_ORDER if role.kind == "date" else 1.0
+            enough, least = (
+                (_FEWEST_DATES, _IN_ORDER) if role.kind == "date" else (_FEWEST_TIMES, 1)
+            )
             if values.n_unique() >= enough and abs(steps.sum()) >= (2 * least - 1) * changes:
                 return role.name
     return None
@@ -136,7 +148,7 @@ def _time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:
 
 def _forward(
     times: pl.Series, groups: Indices | None, count: int | str, seed: int, findings: list[Finding]
-) -> Plan:  # fmt: skip
+) -> Plan:
     """Rows with no time count as the earliest, so they are learnt from but never tested."""
     name = times.name
     require(

@@ -62,7 +62,7 @@ def plain_model(model: Any) -> Model:
 def known_formats(model: Model) -> list[CellFormat]:
     """The saved format of each column. A model fitted in Python has only its kinds to go by."""
     saved = {cells.name: cells for cells in model.schema.formats}
-    formats = {}
+    formats: dict[str, CellFormat] = {}
     for feature in model.schema.features:
         name = feature.column if model.schema.named else f"column_{len(formats) + 1}"
         holds: Any = "date" if feature.part else "number" if feature.kind == "number" else "text"
@@ -112,8 +112,9 @@ def _far_outside(encoded: Encoded, table: Table) -> list[Finding]:
             first = int(far.argmax())
             message = (
                 f"Column {feature.name!r} is far outside its training range ({rounded(low)} to "
-                f"{rounded(high)}) in {counted(int(far.sum()), 'row')}, such as {rounded(values[first])} "
-                f"at {table.place(first)}. Check its unit: these predictions may be wrong."
+                f"{rounded(high)}) in {counted(int(far.sum()), 'row')}, such as "
+                f"{rounded(values[first])} at {table.place(first)}. Check its unit: these "
+                "predictions may be wrong."
             )
             findings.append(Finding("out_of_range", (feature.column,), message))
     return findings

@@ -10,7 +10,7 @@ from clearlearn.core.levels import level_name, respelt_codes
 from clearlearn.core.limits import MAX_CLASSES
 from clearlearn.core.records import Finding
 from clearlearn.core.target import Target, learn_classes, learn_values
-from clearlearn.evaluate.metrics import METRICS, Metric, metric_named
+from clearlearn.evaluate.metrics import Metric, metric_named
 
 TASKS = ("classification", "regression")
 FEWEST_ROWS = 4
@@ -77,17 +77,17 @@ def _refuse_unlearnable(column: pl.Series, about: str) -> None:
     )
     require(
         column.n_unique() > 1,
-        f"{about} has only one value, {quoted(column[:1])}. Add rows with another, or change --target.",
+        f"{about} has only one value, {quoted(column[:1])}. Add rows with another.",
     )
     require(
         len(column) >= FEWEST_ROWS,
-        f"{about} has only {counted(len(column), 'row')}. Scoring a model takes at least {FEWEST_ROWS}.",
+        f"{about} has only {counted(len(column), 'row')}. Scoring needs {FEWEST_ROWS} or more.",
     )
 
 
 def _task_of_options(metric: str | None, positive: object) -> str | None:
-    if metric in METRICS:
-        return TASKS[not METRICS[metric].for_classes]
+    if metric is not None:
+        return TASKS[not metric_named(metric).for_classes]
     return None if positive is None else TASKS[0]
 
 
@@ -110,7 +110,7 @@ def _classes(column: pl.Series, about: str, positive: object) -> tuple[Target, n
     count = column.n_unique()
     require(
         count <= MAX_CLASSES,
-        f"{about} has {count:,} classes, and the limit is {MAX_CLASSES:,}. Group them, or change --target.",
+        f"{about} has {count:,} classes, and the limit is {MAX_CLASSES:,}. Merge some of them.",
     )
     if column.dtype.is_float():
         column = column.cast(pl.String if (column % 1 != 0).any() else pl.Int64)
@@ -118,8 +118,9 @@ def _classes(column: pl.Series, about: str, positive: object) -> tuple[Target, n
     counts = np.bincount(y)
     if np.count_nonzero(counts > 1) < 2 or (count > 20 and count > len(y) / 2):
         raise InputError(
-            f"{about} has {count:,} classes in {len(y):,} rows, and too few of them repeat to score "
-            f"a model ({quoted(target.classes[counts == 1], 3)}: one row each). Add rows, or change --target."
+            f"{about} has {count:,} classes in {len(y):,} rows, and too few repeat to score a "
+            f"model ({quoted(target.classes[counts == 1], 3)}: one row each). Add rows, or name "
+            "another column with --target."
         )
     require(positive is None or count == 2, f"--positive needs two classes. {about} has {count}.")
     return replace(target, positive=_positive(target, counts, positive) if count == 2 else None), y
@@ -159,7 +160,10 @@ def _balance(task: Task) -> list[Finding]:
             f"{quoted([task.target.labels[k]])} ({counted(counts[k], 'row')})" for k in rare[:5]
         )
         more = f" and {len(rare) - 5} more" if len(rare) > 5 else ""
-        message = f"Too few rows to learn or score well: class {listed}{more}. They are kept; add rows or merge classes."
+        message = (
+            f"Too few rows to learn or score well: class {listed}{more}. They are kept; "
+            "add rows or merge classes."
+        )
         findings.append(Finding("rare_class", (name,), message))
     if task.class_weight:
         message = (
@@ -168,10 +172,10 @@ def _balance(task: Task) -> list[Finding]:
         )
         findings.append(Finding("class_weights", (name,), message))
     elif counts.max() >= (1 - _IMBALANCED) * len(task.y):
+        usual = quoted([task.target.labels[counts.argmax()]])
         message = (
-            f"{counts.max() / len(task.y):.1%} of rows are {quoted([task.target.labels[counts.argmax()]])}, "
-            "so the prediction will seldom be anything else. Rank rows by probability, or use "
-            "--metric balanced_accuracy."
+            f"{counts.max() / len(task.y):.1%} of rows are {usual}, so the prediction may seldom "
+            "be anything else. Rank rows by probability, or use --metric balanced_accuracy."
         )
         findings.append(Finding("imbalance", (name,), message))
     return findings

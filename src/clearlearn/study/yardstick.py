@@ -18,7 +18,7 @@ _EARLY_STOPPING_ROWS = 10_000
 
 
 class Yardstick:
-    """Boosting on encoded rows. It takes the commonest levels of a category; the rest are missing."""
+    """Boosting on encoded rows. Only a category's commonest levels are told from missing."""
 
     def __init__(self, task: Task, seed: int) -> None:
         self.task, self.seed = task, seed
@@ -31,7 +31,7 @@ class Yardstick:
         self.recodings = {
             j: _recoding(X.matrix[:, j], n_levels[j]) for j in np.flatnonzero(n_levels)
         }
-        self.known = ~np.isnan(X.matrix).all(axis=0)
+        self.known: Any = ~np.isnan(X.matrix).all(axis=0)
         self.model = self._unfitted(n_levels > 0, y).fit(self._recoded(X), y)
         self.classes_ = getattr(self.model, "classes_", None)
         return self

@@ -46,7 +46,7 @@ class Condition(Printable):
         return self.words()
 
     def words(self, most_levels: int | None = None) -> str:
-        """The condition in the user's names and units: exact, unless ``most_levels`` cuts a list."""
+        """In the user's names and units. It is exact, unless ``most_levels`` cuts a list."""
         name = inert(self.feature.name)
         test = self._of_levels(name, most_levels) if self.feature.levels else self._of_numbers(name)
         if test is None:

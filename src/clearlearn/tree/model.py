@@ -49,7 +49,7 @@ class TreeModel(Model):
             node, held = stack.pop()
             j = int(splits.feature[node])
             if j < 0:
-                rules.append(Rule(*self._leaf(node), tuple(held.values())))
+                rules.append(Rule(**self._leaf(node), conditions=tuple(held.values())))
                 continue
             branches = zip(
                 splits.children(node), branch_conditions(splits, self.schema, node), strict=True
@@ -79,7 +79,7 @@ class TreeModel(Model):
                     Step(node, condition.feature.decode(row[splits.feature[node]]), condition)
                 )
                 child = node
-            paths.append(Path(*self._leaf(leaf), tuple(reversed(steps))))
+            paths.append(Path(**self._leaf(leaf), steps=tuple(reversed(steps))))
         return Listing(paths)
 
     def check(self) -> None:
@@ -96,12 +96,12 @@ class TreeModel(Model):
     def _predictions(self) -> np.ndarray:
         return self.decide(self._outputs)
 
-    def _leaf(self, node: int) -> tuple[Any, ...]:
-        labels, support = self.target.labels, float(self.tree.count[node])
-        if not labels:
-            return node, float(self._outputs[node]), support, {}, {}
-        shares, probabilities = (
-            dict(zip(labels, values[node].tolist(), strict=True))
-            for values in (self.tree.value, self._outputs)
-        )
-        return node, labels[self._outputs[node].argmax()], support, shares, probabilities
+    def _leaf(self, node: int) -> dict[str, Any]:
+        labels, output = self.target.labels, self._outputs[node]
+        return {
+            "node": node,
+            "prediction": labels[output.argmax()] if labels else float(output),
+            "support": float(self.tree.count[node]),
+            "shares": dict(zip(labels, self.tree.value[node].tolist(), strict=False)),
+            "probabilities": dict(zip(labels, np.ravel(output).tolist(), strict=False)),
+        }

@@ -34,8 +34,8 @@ def presort(training: Training, rows: Indices | None = None) -> Indices:
         _count_or_key(values, n_levels[columns] > 0, tags, own, counts, state, _LAYOUT)
         if (state == _INFINITE).any():
             refuse_infinite(training.data)
-        for j in np.flatnonzero(state == _KEYED):
-            own[j].sort()
+        for keyed in np.flatnonzero(state == _KEYED):
+            own[keyed].sort()
         in_order = np.empty(len(ids))
         while (j := _rank(values, tags, own, state, in_order, _LAYOUT)) >= 0:
             own[j] = np.argsort(values[j], kind="stable")

@@ -50,7 +50,7 @@ def strengths(tree: Tree, cost: Floats) -> Floats:
     return strength
 
 
-def totals_above(strength: Floats, per_split: Floats, prices: Floats) -> Floats:
+def totals_above(strength: Floats, per_split: Floats, prices: Floats) -> np.ndarray:
     """For each price, the sum of ``per_split`` over the splits that are stronger than it."""
     survives = np.searchsorted(prices * (1 + ROUNDING), strength)
     return np.cumsum(np.bincount(survives, per_split, len(prices) + 1)[::-1])[::-1][1:]

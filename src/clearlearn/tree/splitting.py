@@ -184,8 +184,8 @@ def _open(rows: Rows, settings: Settings, node: Any, scratch: Scratch) -> bool:
 
 # ---- Thresholds on a column of numbers
 #
-# A scan moves rows to the left side one at a time: first ``missing``, then ``words`` up to ``last``.
-# It returns the best gain above ``best`` for a cut from ``first`` on, that cut, and its left weight.
+# A scan moves rows to the left one at a time: first ``missing``, then ``words`` up to ``last``.
+# It returns the best gain above ``best`` among cuts from ``first`` on, the cut and its left weight.
 
 
 @subkernel
@@ -242,14 +242,14 @@ def _scan_classes(
     bar = before + best + margin
     for i in range(last):
         word = words[i]
-        k, amount = np.uint32(place[word & LABEL_MASK]), _amount(weights, word)
+        c, amount = np.uint32(place[word & LABEL_MASK]), _amount(weights, word)
         weight += amount
-        moved = lefts[k] + amount
-        lefts[k], rest, other = moved, totals[k] - moved, total - weight
+        moved = lefts[c] + amount
+        lefts[c], rest, other = moved, totals[c] - moved, total - weight
         if criterion == ENTROPY:
             left_term, right_term = _xlogx(moved, xlogx), _xlogx(rest, xlogx)
-            left += (left_term - left_terms[k]) + (right_term - right_terms[k])
-            left_terms[k], right_terms[k] = left_term, right_term
+            left += (left_term - left_terms[c]) + (right_term - right_terms[c])
+            left_terms[c], right_terms[c] = left_term, right_term
             after, per = left + right - _xlogx(weight, xlogx) - _xlogx(other, xlogx), 1.0
         else:
             left += amount * (moved + moved - amount)
@@ -280,8 +280,14 @@ def _fewest_rows(
 
 @subkernel
 def _best_threshold(
-    rows: Rows, settings: Settings, node: Any, scratch: Scratch, words: Indices, best: float, found: Any
-) -> None:  # fmt: skip
+    rows: Rows,
+    settings: Settings,
+    node: Any,
+    scratch: Scratch,
+    words: Indices,
+    best: float,
+    found: Any,
+) -> None:
     """Try every threshold with missing values on the right, then with them on the left."""
     weights, repeats = rows.weights, rows.repeats
     present, missing_size, missing_weight = len(words), 0.0, 0.0
@@ -533,7 +539,9 @@ def _gain_of_all(criterion: int, node: Any, scratch: Scratch, xlogx: Floats, cou
 
 
 @subkernel
-def _branch_per_level(settings: Settings, node: Any, scratch: Scratch, xlogx: Floats, count: int) -> float:  # fmt: skip
+def _branch_per_level(
+    settings: Settings, node: Any, scratch: Scratch, xlogx: Floats, count: int
+) -> float:
     """A multiway split. Groups too small for a leaf share one branch, or join the lightest."""
     groups, branch = scratch.groups, scratch.plan[BRANCH]
     branches, lightest, weight, size = 0, -1, 0.0, 0.0
@@ -595,7 +603,7 @@ def _beyond_chance(node: Any, scratch: Scratch, xlogx: Floats, count: int) -> fl
 @subkernel
 def _best_grouping(
     rows: Rows, settings: Settings, node: Any, scratch: Scratch, j: int, best: float, found: Any
-) -> None:  # fmt: skip
+) -> None:
     """Split a category's levels. ``found.cut`` is the number of branches."""
     words, xlogx = rows.words[j][node.start : node.end], rows.xlogx
     count = _tabulate(rows, node, scratch, words)
@@ -649,7 +657,7 @@ def _scramble(key: int, salt: int) -> int:
 @subkernel
 def _search(
     rows: Rows, settings: Settings, node: Any, scratch: Scratch, found: Any, first: int, step: int
-) -> None:  # fmt: skip
+) -> None:
     """Find the best split of columns ``first``, ``first + step``, ..."""
     splittable, best = _open(rows, settings, node, scratch), _NONE
     for j in range(first, len(found), step):
@@ -688,8 +696,14 @@ def _choose(settings: Settings, node: Any, found: Any) -> None:
 
 @subkernel
 def _make_children(
-    rows: Rows, settings: Settings, nodes: Any, index: int, n_nodes: int, scratch: Scratch, found: Any
-) -> None:  # fmt: skip
+    rows: Rows,
+    settings: Settings,
+    nodes: Any,
+    index: int,
+    n_nodes: int,
+    scratch: Scratch,
+    found: Any,
+) -> None:
     """Append the children of an open node, and note the branch of each of its rows."""
     node = nodes[index]
     words, category = (
@@ -697,7 +711,7 @@ def _make_children(
         rows.n_levels[node.feature] > 0,
     )
     if category:
-        _best_grouping(rows, settings, node, scratch, np.int64(node.feature), _NONE, found[0])
+        _best_grouping(rows, settings, node, scratch, node.feature + 0, _NONE, found[0])
     else:
         node.row_below, node.row_above = _row(words[node.cut - 1]), _row(words[node.cut])
     node.first_child, node.n_children = n_nodes, node.cut if category else 2
@@ -734,7 +748,7 @@ def _worth_opening(rows: Rows, settings: Settings, node: Any) -> bool:
 @subkernel
 def _partition(
     rows: Rows, settings: Settings, nodes: Any, index: int, scratch: Scratch, first: int, step: int
-) -> None:  # fmt: skip
+) -> None:
     """Move each child's rows together, in order. Columns that no search will read are left."""
     node, branch, spare, cursor = nodes[index], rows.branch, scratch.spare, scratch.plan[ORDER]
     searched = False

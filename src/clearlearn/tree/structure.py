@@ -77,7 +77,7 @@ class Splits:
             )
         return leaves
 
-    def subtree_sums(self, per_node: Floats) -> Floats:
+    def subtree_sums(self, per_node: np.ndarray) -> Floats:
         """For each node, the sum over itself and everything below it."""
         sums = np.array(per_node, np.float64, order="C")
         _add_up(self.parent, sums.reshape(len(self), -1))

@@ -42,7 +42,7 @@ def impurity(shares: Floats, criterion: int) -> Floats:
 def _moments(
     splits: Splits, leaves: Indices, y: Floats, weights: Floats | None
 ) -> tuple[Floats, Floats, Floats]:
-    """Weight, mean and variance. Squares are taken about each mean, so an offset costs no digits."""
+    """Weight, mean and variance. Squares are about each mean, so an offset costs no digits."""
     scale = 1.0 if weights is None else weights
     weight = splits.subtree_sums(np.bincount(leaves, weights, len(splits)))
     mean = splits.subtree_sums(np.bincount(leaves, scale * y, len(splits))) / weight

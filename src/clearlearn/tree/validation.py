@@ -55,7 +55,7 @@ def grow_with_folds(
     loss: Loss,
     strength_of: Callable[[Tree], Floats],
 ) -> tuple[Tree, list[HeldOut]]:
-    """The tree of all rows, and one held-out summary per fold. Small tables are sorted only once."""
+    """The tree of all rows, and a held-out summary per fold. Small tables are sorted once."""
 
     def summarise(words: Indices, test: Indices) -> HeldOut:
         tree = grow(training, growth, words)
