@@ -129,10 +129,8 @@ def test_every_form_fits_and_predicts_as_the_clean_file(command, name):
 
 def test_a_model_fitted_in_python_predicts_from_files(command):
     X = pl.DataFrame({"on": [True, False, True, False], "size": [1, 2, 3, 5]})
-    clearlearn.save(clearlearn.LinearRegression().fit(X, 10 * X["on"] + X["size"]), "named.clm")
-    clearlearn.save(
-        clearlearn.LinearRegression().fit(X.to_numpy(), 10 * X["on"] + X["size"]), "bare.clm"
-    )
+    clearlearn.save(clearlearn.LinearRegression().fit(X, [11, 2, 13, 5]), "named.clm")
+    clearlearn.save(clearlearn.LinearRegression().fit(X.to_numpy(), [11, 2, 13, 5]), "bare.clm")
     Path("named.csv").write_text("size,on\n7,TRUE\n7,false\n")
     Path("bare.csv").write_text("1,7\n0,7\n")
     for name in ("named", "bare"):

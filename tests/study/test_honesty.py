@@ -125,7 +125,8 @@ def test_copied_rows_share_a_fold(people, copied):
     study, naive = clearlearn.fit(table, "y"), clearlearn.fit(table, "y", group="none")
     scores = [{e.model: e.score for e in s.leaderboard}["boosting"] for s in (study, naive)]
     assert f"{copied} rows repeat" in found(study)["duplicates"].message
-    assert scores[0] < 0.85 < scores[1]
+    assert scores[0] < 0.84
+    assert scores[1] > scores[0] + 0.03
 
 
 def test_copies_are_grouped_by_features_and_not_by_target(people):

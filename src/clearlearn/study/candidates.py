@@ -1,46 +1,105 @@
 """The models that the main job compares. Each tunes itself on whatever rows it is given."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+import clearlearn
+from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import require, suggestion
-from clearlearn.linear.estimators import LinearRegression, LogisticRegression
+from clearlearn.core.schema import Encoded
 from clearlearn.study.task import Task
-from clearlearn.tree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 
 BASELINE, YARDSTICK = "baseline", "boosting"
 
+_OPTIMAL_DEPTHS = (1, 2, 3)
+_FEWEST_TO_TUNE = 50  # rows
+_TRIAL_SECONDS, _SEARCH_SECONDS = 1, 10
 
-def baseline(task: Task) -> Any:
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Rows to learn from, and how to tune on them. Classes are codes."""
+
+    X: Encoded
+    y: np.ndarray
+    groups: Indices | None
+    task: Task
+    cv: Any
+    seed: int
+
+    def teach(self, model: Any) -> Any:
+        if self.task.classify:
+            model.set_params(class_weight=self.task.class_weight)
+        return model.fit(self.X, self.y, groups=self.groups)
+
+
+Learner = Callable[[Lesson], Any]
+
+
+def baseline(lesson: Lesson) -> Any:
     """The class shares or the mean: a tree of one leaf."""
-    return (DecisionTreeClassifier if task.classify else DecisionTreeRegressor)(max_depth=0)
+    return lesson.teach(_tree_kind(lesson.task)(max_depth=0))
 
 
-def _tree(task: Task, tuning: Any, seed: int) -> Any:
-    shared: dict[str, Any] = {"prune": "cv", "cv": tuning, "se_rule": 0.25, "random_state": seed}
-    shared["min_samples_leaf"] = min(10, max(1, len(task.y) // 100))
-    if not task.classify:
-        return DecisionTreeRegressor(**shared)
-    return DecisionTreeClassifier(**shared, smoothing=1.0, class_weight=task.class_weight)
+def _tree(lesson: Lesson) -> Any:
+    tree = _tree_kind(lesson.task)(
+        prune="cv",
+        cv=lesson.cv,
+        se_rule=0.25,
+        min_samples_leaf=min(10, max(1, len(lesson.y) // 100)),
+        smoothing=1.0 if lesson.task.classify else 0.0,
+        random_state=lesson.seed,
+    )
+    return lesson.teach(tree)
 
 
-def _linear(task: Task, tuning: Any, seed: int) -> Any:
-    if not task.classify:
-        return LinearRegression("cv", cv=tuning, random_state=seed)
-    return LogisticRegression(
-        "cv", cv=tuning, class_weight=task.class_weight, tol=1e-5, random_state=seed
+def _linear(lesson: Lesson) -> Any:
+    kind = clearlearn.LogisticRegression if lesson.task.classify else clearlearn.LinearRegression
+    return lesson.teach(kind("cv", cv=lesson.cv, random_state=lesson.seed))
+
+
+def _optimal(lesson: Lesson) -> Any:
+    """The shallowest of the depths that predict best."""
+    weight = lesson.task.class_weight
+
+    def held_out(depth: int) -> float:
+        trial = clearlearn.OptimalTreeClassifier(
+            max_depth=depth, time_limit=_TRIAL_SECONDS, class_weight=weight
+        )
+        cv = 3 if isinstance(lesson.cv, int) else lesson.cv
+        metric = "balanced_accuracy" if weight else "accuracy"
+        return clearlearn.cross_validate(
+            trial, lesson.X, lesson.y, cv, lesson.groups, metric, random_state=lesson.seed
+        ).score
+
+    tunable = len(lesson.y) >= _FEWEST_TO_TUNE and (
+        lesson.groups is None or len(np.unique(lesson.groups)) > 9
+    )
+    depth = max(_OPTIMAL_DEPTHS, key=held_out) if tunable else _OPTIMAL_DEPTHS[-1]
+    return lesson.teach(
+        clearlearn.OptimalTreeClassifier(max_depth=depth, time_limit=_SEARCH_SECONDS, smoothing=1.0)
     )
 
 
-_MAKERS: dict[str, Callable[[Task, Any, int], Any]] = {"tree": _tree, "linear": _linear}
+def _tree_kind(task: Task) -> Any:
+    return clearlearn.DecisionTreeClassifier if task.classify else clearlearn.DecisionTreeRegressor
+
+
+_LEARNERS: dict[str, Learner] = {"tree": _tree, "linear": _linear, "optimal": _optimal}
 _USUAL = ("tree", "linear")
 
 
-def check_names(names: Sequence[str]) -> None:
+def candidates(names: Sequence[str], task: Task) -> dict[str, Learner]:
+    """The learners with these names. No names means the usual ones."""
     for name in names:
-        require(name in _MAKERS, f"There is no model {name!r}. {suggestion(name, list(_MAKERS))}")
-
-
-def candidates(names: Sequence[str], task: Task, tuning: Any, seed: int) -> dict[str, Any]:
-    """Unfitted estimators by name. No names means the usual ones."""
-    return {name: _MAKERS[name](task, tuning, seed) for name in names or _USUAL}
+        require(
+            name in _LEARNERS, f"There is no model {name!r}. {suggestion(name, list(_LEARNERS))}"
+        )
+    require(
+        task.classify or "optimal" not in names,
+        "--model optimal predicts classes only. Use --model tree.",
+    )
+    return {name: _LEARNERS[name] for name in names or _USUAL}

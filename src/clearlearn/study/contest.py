@@ -1,13 +1,11 @@
 """Cross-validating each candidate on the same folds, with its tuning inside each fold."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from clearlearn.core.arrays import Indices
@@ -16,7 +14,7 @@ from clearlearn.core.errors import require
 from clearlearn.core.schema import Encoded
 from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, Estimate, estimate
 from clearlearn.evaluate.validation import out_of_fold
-from clearlearn.study.candidates import BASELINE, YARDSTICK, baseline
+from clearlearn.study.candidates import BASELINE, YARDSTICK, Learner, Lesson, baseline
 from clearlearn.study.plan import Plan
 from clearlearn.study.task import Task
 from clearlearn.study.yardstick import Yardstick
@@ -32,41 +30,38 @@ class Contest:
     data: Encoded
     task: Task
     plan: Plan
+    seed: int
 
-    def score(self, name: str, model: Any) -> Estimate:
-        def fit(rows: Indices) -> Any:
-            groups = None if self.plan.groups is None else self.plan.groups[rows]
-            return clone(model).fit(self.data[rows], self.task.y[rows], groups=groups)
+    def score(self, name: str, learner: Learner) -> Estimate:
+        return self._estimate(name, learner, threads=True)
 
-        return self._estimate(name, fit, threads=True)
-
-    def score_yardstick(self, seed: int) -> Estimate:
+    def score_yardstick(self) -> Estimate:
         with threadpool_limits(1 if self.data.matrix.size < _SMALL else thread_count(), "openmp"):
-            return self._estimate(
-                YARDSTICK,
-                lambda rows: Yardstick(self.task, seed).fit(self.data[rows], self.task.y[rows]),
-                False,
-            )
+            return self._estimate(YARDSTICK, Yardstick, threads=False)
 
-    def final(self, name: str, model: Any) -> Any:
+    def final(self, name: str, learner: Learner) -> Any:
         """The model of all rows, with the table's own labels."""
-        _log.info("Fitting %s on all rows", name)
-        fitted = clone(model).fit(self.data, self.task.y, groups=self.plan.groups)
+        _log.debug("Fitting %s on all rows", name)
+        fitted = learner(self._lesson(None))
         fitted.model_ = replace(fitted.model_, target=self.task.target)
         return fitted
 
-    def _estimate(self, name: str, fit: Callable[[Indices], Any], threads: bool) -> Estimate:
+    def _lesson(self, rows: Indices | None) -> Lesson:
+        X, y, groups = self.data, self.task.y, self.plan.groups
+        if rows is not None:
+            X, y, groups = X[rows], y[rows], None if groups is None else groups[rows]
+        return Lesson(X, y, groups, self.task, self.plan.tuning, self.seed)
+
+    def _estimate(self, name: str, learner: Learner, threads: bool) -> Estimate:
         task, splits, started = self.task, self.plan.splits, count(1)
         _log.info("Cross-validating %s", name)
 
-        def fit_if_possible(rows: Indices) -> Any:
+        def fit(rows: Indices) -> Any:
             _log.debug("Cross-validating %s: fold %d of %d", name, next(started), len(splits))
-            if task.classify and not np.ptp(task.y[rows]):
-                return baseline(task).fit(self.data[rows], task.y[rows])
-            return fit(rows)
+            return (learner if np.ptp(task.y[rows]) else baseline)(self._lesson(rows))
 
         coded = replace(task.target, labels=tuple(range(len(task.target.labels))), dtype="int64")
-        rows, outcomes = out_of_fold(fit_if_possible, self.data, coded, task.y, splits, threads)
+        rows, outcomes = out_of_fold(fit, self.data, coded, task.y, splits, threads)
         if name == BASELINE and task.metric.name == "auc":
             # It ranks no row above another. Its folds' shares differ, but that is not a ranking.
             outcomes = replace(outcomes, probabilities=np.ones((len(rows), outcomes.n_classes)))

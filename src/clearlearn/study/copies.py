@@ -6,6 +6,7 @@ import polars as pl
 from clearlearn.core.arrays import Indices
 
 _FEWEST_DISTINCT = 20
+_MOST_TWINS = 6
 _LEAST_EXCESS = 0.01  # of the rows
 
 
@@ -20,6 +21,7 @@ def copy_groups(features: pl.DataFrame) -> Indices | None:
     counts = np.unique(whole, return_counts=True)[1]
     if len(counts) < _FEWEST_DISTINCT or n_rows - len(counts) < max(3, _LEAST_EXCESS * n_rows):
         return None
+    features = _without_twins(features, len(counts))
     shuffled = [_counts_after_shuffling(features, names) for names in _varied_sets(features)]
     repeats, by_chance = n_rows - len(counts), max(n_rows - len(c) for c in shuffled)
     alone, alone_by_chance = np.sum(counts == 1), min(np.sum(c == 1) for c in shuffled)
@@ -41,6 +43,22 @@ def _by_first_row(group: Indices) -> Indices:
     """Name each group by its first row, since hashes differ between versions of Polars."""
     _, first, position = np.unique(group, return_index=True, return_inverse=True)
     return first[position]
+
+
+def _without_twins(features: pl.DataFrame, n_distinct: int) -> pl.DataFrame:
+    """Drop columns that a category or a rounded number decides. Shuffling would invent rows."""
+    distinct = dict(zip(features.columns, features.select(pl.all().n_unique()).row(0), strict=True))
+    coarse = sorted(
+        (n for n in distinct if 3 * distinct[n] <= n_distinct), key=lambda n: -distinct[n]
+    )
+    for name in coarse[:_MOST_TWINS]:
+        if name in features.columns:
+            others = [other for other in features.columns if other != name]
+            pairs = features.select(
+                pl.struct(name, other).n_unique().alias(other) for other in others
+            )
+            features = features.drop(pair.name for pair in pairs if pair[0] == distinct[name])
+    return features
 
 
 def _varied_sets(features: pl.DataFrame) -> list[list[str]]:

@@ -16,7 +16,7 @@ from clearlearn.core.schema import Encoded
 from clearlearn.evaluate.folds import seed_of
 from clearlearn.evaluate.intervals import Estimate
 from clearlearn.study import leaks, selection, yardstick
-from clearlearn.study.candidates import BASELINE, YARDSTICK, baseline, candidates, check_names
+from clearlearn.study.candidates import BASELINE, YARDSTICK, Learner, baseline, candidates
 from clearlearn.study.choice import choose
 from clearlearn.study.contest import Contest
 from clearlearn.study.names import find_column
@@ -54,13 +54,12 @@ def fit(
     models, drop, keep = (
         [names] if isinstance(names, str) else list(names) for names in (model, drop, keep)
     )
-    check_names(models)
     seed = seed_of(seed)
     table = open_table(data, ReadOptions(**reading), skip=drop)
     _check_options(table, target, drop, keep, group, time)
     frame, unlabelled = _labelled_rows(table, target)
     problem = define_task(frame[target], table.source, task, metric, positive)
-    frame = frame.drop(target)
+    frame, entrants = frame.drop(target), candidates(models, problem)
 
     roles = selection.apply_options(roles_of(frame, problem), frame, drop, keep, group)
     everything = gate.learn(selection.used_columns(frame, roles, table.source))
@@ -68,11 +67,10 @@ def fit(
     leaking, roles = _without_leaks(everything, problem, roles, keep)
     features = selection.used_columns(frame, roles, table.source)
     plan = make_plan(frame, features, roles, problem, folds, group, time, seed)
-    contest = Contest(_narrowed(everything, features, table), problem, plan)
-    entrants = candidates(models, problem, plan.tuning, seed)
+    contest = Contest(_narrowed(everything, features, table), problem, plan, seed)
 
     with using_threads(jobs):
-        fitted, estimates = _run(contest, entrants, seed)
+        fitted, estimates = _run(contest, entrants)
         leak_findings = _leak_findings(leaking, roles, replace(contest, data=everything), entrants)
     eligible = sorted(entrants if models else fitted, key=lambda name: fitted[name].model_.size)
     winner, score, interval = choose({name: estimates[name] for name in eligible})
@@ -105,7 +103,7 @@ def fit(
             *selection.left_out_findings(roles),
             *plan.findings,
             *problem.findings,
-            *_outcome_findings(winner, estimates, len(frame)),
+            *_outcome_findings(winner, fitted[winner], estimates, len(frame)),
         ),
     )
 
@@ -167,17 +165,17 @@ def _narrowed(data: Encoded, features: pl.DataFrame, table: Table) -> Encoded:
 
 
 def _run(
-    contest: Contest, entrants: dict[str, Any], seed: int
+    contest: Contest, entrants: dict[str, Learner]
 ) -> tuple[dict[str, Any], dict[str, Estimate]]:
-    models = {BASELINE: baseline(contest.task), **entrants}
+    models = {BASELINE: baseline, **entrants}
     estimates = {name: contest.score(name, model) for name, model in models.items()}
     if len(contest.task.target.labels) <= yardstick.MOST_CLASSES:
-        estimates[YARDSTICK] = contest.score_yardstick(seed)
+        estimates[YARDSTICK] = contest.score_yardstick()
     return {name: contest.final(name, model) for name, model in models.items()}, estimates
 
 
 def _leak_findings(
-    found: list[leaks.Leak], roles: list[Role], contest: Contest, entrants: dict[str, Any]
+    found: list[leaks.Leak], roles: list[Role], contest: Contest, entrants: dict[str, Learner]
 ) -> list[Finding]:
     left_out = tuple(role.name for role in roles if role.reason == selection.LEAK)
     if not found:
@@ -197,13 +195,18 @@ def _leak_findings(
     return [Finding("leak", left_out, message)]
 
 
-def _outcome_findings(winner: str, estimates: dict[str, Estimate], n_rows: int) -> list[Finding]:
+def _outcome_findings(
+    winner: str, model: Any, estimates: dict[str, Estimate], n_rows: int
+) -> list[Finding]:
     findings = []
     pair = {name: estimates[name] for name in (BASELINE, winner)}
     if choose(pair)[0] == BASELINE:
         who = "No readable model is" if winner == BASELINE else f"The {winner} model is not"
         message = f"{who} measurably better than the baseline, which ignores every column."
         findings.append(Finding("no_signal", (), message + " More rows or other columns may help."))
+    if not getattr(model, "is_optimal_", True):
+        message = "The search did not cover every tree, so this one is not proved to be optimal."
+        findings.append(Finding("not_optimal", (), message))
     if YARDSTICK not in estimates:
         message = f"Boosting was not run: it takes too long past {yardstick.MOST_CLASSES} classes."
         findings.append(Finding("yardstick", (), message))

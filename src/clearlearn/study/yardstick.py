@@ -7,7 +7,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.schema import Encoded
-from clearlearn.study.task import Task
+from clearlearn.study.candidates import Lesson
 
 MOST_CLASSES = 100
 MOST_ROWS = 200_000
@@ -18,12 +18,10 @@ _EARLY_STOPPING_ROWS = 10_000
 
 
 class Yardstick:
-    """Boosting on encoded rows. Only a category's commonest levels are told from missing."""
+    """Fitted boosting. Only a category's commonest levels are told from missing."""
 
-    def __init__(self, task: Task, seed: int) -> None:
-        self.task, self.seed = task, seed
-
-    def fit(self, X: Encoded, y: np.ndarray) -> "Yardstick":
+    def __init__(self, lesson: Lesson) -> None:
+        self.task, self.seed, X, y = lesson.task, lesson.seed, lesson.X, lesson.y
         if len(X) > MOST_ROWS:
             rows = np.sort(np.random.default_rng(self.seed).permutation(len(X))[:MOST_ROWS])
             X, y = X[rows], y[rows]
@@ -34,7 +32,6 @@ class Yardstick:
         self.known: Any = ~np.isnan(X.matrix).all(axis=0)
         self.model = self._unfitted(n_levels > 0, y).fit(self._recoded(X), y)
         self.classes_ = getattr(self.model, "classes_", None)
-        return self
 
     def predict(self, X: Encoded) -> np.ndarray:
         return self.model.predict(self._recoded(X))
