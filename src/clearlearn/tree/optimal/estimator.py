@@ -1,0 +1,82 @@
+"""The optimal tree, as a scikit-learn estimator."""
+
+import math
+from typing import Any
+
+from clearlearn.core.estimator import Classifier
+from clearlearn.core.training import Training
+from clearlearn.tree.base import TreeEstimator
+from clearlearn.tree.growing import Growth, grow
+from clearlearn.tree.model import TreeModel
+from clearlearn.tree.optimal.assembly import assemble
+from clearlearn.tree.optimal.improving import Incumbent
+from clearlearn.tree.optimal.problem import pose
+from clearlearn.tree.presort import presort
+from clearlearn.tree.splitting import GINI
+from clearlearn.tree.tally import tally
+
+
+class OptimalTreeClassifier(Classifier[TreeModel], TreeEstimator):
+    """The tree with the fewest training errors within a depth, and then the fewest leaves.
+
+    It tries every threshold with missing values on either side, and every subset of a category's
+    levels. A category with more than 13 levels is searched in full only just above the leaves.
+
+    Parameters
+    ----------
+    max_depth : int or None
+        0 is a single leaf. None gives the smallest tree that is consistent with the data.
+    time_limit : seconds, or None
+        When the search has run this long, it returns the best tree so far. That is never worse
+        than the greedy tree of the same depth.
+    smoothing : float
+        Blend each node with its parent, as if by this many rows. Above 0, no probability is 0.
+    class_weight : dict, "balanced" or None
+        As in scikit-learn. Errors are counted by weight.
+    n_jobs : int or None
+        Threads; None is all cores. A search that finishes gives the same tree on any number.
+
+    Examples
+    --------
+    >>> X, y = [[0, 0, 0], [0, 1, 1], [1, 0, 0], [1, 1, 0]], ["no", "yes", "yes", "no"]
+    >>> tree = OptimalTreeClassifier(max_depth=2).fit(X, y)
+    >>> tree.score(X, y), tree.is_optimal_
+    (1.0, True)
+    """
+
+    def __init__(
+        self,
+        *,
+        max_depth: int | None = 3,
+        time_limit: float | None = 60,
+        smoothing: float = 0.0,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    @property
+    def is_optimal_(self) -> bool:
+        """Whether the search proved that no tree is better."""
+        return self._fitted.optimal
+
+    def _learn(self, training: Training) -> TreeModel:
+        growth, smoothing = self._growth(training), self._number("smoothing", 0)
+        seconds = math.inf if self.time_limit is None else self._number("time_limit", 0)
+        if growth.max_depth == 0:
+            tree, proved = grow(training, growth), True
+        else:
+            words, matrix = presort(training), training.data.matrix
+            problem = pose(training, words)
+            tree = grow(training, growth, words)
+            del words
+            leaves = tree.splits.leaves_of(matrix)[problem.sources]
+            incumbent = Incumbent(problem, tree.splits, leaves)
+            proved = incumbent.improve(growth.max_depth or len(training), seconds)
+            if incumbent.plans:
+                splits = assemble(incumbent, training.data)
+                tree = tally(splits, training, splits.leaves_of(matrix), GINI)
+        return TreeModel(training.data.schema, training.target, tree, smoothing, optimal=proved)
+
+    def _growth(self, training: Training) -> Growth:
+        return Growth(GINI, max_depth=self._limit("max_depth", 0))
