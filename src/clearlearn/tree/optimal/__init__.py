@@ -1,5 +1,5 @@
 """Provably best trees.
 
 ``search`` is the branch and bound, and ``depth_two`` its compiled last two levels. ``problem`` and
-``orderings`` say what is searched; ``improving`` starts from the greedy tree and keeps to the clock.
+``orderings`` say what is searched; ``improving`` works from the greedy tree against the clock.
 """

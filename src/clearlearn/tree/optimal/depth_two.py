@@ -1,9 +1,9 @@
 """The compiled part of the search: the best tree of depth two, and splitting a node.
 
 A node is a matrix of words (rank | row), with each column sorted. ``best_of_depth_two`` is the
-bisection of ``search``, where each side of a cut is a stump: a tree with at most one split. One pass
-over a column finds its best stump on both sides at once. The bounds are kept for each column, so
-most columns need no pass at most cuts.
+bisection of ``search``, where each side of a cut is a stump: a tree with at most one split. One
+pass over a column finds its best stump on both sides at once. The bounds are kept for each column,
+so most columns need no pass at most cuts.
 
 Numba's cache sees edits only in a kernel's own file, so everything that these kernels call is here.
 """
@@ -20,7 +20,7 @@ NONE = -1  # no column, no ordering or no table of places
 
 # The entries of ``Scratch.state``: the best tree so far, then where to resume.
 COST, ORDERING, PLACE, LEFT_COLUMN, RIGHT_COLUMN, _BEGUN, _PENDING, _MOVED = range(8)
-_ENDS, _PLACES, _WORTH = range(3)
+_ENDS, PLACES, WORTH = range(3)  # the rows of ``Scratch.cuts``
 _MOST_HALVINGS = 34
 _CELLS_PER_CALL = 2**24  # some 20 ms
 
@@ -55,7 +55,7 @@ class Scratch(NamedTuple):
             (most_ranks + 1) * slots + 8, (_MOST_HALVINGS, 5),
             (_MOST_HALVINGS, 2, len(table.n_ranks)), (_MOST_HALVINGS, 5),
         ]  # fmt: skip
-        return cls(*(np.zeros(shape, np.int64) for shape in shapes))  # type: ignore[call-overload]
+        return cls(*(np.zeros(shape, np.int64) for shape in shapes))
 
 
 @kernel()
@@ -92,11 +92,11 @@ def best_of_depth_two(
         room = state[COST] - price
         if points[a, 1] + points[b, 2] >= room:
             continue
-        reach = cuts[_WORTH, points[a, 0]] + points[a, 1] + points[a, 2] - room
-        while low <= high and cuts[_WORTH, low] <= reach:
+        reach = cuts[WORTH, points[a, 0]] + points[a, 1] + points[a, 2] - room
+        while low <= high and cuts[WORTH, low] <= reach:
             low += 1
-        reach = cuts[_WORTH, points[b, 0]] - (points[b, 1] + points[b, 2] - room)
-        while low <= high and cuts[_WORTH, high] >= reach:
+        reach = cuts[WORTH, points[b, 0]] - (points[b, 1] + points[b, 2] - room)
+        while low <= high and cuts[WORTH, high] >= reach:
             high -= 1
         if low > high:
             continue
@@ -106,7 +106,7 @@ def best_of_depth_two(
         if points[t, 1] + points[t, 2] < room:
             state[COST] = points[t, 1] + points[t, 2] + price
             state[ORDERING] = (first + state[_BEGUN] - 1) % len(table.orderings)
-            state[PLACE] = cuts[_PLACES, middle]
+            state[PLACE] = cuts[PLACES, middle]
             state[LEFT_COLUMN], state[RIGHT_COLUMN] = points[t, 3], points[t, 4]
         _push(scratch, middle + 1, high, t, b, t + 1)
         _push(scratch, low, middle - 1, a, t, t + 1)
@@ -122,8 +122,8 @@ def list_cuts(table: Table, scratch: Scratch, words: Indices, ordering: int) -> 
 @kernel()
 def partition(
     table: Table, scratch: Scratch, words: Indices, ordering: int, place: int, out: Indices
-) -> None:
-    """Write the left child's words, a spare word, the right child's and another spare one."""
+) -> int:
+    """Write each child's words and a spare word. Returns where the right child starts."""
     start, goes_right, n_right = table.orderings[ordering, 1], scratch.line, 0
     for word in words[table.orderings[ordering, 0]]:
         rank = word >> RANK_SHIFT
@@ -136,6 +136,7 @@ def partition(
             step = np.uint64(goes_right[word & ROW_MASK])
             out[left] = out[right] = word
             left, right = left + (np.uint64(1) - step), right + step
+    return len(words) * (words.shape[1] - n_right) + 1
 
 
 @subkernel
@@ -143,7 +144,7 @@ def _start(table: Table, scratch: Scratch, words: Indices, limit: int) -> None:
     """Try a leaf and every stump. They also bound the two ends of any ordering: points 0 and 1."""
     state, points, bounds = scratch.state, scratch.points, scratch.bounds
     worth = _all_right(table, scratch, words[0])
-    leaf = best = worth - _heaviest(table, scratch, np.int64(1))
+    leaf = best = worth - _heaviest(table, scratch)[1]
     state[ORDERING] = state[LEFT_COLUMN] = NONE
     for column in range(len(words)):
         cost = leaf
@@ -161,10 +162,11 @@ def _start(table: Table, scratch: Scratch, words: Indices, limit: int) -> None:
 
 @subkernel
 def _begin(table: Table, scratch: Scratch, words: Indices, ordering: int) -> None:
-    _move(table, scratch, np.int64(0))
+    _move(table, scratch, scratch.points[0, 0])
     scratch.points[1, 0] = last = _line_up(table, scratch, words, ordering)
     scratch.state[_BEGUN] += 1
-    _push(scratch, np.int64(1), last - 1, np.int64(0), np.int64(1), np.int64(2))
+    entry, scratch.state[_PENDING] = scratch.stack[0], 1
+    entry[0], entry[1], entry[2], entry[3], entry[4] = 1, last - 1, 0, 1, 2
 
 
 @subkernel
@@ -181,13 +183,13 @@ def _try_cut(table: Table, scratch: Scratch, words: Indices, a: int, b: int, t: 
 
     A side's bound is its true cost unless that is too high to matter anywhere between a and b.
     """
-    points, bounds, worth = scratch.points, scratch.bounds, scratch.cuts[_WORTH]
+    points, bounds, worth = scratch.points, scratch.bounds, scratch.cuts[WORTH]
     _move(table, scratch, scratch.cuts[_ENDS, points[t, 0]])
     worth_left = worth[points[t, 0]]
     worth_right = worth[points[1, 0]] - worth_left
     since_a, until_b = worth_left - worth[points[a, 0]], worth[points[b, 0]] - worth_left
-    leaf_left = worth_left - _heaviest(table, scratch, np.int64(0))
-    leaf_right = worth_right - _heaviest(table, scratch, np.int64(1))
+    most_left, most_right = _heaviest(table, scratch)
+    leaf_left, leaf_right = worth_left - most_left, worth_right - most_right
     room = scratch.state[COST] - table.price
     left, right = min(leaf_left, room - points[b, 2]), min(leaf_right, room - points[a, 1])
     points[t, 3] = points[t, 4] = NONE
@@ -237,8 +239,8 @@ def _line_up(table: Table, scratch: Scratch, words: Indices, ordering: int) -> i
         place, row = own[i] >> RANK_SHIFT, own[i] & ROW_MASK
         last, previous = last + np.uint64(place != previous), place
         line[i], worth = row, worth + table.rows[row, 1]
-        cuts[_ENDS, last], cuts[_PLACES, last], cuts[_WORTH, last] = i + 1, place, worth
-    return np.int64(last)
+        cuts[_ENDS, last], cuts[PLACES, last], cuts[WORTH, last] = i + 1, place, worth
+    return np.int64(last)  # type: ignore[return-value]
 
 
 @subkernel
@@ -272,11 +274,12 @@ def _move(table: Table, scratch: Scratch, end: int) -> None:
 
 
 @subkernel
-def _heaviest(table: Table, scratch: Scratch, side: int) -> int:
-    most = 0
-    for label in range(table.n_classes):
-        most = max(most, scratch.sums[0, 2 * label + side])
-    return most
+def _heaviest(table: Table, scratch: Scratch) -> tuple[int, int]:
+    """For each side, the weight of its heaviest class."""
+    left = right = 0
+    for slot in range(0, 2 * table.n_classes, 2):
+        left, right = max(left, scratch.sums[0, slot]), max(right, scratch.sums[0, slot + 1])
+    return left, right
 
 
 @subkernel

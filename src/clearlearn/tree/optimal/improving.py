@@ -16,7 +16,7 @@ from clearlearn.tree.optimal.search import Search
 from clearlearn.tree.optimal.solver import Clock, OutOfTime, Plan, Solver, compile_kernels
 from clearlearn.tree.structure import Splits
 
-_THREADED_CELLS = 2**12  # in a smaller table, threads would mostly wait for the interpreter
+_THREADED_CELLS = 1500  # in a smaller table, threads would mostly wait for the interpreter
 
 
 class Incumbent:

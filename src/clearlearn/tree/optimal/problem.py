@@ -61,13 +61,13 @@ def pose(training: Training, words: Indices) -> Problem:
     rows = np.column_stack([weights, np.zeros_like(weights), labels])
     rows[heaviest, 1] = weights[heaviest]
 
-    counts = {
+    counts: dict[int, np.ndarray] = {
         j: np.bincount(
             ranks[j] * np.int64(n_classes) + labels, weights, n_ranks[j] * n_classes
         ).reshape(-1, n_classes)
         for j in np.flatnonzero(n_ranks).tolist()
     }
-    sizes = [np.count_nonzero(own.any(axis=1)) for own in counts.values()]
+    sizes = [int(own.any(axis=1).sum()) for own in counts.values()]
     passes = [_FEW_LEVELS] + [MOST_LEVELS] * any(_FEW_LEVELS < n <= MOST_LEVELS for n in sizes)
     tables = tuple(
         Table(rows, n_ranks, *_orderings(len(ranks), counts, most), n_classes, price)
@@ -119,7 +119,7 @@ def _orderings(n_columns: int, counts: dict[int, Floats], most: int) -> tuple[In
         if column not in counts:
             orderings.append((column, NONE))
             continue
-        seen = counts[column].any(axis=1)
+        seen = counts[column].sum(axis=1) > 0
         own = counts[column][seen]
         for ordering in every_subset(len(own)) if len(own) <= most else by_class_share(own):
             orderings.append((column, start))

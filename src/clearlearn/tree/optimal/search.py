@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 from clearlearn.core.arrays import Indices
 from clearlearn.tree.optimal.solver import Cuts, Plan, Solver
 
-_CUTS_PER_BATCH, _ORDERINGS_PER_BATCH = 12, 4
+_CUTS_PER_BATCH, _ORDERINGS_PER_BATCH = 8, 4
 _LARGE_NODE = 2**14  # cells, from which threads share a search of depth two
 _NO_LIMIT = 2**62
 
@@ -47,7 +47,7 @@ class _Interval(NamedTuple):
 
 
 def best_tree(solver: Solver, words: Indices, depth: int, known: Plan, limit: int) -> Plan:
-    """The best tree, if it costs less than ``limit``; if not, a plan with a lower bound as its cost.
+    """The best tree, if it costs less than ``limit``; if not, a plan whose cost is a lower bound.
 
     ``known`` is the plan for some of these rows, so it bounds the cost and hints at the root.
     """
@@ -104,7 +104,7 @@ class Search:
             yield
 
     def _whole_orderings(self, solver: Solver) -> list[_Interval]:
-        """Try the shallower trees. They bound the ends of an ordering, where a side has all rows."""
+        """Try the shallower trees. They bound an ordering's ends, where a side has all rows."""
         nothing = whole = Plan(0)
         if self.best.cost > solver.price * len(solver.table.rows):
             whole = best_tree(solver, self.words, self.depth - 1, nothing, _NO_LIMIT)
@@ -133,7 +133,7 @@ class Search:
         """Solve each side, unless it costs so much that it rules out its half of the interval."""
         _, ordering, low, high, a, b = interval
         cut, room, depth = (low + high) // 2, self.best.cost - solver.price, self.depth - 1
-        on_left, on_right = solver.split(self.words, ordering, self.cuts[ordering], cut)
+        on_left, on_right = solver.split(self.words, ordering, self.cuts[ordering].places[cut])
         left = best_tree(solver, on_left, depth, a.left, room - b.right.cost)
         least = a.left.cost if low < cut else left.cost
         return _Point(cut, left, best_tree(solver, on_right, depth, b.right, room - least))

@@ -13,6 +13,8 @@ from clearlearn.core.arrays import Indices
 from clearlearn.core.blocks import parallel_map, using_threads
 from clearlearn.tree.optimal.depth_two import (
     NONE,
+    PLACES,
+    WORTH,
     Scratch,
     Table,
     best_of_depth_two,
@@ -39,9 +41,8 @@ class Plan(NamedTuple):
 
 
 class Cuts(NamedTuple):
-    """For each cut of an ordering, what is on its left."""
+    """For each cut of an ordering, the last place and the worth on its left."""
 
-    n_rows: Sequence[int]
     places: Sequence[int]
     worth: Sequence[int]
 
@@ -92,15 +93,15 @@ class Solver:
         for ordering in range(len(self.table.orderings)):
             self.clock.check()
             last = list_cuts(self.table, scratch, words, ordering)
-            found.append(Cuts(*(part.data for part in scratch.cuts[:, : last + 1].copy())))
+            places = scratch.cuts[PLACES, : last + 1].astype(np.int32)
+            found.append(Cuts(places.data, scratch.cuts[WORTH, : last + 1].copy().data))
         return found
 
-    def split(self, words: Indices, ordering: int, cuts: Cuts, cut: int) -> tuple[Indices, Indices]:
+    def split(self, words: Indices, ordering: int, place: int) -> tuple[Indices, Indices]:
         self.clock.check()
         out, width = np.empty(words.size + 2, np.int64), len(words)
-        partition(self.table, self._workspace.scratch, words, ordering, cuts.places[cut], out)
-        end = width * cuts.n_rows[cut]
-        return out[:end].reshape(width, -1), out[end + 1 : -1].reshape(width, -1)
+        start = partition(self.table, self._workspace.scratch, words, ordering, place, out)
+        return out[: start - 1].reshape(width, -1), out[start:-1].reshape(width, -1)
 
     def recall(self, words: Indices, depth: int, limit: int) -> tuple[_Key | None, Plan | None]:
         """The node's key, and its plan if an earlier search answers this one."""
@@ -152,5 +153,5 @@ def compile_kernels(table: Table, words: Indices) -> None:
     """Run each kernel on a node of one row, so that compiling is over before the clock starts."""
     solver = Solver(table, Clock(np.inf), False, False)
     list_cuts(table, solver._workspace.scratch, words, 0)
-    solver.split(words, 0, Cuts([1], [2**31], [0]), 0)
+    solver.split(words, 0, 0)
     solver.shallow(words, 0, 0, 1)
