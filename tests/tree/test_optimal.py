@@ -92,12 +92,32 @@ def test_a_search_of_depth_two_shared_by_threads_is_exact(seed, monkeypatch):
     assert outcome(model, X, y) == exhaustive(X, y, np.ones(40), 2)
 
 
-def test_a_long_search_of_depth_two_resumes_where_it_paused():
+@pytest.mark.parametrize("seed", range(12))
+def test_columns_that_are_mostly_one_value_are_searched_exactly(seed):
+    random = np.random.default_rng(seed)
+    values = random.integers(-3, 4, size=(80, 4)) * (random.random((80, 4)) < [0.2, 0.5, 0.7, 1])
+    X, y = (
+        pd.DataFrame(values, columns=list("abcd"), dtype=float),
+        random.integers(2 + seed % 3, size=80),
+    )
+    model = OptimalTreeClassifier(max_depth=2).fit(X, y)
+    assert outcome(model, X, y) == exhaustive(X, y, np.ones(80), 2)
+
+
+def test_a_long_search_of_depth_two_resumes_where_it_paused(monkeypatch):
+    monkeypatch.setattr(search, "_LARGE_NODE", np.inf)
     X = np.random.default_rng(0).normal(size=(60_000, 40))
     y = (X[:, 38] > 0.3) ^ (X[:, 39] > -0.2)
     table = pd.DataFrame(X).rename(columns=str)
     model = OptimalTreeClassifier(max_depth=2).fit(table, y)
     assert outcome(model, table, y) == (0, 4)
+
+
+def test_titanic_has_the_error_counts_that_contree_finds(data):
+    table = pd.read_csv(data / "tables" / "titanic.csv")
+    X, y = table[["Pclass", "SibSp", "Parch", "Fare"]], table["Survived"]
+    models = [OptimalTreeClassifier(max_depth=depth).fit(X, y) for depth in (2, 3, 4)]
+    assert [outcome(model, X, y)[0] for model in models] == [248, 231, 213]
 
 
 @pytest.mark.parametrize(("depth", "n_rows", "n_classes"), [(2, 3000, 5), (3, 400, 2), (4, 70, 3)])

@@ -40,8 +40,9 @@ class Scratch(NamedTuple):
     state: Indices
     line: Indices  # the node's rows in the current ordering
     cuts: Indices  # for each cut: how many rows, the last place, and the worth on its left
-    marks: Indices  # rows × (weight, slot); with two classes, also its signed weight on each side
-    sums: Indices  # per slot: its weight, and two running sums
+    marks: Indices  # flat: rows × (weight, slot)
+    leads: Indices  # flat: rows × sides. With two classes: the weight, negative for class 0
+    sums: Indices  # per slot: its weight, and three running sums
     counts: Indices  # flat: level × slot
     points: Indices  # for each cut in use: its number, then each side's least cost
     bounds: Indices  # cuts in use × sides × columns: at most the cost of the column's best stump
@@ -51,8 +52,8 @@ class Scratch(NamedTuple):
     def for_table(cls, table: Table) -> "Scratch":
         n_rows, slots, most_ranks = len(table.rows), 2 * table.n_classes, int(table.n_ranks.max())
         shapes = [
-            16, n_rows, (3, max(n_rows, most_ranks) + 2), (n_rows, 4), (3, slots + 8),
-            (most_ranks + 1) * slots + 8, (_MOST_HALVINGS, 5),
+            16, n_rows, (3, max(n_rows, most_ranks) + 2), 2 * n_rows, 2 * n_rows,
+            (4, slots + 8), (most_ranks + 1) * slots + 8, (_MOST_HALVINGS, 5),
             (_MOST_HALVINGS, 2, len(table.n_ranks)), (_MOST_HALVINGS, 5),
         ]  # fmt: skip
         return cls(*(np.zeros(shape, np.int64) for shape in shapes))
@@ -246,14 +247,14 @@ def _line_up(table: Table, scratch: Scratch, words: Indices, ordering: int) -> i
 @subkernel
 def _all_right(table: Table, scratch: Scratch, own: Indices) -> int:
     """Put every row on the right. Returns their worth."""
-    marks, worth = scratch.marks, 0
+    marks, leads, worth = scratch.marks, scratch.leads, 0
     for slot in range(2 * table.n_classes):
         scratch.sums[0, slot] = 0
     for word in own:
         row = word & ROW_MASK
         weight, label = table.rows[row, 0], table.rows[row, 2]
-        marks[row, 0], marks[row, 1] = weight, 2 * label + 1
-        marks[row, 2], marks[row, 3] = 0, weight * (2 * (label & 1) - 1)
+        marks[2 * row], marks[2 * row + 1] = weight, 2 * label + 1
+        leads[2 * row], leads[2 * row + 1] = 0, weight * (2 * (label & 1) - 1)
         scratch.sums[0, 2 * label + 1] += weight
         worth += table.rows[row, 1]
     scratch.state[_MOVED] = 0
@@ -263,13 +264,13 @@ def _all_right(table: Table, scratch: Scratch, own: Indices) -> int:
 @subkernel
 def _move(table: Table, scratch: Scratch, end: int) -> None:
     """Change the side of some rows, so that the first ``end`` in line are on the left."""
-    marks, totals, moved = scratch.marks, scratch.sums[0], scratch.state[_MOVED]
-    for i in range(min(moved, end), max(moved, end)):
-        row = np.uint64(scratch.line[np.uint64(i)])
-        weight, slot = marks[row, 0], marks[row, 1]
+    marks, leads, totals = scratch.marks, scratch.leads, scratch.sums[0]
+    for row in scratch.line[min(scratch.state[_MOVED], end) : max(scratch.state[_MOVED], end)]:
+        at = 2 * (row & ROW_MASK)
+        weight, slot = marks[at], marks[at + 1]
         totals[np.uint64(slot)] -= weight
         totals[np.uint64(slot ^ 1)] += weight
-        marks[row, 1], marks[row, 2], marks[row, 3] = slot ^ 1, marks[row, 3], marks[row, 2]
+        marks[at + 1], leads[at], leads[at + 1] = slot ^ 1, leads[at + 1], leads[at]
     scratch.state[_MOVED] = end
 
 
@@ -287,57 +288,108 @@ def _stumps(table: Table, scratch: Scratch, words: Indices, column: int) -> tupl
     """For each side, the most weight that a split of this column classifies correctly."""
     if table.n_ranks[column] > 2:
         return _subset_stumps(scratch, words[column], 2 * table.n_classes)
+    start, end = _long_tie(words[column])
     if table.n_classes == 2:
-        return _two_class_stumps(scratch, words[column])
-    return _threshold_stumps(scratch, words[column], 2 * table.n_classes)
+        return _two_class_stumps(scratch, words[column], start, end)
+    return _threshold_stumps(scratch, words[column], start, end, 2 * table.n_classes)
 
 
 @subkernel
-def _two_class_stumps(scratch: Scratch, own: Indices) -> tuple[int, int]:
+def _long_tie(own: Indices) -> tuple[int, int]:
+    """Where the middle word's rank starts and ends if many share it, and else the column's end.
+
+    A pass skips those rows, since the totals and the other rows tell what they add up to.
+    """
+    size, middle = len(own), len(own) // 2
+    first, last = own[middle] & ~ROW_MASK, own[middle] | ROW_MASK
+    if size < 16 or (own[middle - size // 5] < first and own[middle + size // 5] > last):
+        return size, size
+    return _count_below(own, first), _count_below(own, last)
+
+
+@subkernel
+def _count_below(own: Indices, word: int) -> int:
+    at, left = 0, len(own)
+    while left > 1:
+        at += left // 2 * (own[at + left // 2] < word)
+        left -= left // 2
+    return at + (own[at] < word)
+
+
+@subkernel
+def _two_class_stumps(scratch: Scratch, own: Indices, start: int, end: int) -> tuple[int, int]:
     """The best threshold is where one class is furthest ahead of the other."""
-    marks, totals = scratch.marks, scratch.sums[0]
-    lead_left = lead_right = high_left = high_right = low_left = low_right = 0
+    totals = scratch.sums[0]
+    head, tail = _leads(scratch.leads, own[:start]), _leads(scratch.leads, own[end:])
+    left = max(totals[0] + head[1], totals[2] - head[2])
+    right = max(totals[1] + head[4], totals[3] - head[5])
+    left = max(left, max(totals[2] - tail[0] + tail[1], totals[0] + tail[0] - tail[2]))
+    right = max(right, max(totals[3] - tail[3] + tail[4], totals[1] + tail[3] - tail[5]))
+    return left, right
+
+
+@subkernel
+def _leads(leads: Indices, own: Indices) -> tuple[int, int, int, int, int, int]:
+    """For each side, class 1's lead over class 0: at the end, at its highest and at its lowest."""
+    left = right = high_left = high_right = low_left = low_right = 0
     previous = -1
     for word in own:
         if word > previous:  # a new rank
-            high_left, low_left = max(high_left, lead_left), min(low_left, lead_left)
-            high_right, low_right = max(high_right, lead_right), min(low_right, lead_right)
+            high_left, low_left = max(high_left, left), min(low_left, left)
+            high_right, low_right = max(high_right, right), min(low_right, right)
             previous = word | ROW_MASK
-        lead_left += marks[word & ROW_MASK, 2]
-        lead_right += marks[word & ROW_MASK, 3]
+        left += leads[2 * (word & ROW_MASK)]
+        right += leads[2 * (word & ROW_MASK) + 1]
     return (
-        max(totals[0] + high_left, totals[2] - low_left),
-        max(totals[1] + high_right, totals[3] - low_right),
-    )
+        left, max(high_left, left), min(low_left, left),
+        right, max(high_right, right), min(low_right, right),
+    )  # fmt: skip
 
 
 @subkernel
-def _threshold_stumps(scratch: Scratch, own: Indices, slots: int) -> tuple[int, int]:
+def _threshold_stumps(
+    scratch: Scratch, own: Indices, start: int, end: int, slots: int
+) -> tuple[int, int]:
     """One step per row, for any number of classes.
 
     ``below`` is each class's weight so far. ``above`` is the most that is classified correctly so
     far by a stump that has passed its threshold, and now answers that class.
     """
-    marks, below, above = scratch.marks, scratch.sums[1], scratch.sums[2]
+    marks, below, above, tied = scratch.marks, scratch.sums[1], scratch.sums[2], scratch.sums[3]
     for slot in range(slots):
         below[slot] = above[slot] = 0
-    most_left = most_right = settled_left = settled_both = 0
-    previous = -1
+    left, right = _step_through(marks, own[:start], below, above, below[0], below[1])
+    if start < end:
+        for slot in range(slots):
+            tied[slot] = scratch.sums[0, slot] - below[slot]
+        for word in own[end:]:
+            tied[np.uint64(marks[2 * (word & ROW_MASK) + 1])] -= marks[2 * (word & ROW_MASK)]
+        for slot in range(slots):
+            above[slot] = max(above[slot], right if slot & 1 else left) + tied[slot]
+            below[slot] += tied[slot]
+        for slot in range(0, slots, 2):
+            left, right = max(left, below[slot]), max(right, below[slot + 1])
+        left, right = _step_through(marks, own[end:], below, above, left, right)
+    for slot in range(0, slots, 2):
+        left, right = max(left, above[slot]), max(right, above[slot + 1])
+    return left, right
+
+
+@subkernel
+def _step_through(
+    marks: Indices, own: Indices, below: Indices, above: Indices, left: int, right: int
+) -> tuple[int, int]:
+    """``left`` and ``right`` are each side's largest ``below``. They count once a rank is over."""
+    settled_left = settled_both = previous = -1
     for word in own:
         if word > previous:  # a new rank
-            settled_left, settled_both, previous = (
-                most_left,
-                most_left ^ most_right,
-                word | ROW_MASK,
-            )
-        weight, mark = marks[word & ROW_MASK, 0], marks[word & ROW_MASK, 1]
-        at, on_right = np.uint64(mark), -(mark & 1)  # masks, as a branch could not be predicted
+            settled_left, settled_both, previous = left, left ^ right, word | ROW_MASK
+        weight, slot = marks[2 * (word & ROW_MASK)], marks[2 * (word & ROW_MASK) + 1]
+        at, on_right = np.uint64(slot), -(slot & 1)  # masks, as a branch could not be predicted
         above[at] = max(above[at], settled_left ^ (settled_both & on_right)) + weight
         below[at] = total = below[at] + weight
-        most_left, most_right = max(most_left, total & ~on_right), max(most_right, total & on_right)
-    for slot in range(0, slots, 2):
-        most_left, most_right = max(most_left, above[slot]), max(most_right, above[slot + 1])
-    return most_left, most_right
+        left, right = max(left, total & ~on_right), max(right, total & on_right)
+    return left, right
 
 
 @subkernel
@@ -350,7 +402,8 @@ def _subset_stumps(scratch: Scratch, own: Indices, slots: int) -> tuple[int, int
             start, previous = start + slots, word | ROW_MASK
             for slot in range(slots):
                 counts[start + slot] = 0
-        counts[np.uint64(start + marks[word & ROW_MASK, 1])] += marks[word & ROW_MASK, 0]
+        at = 2 * (word & ROW_MASK)
+        counts[np.uint64(start + marks[at + 1])] += marks[at]
     left = right = 0
     for one in range(slots):
         for other in range(one + 2, slots, 2):

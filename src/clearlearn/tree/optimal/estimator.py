@@ -13,6 +13,7 @@ from clearlearn.tree.optimal.improving import Incumbent
 from clearlearn.tree.optimal.problem import pose
 from clearlearn.tree.presort import presort
 from clearlearn.tree.splitting import GINI
+from clearlearn.tree.structure import Tree
 from clearlearn.tree.tally import tally
 
 
@@ -66,17 +67,23 @@ class OptimalTreeClassifier(Classifier[TreeModel], TreeEstimator):
         if growth.max_depth == 0:
             tree, proved = grow(training, growth), True
         else:
-            words, matrix = presort(training), training.data.matrix
-            problem = pose(training, words)
-            tree = grow(training, growth, words)
-            del words
-            leaves = tree.splits.leaves_of(matrix)[problem.sources]
-            incumbent = Incumbent(problem, tree.splits, leaves)
-            proved = incumbent.improve(growth.max_depth or len(training), seconds)
-            if incumbent.plans:
-                splits = assemble(incumbent, training.data)
-                tree = tally(splits, training, splits.leaves_of(matrix), GINI)
+            tree, proved = _search(training, growth, seconds)
         return TreeModel(training.data.schema, training.target, tree, smoothing, optimal=proved)
 
     def _growth(self, training: Training) -> Growth:
         return Growth(GINI, max_depth=self._limit("max_depth", 0))
+
+
+def _search(training: Training, growth: Growth, seconds: float) -> tuple[Tree, bool]:
+    """The best tree found, and whether it is proved best."""
+    data, depth = training.data, growth.max_depth or len(training)
+    words = presort(training)
+    problem = pose(training, words)
+    tree = grow(training, growth, words)
+    del words
+    incumbent = Incumbent(problem, tree.splits, tree.splits.leaves_of(data.matrix)[problem.sources])
+    proved = incumbent.improve(depth, seconds)
+    if incumbent.plans:
+        splits = assemble(incumbent, data)
+        tree = tally(splits, training, splits.leaves_of(data.matrix), GINI)
+    return tree, proved

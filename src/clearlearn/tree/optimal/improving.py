@@ -47,7 +47,7 @@ class Incumbent:
     def improve(self, max_depth: int, seconds: float) -> bool:
         """Returns whether the tree is proved best."""
         problem = self.problem
-        compile_kernels(problem.tables[0], problem.words(self._rows[:1]))
+        compile_kernels()
         clock, threaded = Clock(time.monotonic() + seconds), problem.ranks.size >= _THREADED_CELLS
         try:
             for number, table in enumerate(problem.tables):
@@ -61,13 +61,13 @@ class Incumbent:
         # A stump's search is always complete, and so rules out any tree below two splits.
         return problem.complete or max_depth <= 1 or self.costs[0] <= 2 * table.price
 
-    def _rounds(self) -> Iterator[list[int]]:
-        """Subtrees of the same height. They have no rows in common."""
-        by_height: dict[int, list[int]] = {}
+    def _rounds(self) -> list[list[int]]:
+        """Subtrees of the same height, which share no rows: the lowest first."""
+        by_height = {self._heights[0]: [0]}
         for node in self._inner[1:]:
-            by_height.setdefault(self._heights[node], []).append(node)
-        yield from (by_height[height] for height in sorted(by_height) if height > 1)
-        yield [0]
+            if self._heights[node] > 1:
+                by_height.setdefault(self._heights[node], []).append(node)
+        return [by_height[height] for height in sorted(by_height)]
 
     def _solve(self, nodes: list[int], max_depth: int, solver: Solver, number: int) -> None:
         """The searches take turns, so that all have had some when time runs out."""

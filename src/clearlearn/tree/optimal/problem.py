@@ -34,7 +34,7 @@ class Problem:
     ranks: Codes  # columns × rows
     features: Indices  # of each column
     sources: Indices  # the training row that each row stands for
-    tables: tuple[Table, ...]  # to search in turn: some splits of categories, then more
+    tables: tuple[Table, ...]  # to search in turn: each has more splits than the one before
     complete: bool  # whether the last table has every split
 
     def words(self, rows: Indices) -> Indices:
@@ -48,7 +48,7 @@ class Problem:
 def pose(training: Training, words: Indices) -> Problem:
     """``words`` are the greedy grower's sorted columns."""
     ranks, features, n_ranks = _columns(words, training.data.schema.n_levels)
-    labels = np.unique(training.y, return_inverse=True)[1]
+    labels = (np.cumsum(np.bincount(training.y) > 0) - 1)[training.y]
     n_classes, twins = max(2, int(labels.max()) + 1), _first_twins(ranks[: len(words)])
     keys, sources, merged = np.unique(
         twins * n_classes + labels, return_index=True, return_inverse=True
@@ -96,6 +96,8 @@ def _first_twins(ranks: Codes) -> Indices:
     for column in ranks:
         hashes *= 0x5851F42D4C957F2D
         hashes += column
+    if np.diff(np.sort(hashes)).all():
+        return np.arange(len(hashes))
     _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
     twins = first[which]
     later = np.flatnonzero(twins != np.arange(len(twins)))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -149,9 +150,12 @@ class Solver:
             raise OutOfTime
 
 
-def compile_kernels(table: Table, words: Indices) -> None:
-    """Run each kernel on a node of one row, so that compiling is over before the clock starts."""
+@cache
+def compile_kernels() -> None:
+    """Run each kernel on a table of one row, so that compiling is over before the clock starts."""
+    words, none = np.zeros((1, 1), np.int64), np.zeros(1, np.int64)
+    table = Table(np.zeros((1, 3), np.int64), none, np.array([[0, NONE]], np.int64), none, 2, 1)
     solver = Solver(table, Clock(np.inf), False, False)
-    list_cuts(table, solver._workspace.scratch, words, 0)
+    solver.cuts(words)
     solver.split(words, 0, 0)
     solver.shallow(words, 0, 0, 1)
