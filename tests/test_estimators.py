@@ -28,6 +28,8 @@ TUNED = [
     clearlearn.DecisionTreeRegressor(prune="cv"),
     clearlearn.LinearRegression(penalty="cv"),
     clearlearn.LogisticRegression(penalty="cv"),
+    clearlearn.LinearRegression(1, l1_ratio=0.5, tol=1e-10),
+    clearlearn.LogisticRegression(1, l1_ratio=0.5, tol=1e-10),
 ]
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS + TUNED, ids=repr)
 

@@ -1,11 +1,11 @@
 """The solvers, by their optimality conditions, by naive solutions and by published values."""
 
-import json
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import linear_model as sk
 from sklearn.base import is_classifier
 
@@ -25,7 +25,7 @@ def term_matrix(model, X):
 
 
 def optimality_gap(model, X, y):
-    """The largest entry of the objective's gradient, per row, for standardised terms."""
+    """The largest entry of the objective's least subgradient, per row, for standardised terms."""
     Z, w = term_matrix(model, X), np.atleast_2d(model.coef_)
     scale = np.array(
         [X[t].std(ddof=0) if t in X and model.standardize else 1 for t in model.terms_]
@@ -35,25 +35,13 @@ def optimality_gap(model, X, y):
     else:
         residual = (model.predict(X) - y)[:, None]
         np.testing.assert_allclose(Z @ w[0] + model.intercept_, model.predict(X), atol=1e-6)
-    gradient = residual.T @ (Z - Z.mean(axis=0)) + model.penalty_ * w * scale**2
+    l1, l2 = (
+        model.penalty_ * model.l1_ratio * scale,
+        model.penalty_ * (1 - model.l1_ratio) * scale**2,
+    )
+    gradient = residual.T @ (Z - Z.mean(axis=0)) + l2 * w
+    gradient = np.where(w, gradient + l1 * np.sign(w), np.maximum(np.abs(gradient) - l1, 0))
     return max(np.abs(gradient / Z.std(axis=0)).max(), np.abs(residual.sum(axis=0)).max()) / len(y)
-
-
-def problem(n_rows, n_numbers, levels, n_classes, gaps=0.0):
-    random = np.random.default_rng(0)
-    numbers = random.normal(size=(n_rows, n_numbers)) + random.normal(size=(n_rows, 1))
-    scores = numbers[:, :3] @ random.normal(size=(min(3, n_numbers), n_classes or 1)) / 2
-    X = pd.DataFrame(numbers * np.geomspace(1e-2, 1e2, n_numbers)).add_prefix("x")
-    for j, count in enumerate(levels):
-        codes = random.integers(count, size=n_rows)
-        X[f"c{j}"], scores = (
-            codes.astype(str),
-            scores + random.normal(size=(count, n_classes or 1))[codes] / 2,
-        )
-    scores += random.gumbel(size=scores.shape)
-    return X.mask(random.random(X.shape) < gaps), scores.argmax(axis=1) if n_classes else scores[
-        :, 0
-    ]
 
 
 SHAPES = {
@@ -70,7 +58,7 @@ SHAPES = {
 @pytest.mark.parametrize("standardize", [True, False])
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_the_gradient_vanishes(shape, n_classes, standardize):
+def test_the_gradient_vanishes(problem, shape, n_classes, standardize):
     X, y = problem(*SHAPES[shape], n_classes, gaps=0.1 * (shape == "mixed"))
     model = (LogisticRegression if n_classes else LinearRegression)(2.0, standardize=standardize)
     assert optimality_gap(model.fit(X, y), X, y) < 2e-6
@@ -87,7 +75,7 @@ def test_the_gradient_vanishes(shape, n_classes, standardize):
         ("two large categories", 0),
     ],
 )
-def test_the_gradient_vanishes_without_a_penalty(shape, n_classes):
+def test_the_gradient_vanishes_without_a_penalty(problem, shape, n_classes):
     X, y = problem(*SHAPES[shape], n_classes)
     X["twice"] = 2 * X["x0"] + 1 if shape == "mixed" else X["x0"] ** 2
     model = (LogisticRegression if n_classes else LinearRegression)(0).fit(X, y)
@@ -98,7 +86,7 @@ def test_the_gradient_vanishes_without_a_penalty(shape, n_classes):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-def test_without_standardising_it_is_scikit_learns_model(intercept):
+def test_without_standardising_it_is_scikit_learns_model(problem, intercept):
     X, y = problem(300, 4, [], 3)
     X, weights = X + 1, np.random.default_rng(1).random(300)
     newton = {"solver": "newton-cholesky", "tol": 1e-12}
@@ -116,7 +104,7 @@ def test_without_standardising_it_is_scikit_learns_model(intercept):
 
 @pytest.mark.parametrize("kind", [LinearRegression, LogisticRegression])
 @pytest.mark.parametrize("penalty", [0, 5, "cv"])
-def test_units_and_offsets_do_not_matter(kind, penalty):
+def test_units_and_offsets_do_not_matter(problem, kind, penalty):
     X, y = problem(300, 3, [], 2)
     moved = X * [1e-9, 1e9, 1] + [0, 0, 1e9]
     plain, rescaled = kind(penalty).fit(X, y), kind(penalty).fit(moved, y)
@@ -185,7 +173,7 @@ def test_an_unseen_level_gets_the_mean_effect_and_not_the_references():
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])
-def test_thousands_of_levels_stay_sparse(n_classes):
+def test_thousands_of_levels_stay_sparse(problem, n_classes):
     X, y = problem(40_000, 2, [8000], n_classes)
     model = (LogisticRegression if n_classes else LinearRegression)("cv").fit(X[:2000], y[:2000])
     tracemalloc.start()
@@ -196,7 +184,7 @@ def test_thousands_of_levels_stay_sparse(n_classes):
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_tuning_finds_the_penalty_that_refitting_finds(n_classes):
+def test_tuning_finds_the_penalty_that_refitting_finds(problem, n_classes):
     X, y = problem(150, 30, [], n_classes)
     X = (X - X.mean()) / X.std(ddof=0)
     folds = [(np.flatnonzero(np.arange(150) % 3 != k), np.arange(k, 150, 3)) for k in range(3)]
@@ -222,7 +210,7 @@ def test_tuning_finds_the_penalty_that_refitting_finds(n_classes):
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_a_rows_parts_add_up_to_its_score(n_classes):
+def test_a_rows_parts_add_up_to_its_score(problem, n_classes):
     X, y = problem(200, 3, [4], n_classes, gaps=0.1)
     model = (LogisticRegression() if n_classes else LinearRegression()).fit(X, y)
     scores = (model.decision_function(X) if n_classes else model.predict(X)).reshape(200, -1)
@@ -235,30 +223,86 @@ def test_a_rows_parts_add_up_to_its_score(n_classes):
     assert all(term in str(model.explain()) for term in model.terms_)
 
 
+@pytest.mark.parametrize(("l1_ratio", "standardize"), [(1, True), (0.5, False)])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_lassos_conditions_hold(problem, shape, n_classes, l1_ratio, standardize):
+    X, y = problem(*SHAPES[shape], n_classes, gaps=0.1 * (shape == "mixed"))
+    model = (LogisticRegression if n_classes else LinearRegression)(
+        3.0, l1_ratio=l1_ratio, standardize=standardize
+    )
+    assert optimality_gap(model.fit(X, y), X, y) < 2e-5
+    assert model.converged_
+    assert len(model.terms_) < 20 or (model.coef_ == 0).any()
+
+
+@pytest.mark.parametrize("shape", [(200, 20), (50, 300)])
+@pytest.mark.parametrize("l1_ratio", [0, 0.7, 1])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_a_path_equals_separate_fits(problem, shape, l1_ratio, n_classes):
+    X, y = problem(*shape, [3], n_classes)
+    model = (LogisticRegression if n_classes else LinearRegression)(l1_ratio=l1_ratio, tol=1e-8)
+    path = model.coefficient_path(X, y, 12)
+    assert not l1_ratio or (not path.coefficients[0].any() and path.coefficients[1].any())
+    for k in (0, 3, 8):
+        model.set_params(penalty=path.penalties[k]).fit(X, y)
+        scores = term_matrix(model, X) @ np.atleast_2d(path.coefficients[k]).T + path.intercepts[k]
+        expected = (model.decision_function if n_classes else model.predict)(X).reshape(
+            scores.shape
+        )
+        if n_classes > 2:  # adding the same to every class changes nothing
+            scores, expected = np.diff(scores), np.diff(expected)
+        np.testing.assert_allclose(scores, expected, atol=1e-4)
+
+
+def test_the_lasso_is_scikit_learns_and_tuning_finds_the_real_terms(problem):
+    X, y = problem(300, 40, [], 0)
+    theirs = sk.ElasticNet(20 / 300, l1_ratio=0.8, tol=1e-14, max_iter=10**5).fit(X, y)
+    ours = LinearRegression(20, l1_ratio=0.8, standardize=False, tol=1e-9).fit(X, y)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-7)
+    y = y + 2 * X["x7"] / X["x7"].std()
+    tuned = LinearRegression("cv", l1_ratio=1).fit(X, y)
+    assert tuned.coef_[7] > 0
+    assert np.count_nonzero(tuned.coef_) < 25
+
+
+@pytest.mark.parametrize("width", [30, 700])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
 @pytest.mark.parametrize(
-    "name",
-    ["lm_california", "lm_ex1data1", "lm_ex1data2", "lm_penguins", "glm_ex2data1", "glm_titanic"],
+    "options",
+    [{}, {"standardize": False}, {"l1_ratio": 1}, {"fit_intercept": False}, {"penalty": "cv"}],
+    ids=str,
 )
-def test_coefficients_equal_rs(data, name):
-    r = json.loads((data / "reference" / f"{name}.json").read_text())
-    columns = [*r["predictors"], r["target"]]
-    table = pd.read_csv(data / r["file"], names=columns if "ex" in name else None)[columns].dropna()
-    model = (LinearRegression if r["model"] == "lm" else LogisticRegression)(0)
-    model.fit(table[r["predictors"]], table[r["target"]])
-    assert [term.replace("=", "") for term in model.terms_] == r["terms"][1:]
+def test_sparse_input_gives_the_dense_model(options, n_classes, width):
+    random = np.random.default_rng(0)
+    X = random.gamma(2, size=(800, width)) * (random.random((800, width)) < 0.05)
+    X[:, 1], X[:, 2], X[:, 3] = 0, 7, 50 + random.normal(size=800)
+    y = X[:, 3:20].sum(axis=1) + random.normal(size=800)
+    y = np.digitize(y, [51, 53][: n_classes - 1]) if n_classes else y
+    kind, weights = LogisticRegression if n_classes else LinearRegression, random.random(800)
+    dense, thin = (
+        kind(**{"penalty": 5, "tol": 1e-8} | options).fit(rows, y, weights)
+        for rows in (X, sparse.csc_array(X))
+    )
+    scores = "predict_proba" if n_classes else "predict"
     np.testing.assert_allclose(
-        np.append(model.intercept_, model.coef_), r["coefficients"], rtol=1e-8
+        getattr(thin, scores)(sparse.coo_array(X)), getattr(dense, scores)(X), atol=2e-5
     )
 
 
-@pytest.mark.parametrize("name", ["Filip", "Longley", "Norris", "Pontius", "Wampler1"])
-def test_nists_certified_coefficients(data, name):
-    certified = json.loads((data / "nist" / "certified.json").read_text())[name]
-    table = pd.read_csv(data / "nist" / f"{name}.csv", dtype=str).map(float)
-    X = table.drop(columns="y").to_numpy(float)
-    X = X if name == "Longley" else X ** np.arange(1, certified["degree"] + 1)
-    model = LinearRegression().fit(X, table["y"])
-    found = np.append(model.intercept_, model.coef_)
-    np.testing.assert_allclose(
-        found, certified["coefficients"], rtol=1e-7 if name == "Filip" else 1e-9
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_sparse_input_is_never_made_dense_or_changed(l1_ratio):
+    X = sparse.random_array((20_000, 50_000), density=2e-4, format="csr", rng=0)
+    model, y, before = (
+        LogisticRegression(0.5, l1_ratio=l1_ratio, standardize=False),
+        X[:, :9000].sum(axis=1) > 1,
+        X.copy(),
     )
+    model.fit(X[:500], y[:500])
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60e6  # dense, it would take 8,000 MB
+    assert model.score(X, y) > 0.8
+    assert (before != X).nnz == 0

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -12,9 +12,10 @@ from sklearn.exceptions import NotFittedError
 from clearlearn.core import gate
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import using_threads
-from clearlearn.core.errors import DataWarning, InputError
+from clearlearn.core.errors import DataWarning, InputError, require
 from clearlearn.core.model import Model
 from clearlearn.core.schema import Encoded
+from clearlearn.core.target import Target, learn_classes
 from clearlearn.core.training import Training, training_set
 
 Fitted = TypeVar("Fitted", bound=Model)
@@ -23,6 +24,7 @@ Fitted = TypeVar("Fitted", bound=Model)
 class Estimator(BaseEstimator, Generic[Fitted]):
     """All that a fit learns is in ``model_``; the other fitted attributes are views of it."""
 
+    _TAKES_SPARSE: ClassVar[bool] = False
     model_: Fitted
     n_jobs: int | None
 
@@ -63,17 +65,45 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit.") from None
 
-    def _training(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
+    def _training(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        known: Target | None = None,
+    ) -> Training:
         classify, class_weight = (
             isinstance(self, ClassifierMixin),
             getattr(self, "class_weight", None),
         )
-        return training_set(X, y, classify, sample_weight, class_weight, groups)
+        data = self._supported(gate.learn(X))
+        return training_set(data, y, classify, sample_weight, class_weight, groups, known)
+
+    def _batch(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Training:
+        """The rows of one ``partial_fit`` call, in the columns and classes of the first."""
+        require(
+            getattr(self, "class_weight", None) != "balanced",
+            'partial_fit cannot know "balanced" weights. Give a dict.',
+        )
+        if hasattr(self, "model_"):
+            return self._training(self._encode(X), y, sample_weight, known=self.model_.target)
+        known = None if classes is None else learn_classes(classes, len(classes))[0]
+        batch = self._training(X, y, sample_weight, known=known)
+        require(
+            batch.n_classes != 1, "The first batch holds one class. List every class in classes=."
+        )
+        return batch
 
     def _encode(self, X: Any) -> Encoded:
         encoded = gate.apply(self._fitted.schema, X, type(self).__name__)
         for finding in encoded.findings:
             warnings.warn(finding.message, DataWarning, stacklevel=4)
+        return self._supported(encoded)
+
+    def _supported(self, encoded: Encoded) -> Encoded:
+        if encoded.is_sparse and not self._TAKES_SPARSE:
+            raise InputError(f"{type(self).__name__} takes no sparse input. Use X.toarray().")
         return encoded
 
     def _run(self, method: Callable[[Floats], Any], X: Any) -> Any:
@@ -111,6 +141,7 @@ class Estimator(BaseEstimator, Generic[Fitted]):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = self._TAKES_SPARSE
         return tags
 
 

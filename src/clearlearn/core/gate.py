@@ -61,6 +61,13 @@ def apply(schema: Schema, X: Any, model_name: str = "the model") -> Encoded:
 def refuse_infinite(encoded: Encoded) -> None:
     """Name the first infinite value, if there is one."""
     matrix = encoded.matrix
+    if encoded.is_sparse:
+        if not np.isfinite(matrix.data).all():
+            column = matrix.indices[np.isfinite(matrix.data).argmin()]
+            raise InputError(
+                f"Column {column} of the sparse X holds infinity or NaN. Replace it with a number."
+            )
+        return
     small = matrix.size <= _CELLS_AT_ONCE
     for rows in _ALL if small else row_blocks(len(matrix), _CELLS_AT_ONCE // matrix.shape[1]):
         infinite = np.isinf(matrix[rows])
@@ -77,7 +84,9 @@ _WORTH_THREADS = 50_000  # rows
 _ALL = [slice(0, None)]
 
 
-def _array(X: Any) -> Floats:
+def _array(X: Any) -> Any:
+    if type(X) is not np.ndarray and hasattr(X, "tocsr"):
+        return _compressed(X)
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
         from sklearn.utils import check_array
 
@@ -85,6 +94,25 @@ def _array(X: Any) -> Floats:
             X = np.ma.filled(X.astype(np.float64), np.nan)
         X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
     return _contiguous(np.asarray(X, np.float64))
+
+
+def _compressed(X: Any) -> Any:
+    """CSR in float64, with sorted, distinct entries. A matrix that already is one is not copied."""
+    from scipy.sparse import csr_array
+
+    require(
+        X.ndim == 2 and min(X.shape) > 0 and X.dtype.kind != "c",
+        f"A sparse X must be a real 2-D matrix, not {X!r}.",
+    )
+    matrix = csr_array(X.tocsr(), dtype=np.float64)
+    if not (X if X.format == "csr" else matrix).has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    if max(matrix.nnz, *matrix.shape) < 2**31:
+        matrix.indices, matrix.indptr = (
+            np.asarray(a, np.int32) for a in (matrix.indices, matrix.indptr)
+        )
+    return matrix
 
 
 def _contiguous(matrix: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -84,16 +84,25 @@ class Schema:
 
 @dataclass(frozen=True)
 class Encoded:
-    """Rows as learners take them: contiguous float64, a level as its code, NaN for missing."""
+    """Rows as learners take them: contiguous float64, a level as its code, NaN for missing.
+
+    Sparse input stays a CSR matrix, for the learners that take one.
+    """
 
     schema: Schema
-    matrix: Floats
+    matrix: Any
     findings: tuple[Finding, ...] = ()
 
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.matrix, np.ndarray)
+
     def __len__(self) -> int:
-        return len(self.matrix)
+        return self.matrix.shape[0]
 
     def __getitem__(self, rows: Indices) -> "Encoded":
+        if self.is_sparse:
+            return Encoded(self.schema, self.matrix[rows])
         if self.matrix.flags.c_contiguous:
             return Encoded(self.schema, self.matrix.take(rows, axis=0))
         return Encoded(self.schema, self.matrix.T.take(rows, axis=1).T)

@@ -61,6 +61,17 @@ def learn_classes(y: Any, n_rows: int) -> tuple[Target, Indices]:
     return Target(_name(y), labels, dtype), codes
 
 
+def positions_in(known: Target, other: Target) -> Indices:
+    """Where each class of ``other`` is among the known ones."""
+    codes = {label: code for code, label in enumerate(known.labels)}
+    strangers = [label for label in other.labels if label not in codes]
+    require(
+        not strangers,
+        f"y holds {quoted(strangers)}, unlike the first batch. List every class in classes=.",
+    )
+    return np.array([codes[label] for label in other.labels])
+
+
 def learn_values(y: Any, n_rows: int) -> tuple[Target, Floats]:
     """A regression target as float64."""
     values = _vector(y, n_rows)

@@ -1,6 +1,7 @@
 """Everything that a supervised learner is given, checked and encoded."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from clearlearn.core.target import (
     Target,
     learn_classes,
     learn_values,
+    positions_in,
     row_weights,
     with_class_weights,
 )
@@ -40,6 +42,10 @@ class Training:
         """0 for regression."""
         return len(self.target.labels)
 
+    @cached_property
+    def total_weight(self) -> float:
+        return float(len(self) if self.weights is None else self.weights.sum())
+
     def __len__(self) -> int:
         return len(self.y)
 
@@ -59,10 +65,16 @@ def training_set(
     sample_weight: Any = None,
     class_weight: Any = None,
     groups: Any = None,
+    known: Target | None = None,
 ) -> Training:
-    """Check and encode the arguments of ``fit``."""
+    """Check and encode the arguments of ``fit``. With ``known``, y may hold only its classes."""
     data = gate.learn(X)
     target, values = learn_classes(y, len(data)) if classify else learn_values(y, len(data))
+    if known is not None:
+        target, values = (
+            known,
+            positions_in(known, target)[values.astype(np.int64)] if classify else values,
+        )
     given = row_weights(sample_weight, len(data))
     repeats = given if given is not None and (given == np.rint(given)).all() else None
     weights = with_class_weights(given, class_weight, target, values)  # type: ignore[arg-type]

@@ -1,6 +1,6 @@
 """Which rows train and which rows test."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heapreplace
 from itertools import product
@@ -51,26 +51,37 @@ class Forward:
                 yield train, test
 
 
-def make_splits(
+class _Partition(Sequence[Split]):
+    """Each split is made when it is asked for: all of leave-one-out's would not fit in memory."""
+
+    def __init__(self, fold: Indices) -> None:
+        self.fold, self.names = fold, np.flatnonzero(np.bincount(fold))
+
+    def __len__(self) -> int:
+        return len(self.names) if len(self.names) > 1 else 0
+
+    def __getitem__(self, k: Any) -> Any:
+        tested = self.fold == self.names[: len(self)][k]
+        return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+
+def list_splits(
     cv: Any, X: Any, y: np.ndarray, classify: bool, groups: Any = None, random_state: Any = None
-) -> Iterator[Split]:
+) -> Sequence[Split]:
     """The splits for ``cv``: a number of folds, "loo", a splitter, or (train, test) pairs.
 
     Folds are shuffled, keep groups whole, and are stratified if ``classify``. There are never
     more folds than rows or groups. ``y`` holds class codes or values.
     """
-    if hasattr(cv, "split") and not isinstance(cv, str):
-        return iter(cv.split(X, y, groups))
     if not isinstance(cv, str | Integral):
-        require(hasattr(cv, "__iter__"), _CV_FORMS.format(cv))
-        rows = np.arange(len(y))
-        return ((rows[train], rows[test]) for train, test in cv)
+        require(hasattr(cv, "split") or hasattr(cv, "__iter__"), _CV_FORMS.format(cv))
+        rows, pairs = np.arange(len(y)), cv.split(X, y, groups) if hasattr(cv, "split") else cv
+        return [(rows[train], rows[test]) for train, test in pairs if len(train) and len(test)]
     require(cv == "loo" or (isinstance(cv, Integral) and int(cv) >= 2), _CV_FORMS.format(cv))
-    count = len(y) if isinstance(cv, str) else int(cv)
+    if cv == "loo":
+        return _Partition(np.arange(len(y)) if groups is None else group_codes(groups, len(y)))
     strata = y if classify else np.zeros(len(y), np.int64)
-    fold = assign_folds(count, strata, groups, seed_of(random_state))
-    folds = np.unique(fold)
-    return ((np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in folds if len(folds) > 1)
+    return _Partition(assign_folds(int(cv), strata, groups, seed_of(random_state)))
 
 
 _CV_FORMS = 'cv must be 2 or more folds, "loo", a splitter or a list of splits, not {!r}.'
@@ -82,8 +93,7 @@ def tuning_splits(cv: Any, training: Training, random_state: Any) -> list[Split]
     kept = training.given_rows
     if isinstance(cv, list | tuple) and kept is not None:
         cv = [[np.flatnonzero(np.isin(kept, rows)) for rows in split] for split in cv]
-    splits = make_splits(cv, X, training.y, classify, training.groups, random_state)
-    return [(train, test) for train, test in splits if len(train) and len(test)]
+    return list(list_splits(cv, X, training.y, classify, training.groups, random_state))
 
 
 def seed_of(random_state: Any) -> int:

@@ -1,6 +1,6 @@
 """Cross-validation of any estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -17,7 +17,7 @@ from clearlearn.core.frames import as_frame, take_rows
 from clearlearn.core.schema import Encoded
 from clearlearn.core.target import Target, learn_classes, learn_values
 from clearlearn.core.text import Printable, rounded
-from clearlearn.evaluate.folds import Split, group_codes, make_splits
+from clearlearn.evaluate.folds import Split, group_codes, list_splits
 from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, estimate
 from clearlearn.evaluate.metrics import Outcomes, metric_named
 
@@ -77,13 +77,7 @@ def cross_validate(
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     target, truth = learn_classes(y, n_rows) if classify else learn_values(y, n_rows)
     units = None if groups is None else group_codes(groups, n_rows)
-    splits = [
-        split
-        for split in make_splits(cv, X, truth, classify, groups, random_state)
-        if len(split[1])
-    ]
-    require(splits, "Cross-validation needs at least 2 rows, or 2 groups.")
-    ours = isinstance(model, Estimator)
+    ours, original = isinstance(model, Estimator), X
     if ours:
         X = gate.learn(X)
         gate.refuse_infinite(X)
@@ -94,11 +88,21 @@ def cross_validate(
         return clone(model).fit(take_rows(X, train), labels[train], **extra)
 
     with using_threads(n_jobs):
-        rows, outcomes = out_of_fold(fit, X, target, truth, splits, threads=ours)
+        if (
+            _leaves_one_out(cv)
+            and groups is None
+            and hasattr(model, "leave_one_out")
+            and n_rows > 1
+        ):
+            rows, outcomes = _in_closed_form(model.leave_one_out(X, truth), fit, X, truth)
+        else:
+            splits = list_splits(cv, original, truth, classify, groups, random_state)
+            require(len(splits), "Cross-validation needs at least 2 rows, or 2 groups.")
+            rows, outcomes = out_of_fold(fit, X, target, truth, splits, threads=ours)
     scored = estimate(
         measure, outcomes, rows if units is None else units[rows], CROSS_VALIDATION_WIDENING
     )
-    ends = np.cumsum([0, *(len(test) for _, test in splits)])
+    ends = np.cumsum([0, *np.bincount(outcomes.fold)])
     fold_scores = np.array([measure.measure(outcomes[a:b])[0] for a, b in pairwise(ends)])
     predicted = target.classes[outcomes.predicted] if classify else outcomes.predicted
     tested, p = np.bincount(rows, minlength=n_rows) > 0, outcomes.probabilities
@@ -110,12 +114,26 @@ def cross_validate(
     )  # fmt: skip
 
 
+def _leaves_one_out(cv: Any) -> bool:
+    return type(cv).__name__ == "LeaveOneOut" or (isinstance(cv, str) and cv == "loo")
+
+
+def _in_closed_form(
+    predicted: Floats, fit: Callable[[Indices], Any], X: Encoded, truth: np.ndarray
+) -> tuple[Indices, Outcomes]:
+    """Refit for the rows that the model's formula left as NaN."""
+    rows = np.arange(len(truth))
+    for row in np.flatnonzero(np.isnan(predicted)):
+        predicted[row] = fit(np.delete(rows, row)).predict(X[rows[row : row + 1]])[0]
+    return rows, Outcomes(truth, predicted, rows)
+
+
 def out_of_fold(
     fit: Callable[[Indices], Any],
     X: Any,
     target: Target,
     truth: np.ndarray,
-    splits: list[Split],
+    splits: Sequence[Split],
     threads: bool,
 ) -> tuple[Indices, Outcomes]:
     """The tested rows, fold after fold, and what the model of each fold made of them."""
@@ -127,11 +145,12 @@ def out_of_fold(
     predicted, p = zip(
         *(parallel_map(run, splits) if side_by_side else map(run, splits)), strict=True
     )
-    rows = np.concatenate([test for _, test in splits])
+    tests = [test for _, test in splits]
+    rows = np.concatenate(tests)
     return rows, Outcomes(
         truth[rows],
         np.concatenate(predicted),
-        np.repeat(np.arange(len(splits)), [len(test) for _, test in splits]),
+        np.repeat(np.arange(len(splits)), list(map(len, tests))),
         None if p[0] is None else np.concatenate(p),
         len(target.labels),
         1 if target.positive is None else target.positive,

@@ -26,6 +26,10 @@ class Gram(NamedTuple):
     cross: Floats  # wide × core
     diagonal: Floats
 
+    @classmethod
+    def whole(cls, matrix: Floats) -> "Gram":
+        return cls(matrix, np.empty((0, len(matrix))), np.empty(0))
+
 
 class Layout(NamedTuple):
     """What all blocks of a design share. Z's numbers are (numbers − shift) / scale."""
@@ -85,6 +89,11 @@ class Block:
         return Gram(
             self._standardised(half[:n_core].T), half[n_core:], diagonal[n_core - n_dense :]
         )
+
+    def leverages(self, root: Floats) -> Floats:
+        """zᵀAz for each row, where A = rootᵀ root."""
+        whitened = self.scores(root)
+        return np.einsum("ri,ri->i", whitened, whitened)
 
     def matrix(self) -> Floats:
         """Z itself, dense."""

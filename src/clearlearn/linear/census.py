@@ -1,8 +1,10 @@
 """The first pass over the rows: which terms there are, with their means and spreads."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from clearlearn.core.arrays import Floats, flat
+from clearlearn.core.arrays import Codes, Floats, flat
 from clearlearn.core.blocks import summed
 from clearlearn.core.errors import InputError
 from clearlearn.core.gate import refuse_infinite
@@ -19,8 +21,10 @@ def learn_terms(training: Training, drop_reference: bool, intercept: bool) -> Te
     Without an intercept, the first category keeps every level, as in R.
     """
     matrix, n_levels = training.data.matrix, training.data.schema.n_levels
-    total = float(len(training) if training.weights is None else training.weights.sum())
-    mean, spread, missing = _moments(training, total)
+    total = training.total_weight
+    mean, spread, missing = (_sparse_moments if training.data.is_sparse else _moments)(
+        training, total
+    )
     numbers, gaps = np.flatnonzero(n_levels == 0), np.flatnonzero(missing > 0)
     feature, level = [numbers, gaps], [np.full(len(numbers), NUMBER), np.full(len(gaps), MISSING)]
     shares = [missing[gaps] / total]
@@ -41,7 +45,44 @@ def learn_terms(training: Training, drop_reference: bool, intercept: bool) -> Te
         np.append(mean[numbers], share)[order],
         np.append(spread[numbers], np.sqrt(np.abs(share * (1 - share))))[order],
         reference,
+        intercept,
     )
+
+
+def updated_terms(terms: Terms, weight: float, batch: Training) -> Terms:
+    """The same terms, with their means and spreads over ``weight`` earlier rows and a new batch."""
+    new = learn_terms(batch, drop_reference=False, intercept=terms.intercept)
+    own, theirs = (t.feature.astype(np.int64) << 32 | t.level + 2 for t in (terms, new))
+    _, here, there = np.intersect1d(own, theirs, return_indices=True)
+    mean, spread = np.zeros((2, len(terms)))
+    mean[here], spread[here] = new.mean[there], new.spread[there]
+    share = np.full(len(terms), batch.total_weight / (weight + batch.total_weight))
+    gaps = (new.level == MISSING) & np.isin(new.feature, terms.feature[terms.numbers])
+    share[terms.numbers[np.searchsorted(terms.feature[terms.numbers], new.feature[gaps])]] *= (
+        1 - new.mean[gaps]
+    )
+    step = mean - terms.mean
+    variance = (1 - share) * (terms.spread**2 + share * step**2) + share * spread**2
+    return replace(terms, mean=terms.mean + share * step, spread=np.sqrt(variance.clip(0)))
+
+
+def _sparse_moments(training: Training, total: float) -> tuple[Floats, Floats, Floats]:
+    matrix, sums = training.data.matrix, np.zeros((4, training.data.matrix.shape[1]))
+    weights = np.ones(len(training)) if training.weights is None else training.weights
+    _add_sparse_moments(matrix.indptr, matrix.indices, matrix.data, weights, sums)
+    origin, filled, first, second = sums
+    _refuse_overflow(training, second)
+    zeros = np.where(total - filled > 1e-12 * total, total - filled, 0)
+    shift = (first - zeros * origin) / total
+    variance = (second + zeros * origin**2) / total - shift**2
+    return origin + shift, np.sqrt(variance.clip(0)), np.zeros(len(origin))
+
+
+def _refuse_overflow(training: Training, squares: Floats) -> None:
+    if not np.isfinite(squares).all():
+        refuse_infinite(training.data)
+        name = training.data.schema.features[np.isfinite(squares).argmin()].name
+        raise InputError(f"Column {name!r} holds numbers too large to square. Rescale it.")
 
 
 def _moments(training: Training, total: float) -> tuple[Floats, Floats, Floats]:
@@ -70,10 +111,7 @@ def _moments(training: Training, total: float) -> tuple[Floats, Floats, Floats]:
     size = max(256, _CELLS_PER_BLOCK // width // stack * stack)
     blocks = [slice(at, min(at + size, len(matrix))) for at in range(0, len(matrix), size)]
     first, second, missing = summed(summarise, blocks)[0]
-    if not np.isfinite(second).all() or np.isinf(origin).any():
-        refuse_infinite(training.data)
-        name = training.data.schema.features[np.isfinite(second).argmin()].name
-        raise InputError(f"Column {name!r} holds numbers too large to square. Rescale it.")
+    _refuse_overflow(training, second)
     known = np.maximum(total - missing, 1e-300)
     shift = first / known
     spread = np.sqrt(np.maximum(second / known - shift**2, 0))
@@ -106,3 +144,18 @@ def _add_moments(
             two += weights[i] * step * step
             gaps += 0.0 if known else weights[i]
         first[j], second[j], missing[j] = one, two, gaps
+
+
+@kernel()
+def _add_sparse_moments(
+    starts: Codes, indices: Codes, data: Floats, weights: Floats, sums: Floats
+) -> None:
+    """Of the stored entries: each column's first value, their weight, and sums about that value."""
+    for row in range(len(weights)):
+        for entry in range(starts[row], starts[row + 1]):
+            j, value = np.uint32(indices[np.uint64(entry)]), data[np.uint64(entry)]
+            sums[0, j] = sums[0, j] if sums[1, j] else value
+            step = value - sums[0, j]
+            sums[1, j] += weights[row]
+            sums[2, j] += weights[row] * step
+            sums[3, j] += weights[row] * step * step

@@ -1,6 +1,6 @@
 """From training rows to blocks of the design matrix, and from its parameters back to user units.
 
-Numbers are always centred and scaled here, so that no solver meets an offset or a unit. Whether the
+Numbers are centred and scaled here, so that no solver meets an offset or a unit. Whether the
 penalty sees standardised coefficients is a separate matter: see ``Design.ridge``.
 """
 
@@ -15,13 +15,14 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.training import Training
 from clearlearn.linear.blocks import Block, Layout
-from clearlearn.linear.terms import Terms, slots_of
+from clearlearn.linear.options import Options
+from clearlearn.linear.terms import NUMBER, Terms, slots_of
 
 _LARGEST_OFFSET = 16  # standard deviations
 _CELLS_PER_BLOCK = 2**19
 _ROWS_PER_BLOCK = 2**15
 _LARGEST_BLOCK = 2**22
-_CORE_INDICATORS = 512
+CORE_INDICATORS = 512
 _LARGEST_CROSS = 2**24
 
 
@@ -29,40 +30,58 @@ class Design:
     """Parameters run: the intercept, the numbers, then indicators from the smallest feature up."""
 
     def __init__(
-        self, training: Training, terms: Terms, intercept: bool, standardize: bool
+        self, training: Training, terms: Terms, options: Options, numbers: Indices | None = None
     ) -> None:
-        self.training, self.terms, self.intercept = training, terms, int(intercept)
-        centred = intercept and not training.n_classes
-        self.y_shift = float(np.average(training.y, weights=training.weights)) if centred else 0.0
-        self.n_rows = len(training)
-        numbers = terms.numbers
+        """``numbers`` are the terms to treat as dense numbers, if not all that are numbers."""
+        self.training, self.terms, self.n_rows = training, terms, len(training)
+        self.intercept = int(options.intercept)
+        self.numbers = numbers = terms.numbers if numbers is None else numbers
         self.columns = terms.feature[numbers].astype(np.int64)
-        self.fill = terms.mean[numbers]
-        self.shift = self.fill * self.intercept
-        scale = np.hypot(terms.spread[numbers], self.fill - self.shift)
-        self.scale = np.where(scale > 0, scale, 1.0)
-        self.n_dense = self.intercept + len(numbers)
-        self.has_gaps = (
-            any(j in terms.indicators for j in self.columns.tolist()) if terms.indicators else False
-        )
-        # Blocks are views of the user's array, unless centring late would cost too many digits.
-        offset = float(np.max(np.abs(self.shift) / np.where(scale > 0, scale, 1e-100), initial=0))
-        self.in_place = (
-            offset <= _LARGEST_OFFSET and not terms.indicators and training.data.schema.numeric
-        )
-        self.magnification = 1 + offset**2 * self.in_place  # of rounding errors in a Gram matrix
+        self.fill, self.spread = terms.mean[numbers], terms.spread[numbers]
+        self.shift = self.fill * (options.intercept and not options.raw_steps)
+        size = np.hypot(self.spread, self.fill - self.shift)
+        self.scale = np.where((size > 0) & (not options.raw_steps), size, 1.0)
+        centred = options.intercept and not training.n_classes
+        self.y_mean = float(np.average(training.y, weights=training.weights)) if centred else 0.0
+        self.y_shift = self.y_mean if options.learning_rate is None else 0.0
 
         self.groups = sorted(terms.indicators.items(), key=lambda group: len(group[1]))
+        self.per_row: float = len(self.groups)  # sparse entries
         self.order = np.concatenate([numbers, *(own for _, own in self.groups)])
-        self.n_params = self.intercept + len(self.order)
+        self.n_dense, self.n_params = (
+            self.intercept + len(numbers),
+            self.intercept + len(self.order),
+        )
         self.n_core = self.n_dense + self._core_indicators()
 
-        scaled = standardize & ~training.data.schema.is_flag[self.columns]
-        self.ridge = np.ones(self.n_params)  # the penalty is penalty × Σ ridge θ² / 2
+        schema = training.data.schema
+        self.has_gaps = any(not schema.n_levels[j] for j in terms.indicators)
+        # Blocks are views of the user's array, unless centring late would cost too many digits.
+        self.offsets = np.abs(self.shift) / self.scale
+        offset = (
+            float(np.max(self.offsets, initial=0))
+            if size.all() or not self.shift[size == 0].any()
+            else np.inf
+        )
+        self.in_place = offset <= _LARGEST_OFFSET and not terms.indicators and schema.numeric
+        self.magnification = 1 + offset**2 if self.in_place else 1.0  # of a Gram matrix's rounding
+
+        self.scaled = options.standardize & ~schema.is_flag[self.columns]
+        self.ridge = np.ones(self.n_params)  # the L2 penalty is penalty × Σ ridge θ² / 2
         self.ridge[: self.intercept] = 0
-        self.ridge[self.intercept : self.n_dense] = np.where(scaled, 1, self.scale**-2)
-        penalised = np.append(self.ridge[self.intercept :], 1)
-        self.ridge_range = penalised.min(), penalised.max()
+        self.ridge[self.intercept : self.n_dense] = np.where(self.scaled, 1, self.scale**-2)
+
+    @cached_property
+    def ridge_range(self) -> tuple[float, float]:
+        """How unevenly the penalty falls on terms of equal spread."""
+        penalised = np.append(np.where(self.scaled, 1, self.scale**-2), 1)
+        return penalised.min(), penalised.max()
+
+    @cached_property
+    def total_squares(self) -> float:
+        """Of the target about its mean, or about 0 with no intercept."""
+        centred, weights = self.training.y - self.y_mean, self.training.weights
+        return float(centred @ (centred if weights is None else weights * centred))
 
     @property
     def gram_is_exact(self) -> bool:
@@ -90,7 +109,7 @@ class Design:
         return Block(
             self.layout,
             self._numbers(rows),
-            self._indicators(rows) if self.groups else None,
+            self._indicators(rows) if self.n_params > self.n_dense else None,
             y - self.y_shift if self.y_shift else y,
             None if weights is None else weights[rows],
         )
@@ -99,14 +118,34 @@ class Design:
         """Blocks to keep, for a solver that makes many passes."""
         return parallel_map(self.block, self.ranges if ranges is None else ranges)
 
-    def in_user_units(self, theta: Floats) -> tuple[Floats, Floats]:
-        """The coefficients, and the score with numbers at their means and no indicator on."""
-        coefficients = np.empty((len(theta), len(self.terms)))
-        coefficients[:, self.order] = theta[:, self.intercept :]
-        coefficients[:, self.terms.numbers] /= self.scale
+    def zeros(self) -> Floats:
+        n_classes = self.training.n_classes
+        return np.zeros((n_classes if n_classes > 2 else 1, self.n_params))
+
+    def in_user_units(self, theta: Floats, differences: bool = False) -> Floats:
+        """For each row of θ: the centre (see ``LinearModel``), then each term's coefficient."""
+        table = np.zeros((len(theta), 1 + len(self.terms)))
+        table[:, 1 + self.order] = theta[:, self.intercept :]
+        table[:, 1 + self.numbers] /= self.scale
+        table[:, 0] = table[:, 1:] @ self._uncentred
         if self.intercept:
-            return coefficients, theta[:, 0] + self.y_shift
-        return coefficients, coefficients[:, self.terms.numbers] @ self.fill
+            table[:, 0] += theta[:, 0] + (0 if differences else self.y_shift)
+        return table
+
+    def from_user_units(self, centre: Floats, coefficients: Floats) -> Floats:
+        theta = self.zeros()
+        theta[:, self.intercept :] = coefficients[:, self.order]
+        theta[:, self.intercept : self.n_dense] *= self.scale
+        if self.intercept:
+            theta[:, 0] = centre - self.y_shift - coefficients @ self._uncentred
+        return theta
+
+    @cached_property
+    def _uncentred(self) -> Floats:
+        """How much of each number's mean is still in its column of Z."""
+        left = np.where(self.terms.level == NUMBER, self.terms.mean, 0)
+        left[self.numbers] -= self.shift
+        return left
 
     def _numbers(self, rows: slice | Indices) -> Floats:
         matrix = self.training.data.matrix
@@ -120,7 +159,7 @@ class Design:
 
     def _core_indicators(self) -> int:
         ends = np.cumsum([0, *(len(own) for _, own in self.groups)])
-        affordable = (ends <= _CORE_INDICATORS) & (ends * self.n_params <= _LARGEST_CROSS)
+        affordable = (ends <= CORE_INDICATORS) & (ends * self.n_params <= _LARGEST_CROSS)
         return int(ends[affordable][-1])
 
     @cached_property

@@ -1,105 +1,49 @@
 """Linear and logistic regression, as scikit-learn estimators."""
 
-import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.errors import InputError, quoted, require
-from clearlearn.core.estimator import Classifier, Estimator, Regressor
+from clearlearn.core.errors import quoted, require
+from clearlearn.core.estimator import Classifier, Regressor
 from clearlearn.core.training import Training
-from clearlearn.evaluate.folds import tuning_splits
-from clearlearn.linear.blocks import Block
-from clearlearn.linear.census import learn_terms
-from clearlearn.linear.design import Design
-from clearlearn.linear.least_squares import fit_least_squares
-from clearlearn.linear.logistic import fit_logistic
-from clearlearn.linear.model import LinearModel, PenaltyPath
-from clearlearn.linear.row_space import RowSpaceDesign
-from clearlearn.linear.tuning import best_penalty, penalty_path
+from clearlearn.linear.base import LinearEstimator, can_stream
+from clearlearn.linear.fitting import design_for
+from clearlearn.linear.inference import prediction_interval
+from clearlearn.linear.leave_one_out import has_closed_form, held_out_predictions
+from clearlearn.linear.model import LinearModel
 
 
-class _Linear(Estimator[LinearModel]):
-    penalty: float | str
-    cv: Any
-    random_state: Any
+class LinearRegression(Regressor[LinearModel], LinearEstimator):
+    """Least squares, ridge, lasso and elastic net. It minimises
 
-    @property
-    def terms_(self) -> list[str]:
-        """What each entry of ``coef_`` multiplies: ``age``, ``sex=male``, ``age is missing``."""
-        return self._fitted.terms.names(self._fitted.schema)
-
-    @property
-    def penalty_(self) -> float:
-        """The penalty that was used."""
-        return self._fitted.penalty
-
-    @property
-    def penalty_path_(self) -> PenaltyPath | None:
-        """With ``penalty="cv"``: the held-out loss at each penalty that was tried."""
-        return self._fitted.path
-
-    @property
-    def n_iter_(self) -> int:
-        return self._fitted.steps
-
-    def _learn(self, training: Training) -> LinearModel:
-        if isinstance(self.penalty, str | None) and self.penalty != "cv":
-            raise InputError(
-                f'penalty must be a strength (0 for none) or "cv", not {self.penalty!r}.'
-            )
-        tuned = self.penalty == "cv"
-        penalty = 1.0 if tuned else self._number("penalty", 0)
-        intercept, standardize = (
-            self._option(name, (True, False)) for name in ("fit_intercept", "standardize")
-        )
-        most_steps, path, blocks = int(self._number("max_iter", 1)), None, None
-        with one_blas_thread():
-            terms = learn_terms(training, drop_reference=not penalty, intercept=intercept)
-            kind = RowSpaceDesign if penalty and len(terms.numbers) > len(training) else Design
-            design = kind(training, terms, intercept, standardize)
-            if tuned:
-                blocks = design.blocks()
-                path = penalty_path(
-                    design, blocks, tuning_splits(self.cv, training, self.random_state), most_steps
-                )
-                penalty = best_penalty(path)
-            theta, steps, converged = self._solve(design, blocks, penalty, most_steps)
-            coefficients, centre = design.in_user_units(theta)
-        if not converged:
-            message = (
-                f"The fit had not converged after {steps} steps. Raise max_iter or the penalty."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return LinearModel(
-            training.data.schema, training.target, terms, coefficients, centre, penalty, steps, path
-        )
-
-    def _solve(
-        self, design: Design, blocks: list[Block] | None, penalty: float, most_steps: int
-    ) -> tuple[Floats, int, bool]:
-        raise NotImplementedError
-
-
-class LinearRegression(Regressor[LinearModel], _Linear):
-    """Least squares: minimises Σ weight × (y − ŷ)² / 2 + penalty × ‖w‖² / 2.
+        Σ weight × (y − ŷ)² / 2  +  penalty × (l1_ratio ‖w‖₁ + (1 − l1_ratio) ‖w‖² / 2).
 
     Parameters
     ----------
     penalty : float or "cv"
-        The strength of the L2 penalty. "cv" chooses it by cross-validation.
+        The penalty's strength. "cv" chooses it by cross-validation.
+    l1_ratio : float
+        0 is ridge, 1 is the lasso.
     standardize : bool
         Put the penalty on standardised numbers, so that units do not matter. With False this is
         scikit-learn's ``Ridge(alpha=penalty)``. ``coef_`` is in the user's units either way.
     fit_intercept : bool
-    cv : number of folds, splitter, or list of splits
-    max_iter : int
-        The most steps, where categories have so many levels that the solution is iterative.
+    solver : "auto", "normal", "newton", "gd" or "sgd"
+        "auto" is the fastest exact method. The others are there to be watched: see ``history_``.
+    learning_rate : float or None
+        For "gd", "sgd" and ``partial_fit``. None chooses each step. With a rate and
+        ``standardize=False``, the steps are exactly the textbook's, from zero, on the mean cost.
+    robust_errors : bool
+        Make ``summary()`` use sandwich standard errors.
+    cv : number of folds, "loo", splitter, or list of splits
+    tol, max_iter : float, int
+        The relative accuracy at which an iterative solver stops, and its most steps or passes.
     random_state : int or None
-        Seeds the folds. None gives the same model on every run.
+        Seeds the folds and the order of rows. None gives the same model on every run.
     n_jobs : int or None
         Threads; None is all cores. The model does not depend on it.
 
@@ -110,14 +54,21 @@ class LinearRegression(Regressor[LinearModel], _Linear):
     (array([2.]), 1.0)
     """
 
+    _SOLVERS = ("auto", "normal", "newton", "gd", "sgd")
+
     def __init__(
         self,
         penalty: float | str = 0,
         *,
+        l1_ratio: float = 0.0,
         standardize: bool = True,
         fit_intercept: bool = True,
+        solver: str = "auto",
+        learning_rate: float | None = None,
+        robust_errors: bool = False,
         cv: Any = 5,
-        max_iter: int = 2000,
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -131,20 +82,40 @@ class LinearRegression(Regressor[LinearModel], _Linear):
     def intercept_(self) -> float:
         return float(self._fitted.intercept[0])
 
-    def _solve(
-        self, design: Design, blocks: list[Block] | None, penalty: float, most_steps: int
-    ) -> tuple[Floats, int, bool]:
-        return fit_least_squares(design, blocks, penalty, most_steps)
+    @available_if(can_stream)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One pass of online descent over these rows. The first call fixes the terms."""
+        return self._fit_batch(self._batch(X, y, sample_weight))
+
+    def predict_interval(self, X: Any, level: float = 0.95, *, for_mean: bool = False) -> Floats:
+        """Rows × (low, high): where a new value should fall or, with ``for_mean``, its mean."""
+        return self._run(lambda rows: prediction_interval(self._fitted, rows, level, for_mean), X)
+
+    def leave_one_out(self, X: Any, y: Any) -> Floats:
+        """Each row's prediction by a fit to the others, in closed form.
+
+        It is NaN where only a refit can tell; ``cross_validate(cv="loo")`` fills those in.
+        """
+        training, options = self._training(X, y), self._options()
+        if options.penalty is not None and not options.sparsifies and not options.descends:
+            with one_blas_thread():
+                design = design_for(training, options, reduce=False)
+                if len(training) > 2 and has_closed_form(
+                    design, options.penalty, options.standardize
+                ):
+                    return held_out_predictions(design, options.penalty, as_refitted=True)
+        return np.full(len(training), np.nan)
 
 
-class LogisticRegression(Classifier[LinearModel], _Linear):
-    """Logistic regression: minimises Σ weight × log loss + penalty × ‖w‖² / 2.
+class LogisticRegression(Classifier[LinearModel], LinearEstimator):
+    """Logistic regression, multinomial for more than two classes. It minimises
 
-    More than two classes get the multinomial model. With ``standardize=False`` this is
-    scikit-learn's model at ``C = 1 / penalty``. With ``penalty=0``, separable classes are an error.
+        Σ weight × log loss  +  penalty × (l1_ratio ‖w‖₁ + (1 − l1_ratio) ‖w‖² / 2).
 
-    ``tol`` is the accuracy at which Newton's method stops, roughly in log odds. ``class_weight`` is
-    as in scikit-learn. The other parameters are those of ``LinearRegression``.
+    With ``standardize=False`` this is scikit-learn's model at ``C = 1 / penalty``. With
+    ``penalty=0``, separable classes are an error, unless ``firth=True``: that replaces the penalty,
+    and gives Firth's finite, bias-reduced estimate. ``class_weight`` is as in scikit-learn. The
+    other parameters are those of ``LinearRegression``; there is no "normal" solver.
 
     Examples
     --------
@@ -153,16 +124,23 @@ class LogisticRegression(Classifier[LinearModel], _Linear):
     array([[0.5, 0.5]])
     """
 
+    _SOLVERS = ("auto", "newton", "gd", "sgd")
+
     def __init__(
         self,
         penalty: float | str = 1,
         *,
+        l1_ratio: float = 0.0,
         standardize: bool = True,
         fit_intercept: bool = True,
+        firth: bool = False,
         class_weight: Any = None,
+        solver: str = "auto",
+        learning_rate: float | None = None,
+        robust_errors: bool = False,
         cv: Any = 5,
         tol: float = 1e-6,
-        max_iter: int = 2000,
+        max_iter: int = 10_000,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -186,13 +164,13 @@ class LogisticRegression(Classifier[LinearModel], _Linear):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    @available_if(can_stream)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """One pass of online descent over these rows. The first call fixes the columns and levels,
+        and needs ``classes`` unless its rows hold them all."""
+        return self._fit_batch(self._batch(X, y, sample_weight, classes))
+
     def _learn(self, training: Training) -> LinearModel:
         only = quoted([training.target.labels[training.y[0]]])
         require(np.ptp(training.y) > 0, f"y holds only one class, {only}. At least two are needed.")
         return super()._learn(training)
-
-    def _solve(
-        self, design: Design, blocks: list[Block] | None, penalty: float, most_steps: int
-    ) -> tuple[Floats, int, bool]:
-        tolerance = self._number("tol", 0, 1)
-        return fit_logistic(design, blocks or design.blocks(), penalty, tolerance, most_steps)

@@ -41,6 +41,12 @@ class Factor:
             return 1.0
         return 1 / max(lapack.dpocon(self._factor, self._norm, uplo="L")[0], 1e-300)
 
+    def root(self) -> Floats:
+        """R such that RᵀR is the core's inverse."""
+        return (
+            lapack.dtrtri(self._factor, lower=True)[0] if len(self._factor) else self._factor
+        ) * self._unit
+
     def solve(self, b: Floats) -> Floats:
         """Each row of ``b`` is one right-hand side."""
         n_core = len(self._factor)

@@ -5,6 +5,8 @@ that solves for the residual's error, or a QR factorisation of the rows.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,46 +14,72 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
 from clearlearn.linear.blocks import Block, Gram
 from clearlearn.linear.design import Design
+from clearlearn.linear.evidence import MOST_TESTED, Root
 from clearlearn.linear.factor import Factor
 from clearlearn.linear.objective import PenalisedLoss
+from clearlearn.linear.options import Options
 from clearlearn.linear.rank import GRAM_LIMIT, decompose
 from clearlearn.linear.warm_path import WarmPath
+from clearlearn.optimize.history import Minimum
 from clearlearn.optimize.newton import minimize
 
 _REFINE_ABOVE = 1e5
+_CHEAP_QR = 1e8  # rows × parameters²
 
 
 def fit_least_squares(
-    design: Design, blocks: list[Block] | None, penalty: float, most_steps: int
-) -> tuple[Floats, int, bool]:
-    """The parameters, the number of steps, and whether they converged.
-
-    Where terms are collinear, this is the solution of least length in standardised units.
-    """
+    design: Design, blocks: list[Block], penalty: float, options: Options
+) -> tuple[Minimum, Root | None]:
+    """Only categories with hundreds of levels, or as many sparse columns, make this iterative."""
     if design.n_core < design.n_params:
-        return minimize(*_from_zero(design, blocks or design.blocks(), penalty), 1e-9, most_steps)
-    ridge = penalty * design.ridge
+        problem = _from_zero(design, blocks or design.blocks(), penalty)
+        return minimize(*problem, options.tolerance / 1000, options.most_steps), None
+    found, root = solve_directly(design, penalty, not penalty and design.n_params <= MOST_TESTED)
+    if options.solver == "newton":  # whose first step lands on the minimum of a quadratic
+        start = design.zeros()
+        first = (0, PenalisedLoss(design, blocks, penalty).evaluate(start)[0], start)
+        found = replace(found, trail=(first, *found.trail))
+    return found, root if len(root.matrix) else None
+
+
+def solve_directly(design: Design, penalty: float, with_root: bool = True) -> tuple[Minimum, Root]:
+    """Where terms are collinear, this is the solution of least length in standardised units."""
+    ridge, condition = penalty * design.ridge, np.inf
     if penalty or design.n_params <= design.n_rows:
         *gram, moment = summed(lambda rows: _normal_equations(design.block(rows)), design.ranges)
         factor = Factor(Gram(*gram), ridge)
         condition = factor.condition * design.magnification
-        if condition <= GRAM_LIMIT:
-            theta = factor.solve(moment)
-            for _ in range(0 if condition <= _REFINE_ABOVE else 1 if condition <= 1e8 else 2):
-                theta += factor.solve(_residual_moment(design, theta) - ridge * theta)
-            return theta, 1, True
-    parts = decompose(design, ridge)
-    return (parts.target / parts.singular @ parts.directions)[None], 1, True
+    if condition <= (
+        _REFINE_ABOVE if design.n_rows * design.n_params**2 <= _CHEAP_QR else GRAM_LIMIT
+    ):
+        theta, solve = factor.solve(moment), factor.solve
+        root = Root(factor.root() if with_root else np.empty((0, 0)))
+        cost = (design.total_squares - float(np.vdot(theta, moment))) / 2
+        if condition <= _REFINE_ABOVE and condition * design.total_squares <= 1e7 * cost:
+            return Minimum.direct(theta, cost), root
+    else:
+        parts = decompose(design, ridge)
+        matrix = parts.directions / parts.singular[:, None]
+        theta, solve = parts.target[None] @ matrix, lambda b: b @ matrix.T @ matrix
+        root = Root(
+            matrix[: len(matrix) * with_root],
+            parts.directions if len(matrix) < design.n_params else None,
+        )
+    # The residuals themselves give the cost without cancellation, and a correction.
+    for left in range(2 if _REFINE_ABOVE < condition <= 1e14 else 0, -1, -1):
+        squares, moment = summed(partial(_residuals, design, theta), design.ranges)
+        theta = theta + solve(moment - ridge * theta) if left else theta
+    return Minimum.direct(theta, (squares + np.vdot(ridge * theta, theta)) / 2), root
 
 
 def ridge_paths(
-    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, most_steps: int
+    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, options: Options
 ) -> list[Callable[[float], Floats]]:
     """For each fold, its solution at any penalty, from one Gram matrix."""
 
     def path(fold: list[Block]) -> Callable[[float], Floats]:
         if not design.gram_is_exact:
-            return WarmPath(*_from_zero(design, fold, first), most_steps)
+            return WarmPath(*_from_zero(design, fold, first), options)
         *gram, moment = summed(_normal_equations, fold)
         return lambda penalty: Factor(Gram(*gram), penalty * design.ridge).solve(moment)
 
@@ -60,18 +88,16 @@ def ridge_paths(
 
 def _from_zero(design: Design, blocks: list[Block], penalty: float) -> tuple[PenalisedLoss, Floats]:
     """The objective and the start for an iterative solution."""
-    objective, zero = PenalisedLoss(design, blocks, penalty), np.zeros((1, design.n_params))
-    objective.floor = 1e-8 * objective.evaluate(zero)[0]
-    return objective, zero
+    objective = PenalisedLoss(design, blocks, penalty)
+    objective.floor = 1e-8 * design.total_squares
+    return objective, np.zeros((1, design.n_params))
 
 
 def _normal_equations(block: Block) -> tuple[Floats, ...]:
     return (*block.gram(), block.gradient(block.y[None]))
 
 
-def _residual_moment(design: Design, theta: Floats) -> Floats:
-    def summarise(rows: slice) -> tuple[Floats]:
-        block = design.block(rows)
-        return (block.gradient(block.y - block.scores(theta)),)
-
-    return summed(summarise, design.ranges)[0]
+def _residuals(design: Design, theta: Floats, rows: slice) -> tuple[float, Floats]:
+    block = design.block(rows)
+    residual = block.y - block.scores(theta)
+    return block.weighted(residual**2).sum(), block.gradient(residual)

@@ -10,11 +10,14 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.linear.blocks import Block, Gram
 from clearlearn.linear.design import Design
+from clearlearn.linear.evidence import Root, logistic_root
 from clearlearn.linear.factor import Factor
 from clearlearn.linear.objective import PenalisedLoss, total_weight
+from clearlearn.linear.options import Options
 from clearlearn.linear.rank import GRAM_LIMIT, decompose
 from clearlearn.linear.separation import refuse_separation
 from clearlearn.linear.warm_path import ROUGH, WarmPath
+from clearlearn.optimize.history import Minimum
 from clearlearn.optimize.newton import minimize
 
 _FINEST = 1e-11  # below this, a gradient is mostly rounding
@@ -23,24 +26,32 @@ _CHEAP = 2**19  # rows × parameters, below which three more digits cost next to
 
 
 def fit_logistic(
-    design: Design, blocks: list[Block], penalty: float, tolerance: float, most_steps: int
-) -> tuple[Floats, int, bool]:
-    """The parameters, the number of steps, and whether they converged."""
-    objective, theta = _prepared(design, blocks, penalty)
-    if design.n_rows * theta.size <= _CHEAP:
-        tolerance /= 1000
-    theta, steps, converged = minimize(objective, theta, max(tolerance, _FINEST), most_steps)
-    if not penalty:
-        refuse_separation(objective, theta)
-    return theta, steps, converged
+    design: Design, blocks: list[Block], penalty: float, options: Options
+) -> tuple[Minimum, Root | None]:
+    """The minimum and, without a penalty, a root of the inverse Hessian there."""
+    pure = options.solver == "newton"
+    objective, theta = _prepared(design, blocks, penalty, from_zero=pure)
+    tolerance = options.tolerance / (1000 if design.n_rows * theta.size <= _CHEAP else 1)
+    found = minimize(objective, theta, max(tolerance, _FINEST), options.most_steps, pure)
+    if penalty:
+        return found, None
+    refuse_separation(objective, found.theta)
+    return found, logistic_root(objective, found.theta)
+
+
+def refuse_if_separable(design: Design, blocks: list[Block]) -> None:
+    """For a solver that is too slow to find out for itself that there is no minimum."""
+    if design.training.n_classes:
+        objective, theta = _prepared(design, blocks, 0.0)
+        refuse_separation(objective, minimize(objective, theta, 1e-8, 500).theta)
 
 
 def logistic_paths(
-    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, most_steps: int
+    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, options: Options
 ) -> list[WarmPath]:
     """For each fold, its solution at any penalty. All start from the fit to every row."""
     whole, theta = _prepared(design, blocks, first)
-    theta = minimize(whole, theta, ROUGH, most_steps)[0]
+    theta = minimize(whole, theta, ROUGH, options.most_steps).theta
     paths = []
     for fold in folds:
         objective, share = (
@@ -48,27 +59,34 @@ def logistic_paths(
             total_weight(fold) / total_weight(blocks),
         )
         objective.gram = whole.gram and Gram(*(part * share for part in whole.gram))
-        paths.append(WarmPath(objective, theta, most_steps))
+        paths.append(WarmPath(objective, theta, options))
     return paths
 
 
-def _prepared(design: Design, blocks: list[Block], penalty: float) -> tuple[PenalisedLoss, Floats]:
+def _prepared(
+    design: Design, blocks: list[Block], penalty: float, from_zero: bool = False
+) -> tuple[PenalisedLoss, Floats]:
     """The objective, and a point to start from."""
-    objective, theta = PenalisedLoss(design, blocks, penalty), _base_rates(design, blocks)
+    objective, theta = PenalisedLoss(design, blocks, penalty), base_rates(design, blocks)
     if not penalty and design.n_core == design.n_params:
-        objective.kept = _independent_directions(design, blocks)
+        objective.kept = independent_directions(design, blocks)
+    if from_zero:
+        return objective, design.zeros()
     sample_size = max(8192, _SAMPLE_PER_PARAMETER * design.n_params)
     if design.n_rows > 3 * sample_size and objective.kept is None:
         theta, objective.gram = _fit_sample(design, theta, penalty, sample_size)
     return objective, theta
 
 
-def _base_rates(design: Design, blocks: list[Block]) -> Floats:
+def base_rates(design: Design, blocks: list[Block]) -> Floats:
     """The best model with only an intercept."""
-    n_classes = design.training.n_classes
+    n_classes, theta = design.training.n_classes, design.zeros()
+    if not n_classes:
+        mean = sum(block.weighted(block.y).sum() for block in blocks) / total_weight(blocks)
+        theta[:, : design.intercept] = mean
+        return theta
     totals = sum(np.bincount(block.y, block.weights, n_classes) for block in blocks)
     logs = np.log(np.maximum(totals / np.sum(totals), 1e-20))
-    theta = np.zeros((n_classes if n_classes > 2 else 1, design.n_params))
     theta[:, : design.intercept] = (logs - logs.mean() if n_classes > 2 else np.diff(logs))[:, None]
     return theta
 
@@ -85,13 +103,13 @@ def _fit_sample(design: Design, theta: Floats, penalty: float, size: int) -> tup
     blocks = [block.reweighted(1 / share[block.y]) for block in design.blocks(parts)]
     objective = PenalisedLoss(design, blocks, penalty)
     objective.steadying = 0.1 * total_weight(blocks) / len(rows)
-    theta = minimize(objective, theta, 10 * ROUGH, 50)[0]
+    theta = minimize(objective, theta, 10 * ROUGH, 50).theta
     gram = objective.hessian(theta, objective.jointly)
     gram.core.flat[:: len(gram.core) + 1] += objective.steadying
     return theta, gram
 
 
-def _independent_directions(design: Design, blocks: list[Block]) -> Floats | None:
+def independent_directions(design: Design, blocks: list[Block]) -> Floats | None:
     """The directions that change some score, or None if all do."""
     none = np.zeros(design.n_params)
     for some in (blocks[:1], blocks) if design.n_params <= design.n_rows else ():

@@ -1,7 +1,8 @@
 """The fitted linear model: it predicts and explains, with NumPy alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from clearlearn.core.errors import require
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing
 from clearlearn.linear.explanations import Contributions, LinearExplanation
+from clearlearn.linear.summary import Evidence
 from clearlearn.linear.terms import MISSING, Terms, slots_of
+from clearlearn.optimize.history import History
 from clearlearn.optimize.losses import probabilities
 
 _CELLS_PER_BLOCK = 2**16
@@ -36,8 +39,11 @@ class LinearModel(Model):
     coefficients: Floats  # outputs × terms, in the user's units
     centre: Floats  # per output
     penalty: float
-    steps: int = 1
-    path: PenaltyPath | None = None
+    l1_ratio: float
+    converged: bool
+    history: History
+    evidence: Evidence
+    path: PenaltyPath | None
 
     @property
     def size(self) -> int:
@@ -45,11 +51,16 @@ class LinearModel(Model):
 
     @cached_property
     def intercept(self) -> Floats:
-        numbers = self.terms.numbers
-        return self.centre - self.coefficients[:, numbers] @ self.terms.mean[numbers]
+        return self.terms.at_zero(np.column_stack([self.centre, self.coefficients]))
 
-    def scores(self, matrix: Floats) -> Floats:
+    def with_parameters(self, centre: Floats, coefficients: Floats) -> "LinearModel":
+        return replace(self, centre=centre, coefficients=coefficients)
+
+    def scores(self, matrix: Any) -> Floats:
         """Outputs × rows: the predicted value, or the log odds."""
+        if not isinstance(matrix, np.ndarray):
+            means, slopes = self._numbers
+            return (matrix @ slopes.T + (self.centre - slopes @ means)).T
         if matrix.size <= _CELLS_PER_BLOCK:
             return self._scores(matrix)
         blocks = row_blocks(len(matrix), max(512, _CELLS_PER_BLOCK // matrix.shape[1]))
@@ -76,11 +87,7 @@ class LinearModel(Model):
             tuple(names),
             self.coefficients,
             shift * self.terms.spread,
-            {
-                f.name: f.levels[k]
-                for f, k in zip(features, self.terms.reference, strict=True)
-                if k >= 0
-            },
+            self.terms.references(self.schema),
             {
                 features[j].name: float(np.sqrt(variance[j]))
                 for j in np.argsort(-variance, stable=True)
@@ -88,7 +95,8 @@ class LinearModel(Model):
             self.penalty,
         )
 
-    def explain_rows(self, matrix: Floats) -> Listing[Contributions]:
+    def explain_rows(self, matrix: Any) -> Listing[Contributions]:
+        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
         means, slopes = self._numbers
         parts = np.nan_to_num(matrix - means)[None] * slopes[:, None, :]
         typical = self.centre.copy()
@@ -114,6 +122,10 @@ class LinearModel(Model):
         require(len(self.target.labels) != 1, "it has one class")
         outputs = len(self._output_labels) or 1
         require(self.coefficients.shape == (outputs, len(self.terms)), "coefficients are misshapen")
+        self.evidence.check(max(1, len(self.target.labels) - 1), len(self.terms))
+        steps = self.history.steps
+        lengths = {steps.shape, self.history.cost.shape, self.history.parameters.shape[:1]}
+        require(steps.size and lengths == {(steps.size,)}, "the history is misshapen")
         require(self.centre.shape == (outputs,), "the intercept is misshapen")
         require(
             np.isfinite(self.coefficients).all() and np.isfinite(self.centre).all(), "not finite"

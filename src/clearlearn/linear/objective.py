@@ -142,12 +142,12 @@ def log_loss_hessian(block: Block, p: Floats, jointly: bool) -> Gram:
         hessian[k, :, k] += coupling
         hessian[other, :, other] += coupling
     size = n_classes * block.layout.n_core
-    return Gram(hessian.reshape(size, size), np.empty((0, size)), np.empty(0))
+    return Gram.whole(hessian.reshape(size, size))
 
 
 def _hessian_cost(design: Design, n_rows: int, jointly: bool) -> float:
     """A Hessian's time over a gradient's, from rough counts of nanoseconds."""
-    classes, dense, groups = design.training.n_classes, design.n_dense, len(design.groups)
+    classes, dense, groups = design.training.n_classes, design.n_dense, design.per_row
     outputs, copies = 1 if classes == 2 else classes, classes if jointly else 1
     gradient = 6e4 + n_rows * (8 * outputs + (0.4 + 0.1 * outputs) * dense + (1 + outputs) * groups)
     gram = 2e4 + n_rows * (dense + dense**2 / 40 + groups * (groups + dense) / 2)

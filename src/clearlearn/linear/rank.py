@@ -57,6 +57,6 @@ def _triangle(matrix: Floats) -> Floats:
 def _rounding(design: Design, directions: Floats) -> Floats:
     """How much of each direction the inputs' own rounding explains. An offset magnifies it."""
     magnitude = np.ones(design.n_params)
-    magnitude[design.intercept : design.n_dense] += np.abs(design.shift) / design.scale
+    magnitude[design.intercept : design.n_dense] += design.offsets
     noise = np.finfo(float).eps * (8 * np.abs(directions) @ magnitude + 4 * design.n_params)
     return np.minimum(noise, 1e-7)

@@ -12,14 +12,13 @@ from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.core.training import Training
 from clearlearn.linear.blocks import Layout
 from clearlearn.linear.design import Design
+from clearlearn.linear.options import Options
 from clearlearn.linear.terms import Terms
 
 
 class RowSpaceDesign(Design):
-    def __init__(
-        self, training: Training, terms: Terms, intercept: bool, standardize: bool
-    ) -> None:
-        super().__init__(training, terms, intercept, standardize)
+    def __init__(self, training: Training, terms: Terms, options: Options) -> None:
+        super().__init__(training, terms, options)
         self._unit = self.ridge[self.intercept : self.n_dense] ** -0.5
         self.in_place = False
         self._wide = super()._numbers(slice(None))
@@ -38,12 +37,15 @@ class RowSpaceDesign(Design):
         self.layout = Layout(
             self.intercept, np.zeros(self.n_rows), np.ones(self.n_rows), self.n_core
         )
+        self.offsets = np.zeros(self.n_rows)
         self.mean_squares[self.intercept : self.n_dense] = np.mean(self._factor**2)
 
-    def in_user_units(self, theta: Floats) -> tuple[Floats, Floats]:
+    def in_user_units(self, theta: Floats, differences: bool = False) -> Floats:
         head, rows, tail = np.split(theta, [self.intercept, self.n_dense], axis=1)
         per_row = solve_triangular(self._factor, rows.T, lower=True, trans="T", check_finite=False)
-        return super().in_user_units(np.hstack([head, per_row.T @ self._wide * self._unit, tail]))
+        return super().in_user_units(
+            np.hstack([head, per_row.T @ self._wide * self._unit, tail]), differences
+        )
 
     def _numbers(self, rows: slice | Indices) -> Floats:
         return self._factor[rows]

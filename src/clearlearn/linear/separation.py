@@ -47,7 +47,7 @@ def refuse_separation(objective: PenalisedLoss, theta: Floats) -> None:
     names = dict.fromkeys(features[design.terms.feature[design.order[i]]].name for i in strongest)
     raise SeparationError(
         f"The classes are separated by {quoted(names)}: some rows are predicted perfectly, so the "
-        "likelihood has no finite maximum. Give a penalty above 0."
+        "likelihood has no finite maximum. Give a penalty above 0, or firth=True."
     )
 
 

@@ -25,6 +25,7 @@ class Terms:
     mean: Floats  # over the training rows; for an indicator, its share
     spread: Floats  # the standard deviation
     reference: Codes  # per feature: the level that has no term because it is the base, or -1
+    intercept: bool
 
     def __len__(self) -> int:
         return len(self.feature)
@@ -43,6 +44,19 @@ class Terms:
     def names(self, schema: Schema) -> list[str]:
         pairs = zip(self.feature.tolist(), self.level.tolist(), strict=True)
         return [_name(schema.features[j], level) for j, level in pairs]
+
+    def references(self, schema: Schema) -> dict[str, str]:
+        bases = np.flatnonzero(self.reference >= 0)
+        return {
+            schema.features[j].name: schema.features[j].levels[self.reference[j]] for j in bases
+        }
+
+    def at_zero(self, table: Floats) -> Floats:
+        """The intercepts, from centres and coefficients that run along the last axis."""
+        means = np.where(self.level == NUMBER, self.mean, 0)
+        return (
+            table[..., 0] - table[..., 1:] @ means if self.intercept else np.zeros(table.shape[:-1])
+        )
 
     def check(self, schema: Schema) -> None:
         n_levels = schema.n_levels

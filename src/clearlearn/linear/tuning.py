@@ -1,87 +1,137 @@
 """Choosing the penalty by cross-validation.
 
-All folds share one copy of the design: a fold is a set of row weights. From a moderate penalty they
-walk down by factors of 10 until the held-out loss has clearly turned upward, and up while it falls.
-Then the step is halved around the best.
+All folds share one copy of the design: a fold is a set of row weights. From a moderate penalty (for
+L1, the one that removes every term) they walk down until the held-out loss has clearly turned
+upward, and up while it falls. Then the step is halved around the best.
 """
+
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import parallel_map, row_blocks, summed, using_threads
-from clearlearn.evaluate.folds import Split
+from clearlearn.evaluate.folds import tuning_splits
 from clearlearn.linear.blocks import Block
 from clearlearn.linear.design import Design
+from clearlearn.linear.lasso import LassoPath
 from clearlearn.linear.least_squares import ridge_paths
+from clearlearn.linear.leave_one_out import held_out_predictions
 from clearlearn.linear.logistic import logistic_paths
 from clearlearn.linear.model import PenaltyPath
 from clearlearn.linear.objective import loss_of, total_weight
+from clearlearn.linear.options import Options
+from clearlearn.linear.warm_path import ROUGH
 
 _CLEARLY_WORSE = 1.003
+_L1_STEP, _L1_PATIENCE = 0.125, 3  # a step is this power of 10
 _WORTH_THREADS = 2**16  # rows × parameters
 _MOST_COPIED = 2**24  # held-out cells, over all folds
 
 
-def penalty_path(
-    design: Design, blocks: list[Block], splits: list[Split], most_steps: int
-) -> PenaltyPath:
+def penalty_path(design: Design, blocks: list[Block], options: Options) -> PenaltyPath:
     """The mean held-out loss at each penalty that was tried, strongest first."""
-    if not splits:
-        return PenaltyPath(np.empty(0), np.empty(0))
-    weakest, start, strongest = _exponents(design)
-    paths_of = logistic_paths if design.training.n_classes else ridge_paths
-    paths = paths_of(
-        design,
-        blocks,
-        [_only(design, blocks, train) for train, _ in splits],
-        10.0**start,
-        most_steps,
+    lasso = LassoPath(design, blocks, options) if options.sparsifies else None
+    weakest, start, strongest = exponent_range(design, lasso)
+    step, patience = (_L1_STEP, _L1_PATIENCE) if lasso else (1, 1)
+    mean_loss = _scorer(
+        design, blocks, 10.0**start, replace(options, tolerance=ROUGH / (10 if lasso else 1))
     )
-    tests = _held_out(design, blocks, [test for _, test in splits])
     losses: dict[float, float] = {}
 
-    def loss_at(exponent: float) -> float:
-        def of_fold(k: int) -> float:
-            return _total_loss(design, tests[k], paths[k](10.0**exponent))
+    def loss_at(steps: float) -> float:
+        losses[steps] = mean_loss(10.0 ** (start + step * steps))
+        return losses[steps]
 
-        with using_threads(None if design.n_rows * design.n_params >= _WORTH_THREADS else 1):
-            each = (
-                map(of_fold, range(len(tests)))
-                if len(blocks) > 1
-                else parallel_map(of_fold, range(len(tests)))
-            )
-            losses[exponent] = sum(each)
-        return losses[exponent]
-
-    for exponent in range(start, weakest - 1, -1):
-        if loss_at(exponent) > _CLEARLY_WORSE * min(losses.values()):
+    lowest, highest = round((weakest - start) / step), round((strongest - start) / step)
+    for k in range(0, lowest - 1, -1):
+        worse = loss_at(k) > _CLEARLY_WORSE * min(losses.values())
+        if worse and min(losses, key=losses.__getitem__) >= k + patience:
             break
-    for exponent in range(start + 1, strongest + 1):
-        if losses[exponent - 1] > min(losses.values()) or loss_at(exponent) > losses[exponent - 1]:
+    for k in range(1, highest + 1):
+        if losses[k - 1] > min(losses.values()) or loss_at(k) > losses[k - 1]:
             break
     best = min(losses, key=losses.__getitem__)
-    for half in (-0.5, 0.5) if weakest < best < strongest else ():
+    for half in (-0.5, 0.5) if lowest < best < highest else ():
         loss_at(best + half)
     tried = sorted(losses, reverse=True)
-    weight = sum(map(total_weight, tests))
-    return PenaltyPath(10.0 ** np.array(tried), np.array([losses[e] for e in tried]) / weight)
+    return PenaltyPath(
+        10.0 ** (start + step * np.array(tried)), np.array([losses[k] for k in tried])
+    )
 
 
 def best_penalty(path: PenaltyPath) -> float:
-    """With a single row there is nothing to hold out, and any penalty gives the same model."""
-    return float(path.penalties[path.losses.argmin()]) if len(path.losses) else 1.0
+    return float(path.penalties[path.losses.argmin()])
 
 
-def _exponents(design: Design) -> tuple[int, int, int]:
-    """Powers of 10: a penalty that no longer matters, a moderate one, and one that flattens all."""
+def exponent_range(design: Design, lasso: LassoPath | None) -> tuple[float, float, float]:
+    """Powers of 10: a penalty too weak to matter, one to start at, and one that flattens all."""
+    if lasso is not None:
+        top = float(np.log10(lasso.strongest * (1 + 1e-9) or 1))
+        return top - (4 if design.n_rows > design.n_params else 2), top, top
     training, (least, most) = design.training, design.ridge_range
-    weights = training.weights
-    unit = 1 if weights is None or weights is training.repeats else weights.mean()
-    total = design.n_rows if weights is None else weights.sum()
+    unit = 1 if training.weights is training.repeats else training.total_weight / len(training)
     weakest = (1e-4 if training.n_classes else 1e-6) * unit / most
-    strongest = 10 * max(total, unit * len(design.columns)) / least
-    low, start, high = np.ceil(np.log10([weakest, 10 * unit / least, strongest]) - 1e-9).astype(int)
+    strongest = 10 * max(training.total_weight, unit * len(design.terms.numbers)) / least
+    low, start, high = np.ceil(np.log10([weakest, 10 * unit / least, strongest]) - 1e-9)
     return low, start, high
+
+
+def _scorer(
+    design: Design, blocks: list[Block], first: float, options: Options
+) -> Callable[[float], float]:
+    """From a penalty to the mean held-out loss. With nothing to hold out, that is 0."""
+    training, closed = design.training, design.n_core == design.n_params and not options.sparsifies
+    if (
+        isinstance(options.cv, str)
+        and options.cv == "loo"
+        and closed
+        and not training.n_classes
+        and training.groups is None
+    ):
+
+        def left_out(penalty: float) -> float:
+            misses = held_out_predictions(design, penalty, as_refitted=False) - training.y
+            return (
+                float(np.average(np.nan_to_num(misses, nan=1e100) ** 2, weights=training.weights))
+                / 2
+            )
+
+        return left_out
+    splits = tuning_splits(options.cv, training, options.seed)
+    folds = [_only(design, blocks, train) for train, _ in splits]
+    paths_of = (
+        _lasso_paths
+        if options.sparsifies
+        else logistic_paths
+        if training.n_classes
+        else ridge_paths
+    )
+    paths = paths_of(design, blocks, folds, first, options)
+    tests = _held_out(design, blocks, [test for _, test in splits])
+    weight, run = sum(map(total_weight, tests)) or 1, map if len(blocks) > 1 else parallel_map
+
+    def mean_loss(penalty: float) -> float:
+        def of_fold(k: int) -> float:
+            return _total_loss(design, tests[k], paths[k](penalty))
+
+        with using_threads(None if design.n_rows * design.n_params >= _WORTH_THREADS else 1):
+            return sum(run(of_fold, range(len(tests)))) / weight
+
+    return mean_loss
+
+
+def _lasso_paths(
+    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, options: Options
+) -> list[Callable[[float], Floats]]:
+    """A fold's penalty is cut to its share of the weight, so that it drops the same terms."""
+
+    def path(fold: list[Block]) -> Callable[[float], Floats]:
+        solve, share = LassoPath(design, fold, options), total_weight(fold) / total_weight(blocks)
+        return lambda penalty: solve(penalty * share)
+
+    return [path(fold) for fold in folds]
 
 
 def _only(design: Design, blocks: list[Block], rows: Indices) -> list[Block]:

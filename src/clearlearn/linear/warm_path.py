@@ -4,6 +4,7 @@ import math
 
 from clearlearn.core.arrays import Floats
 from clearlearn.linear.objective import PenalisedLoss
+from clearlearn.linear.options import Options
 from clearlearn.optimize.newton import minimize
 
 ROUGH = 1e-3  # the tolerance for a fit that only ranks penalties or gives a start
@@ -15,14 +16,16 @@ class WarmPath:
     The loss and gradient there are known, so a penalty that changes little costs no pass at all.
     """
 
-    def __init__(self, objective: PenalisedLoss, start: Floats, most_steps: int) -> None:
-        self.objective, self.most_steps = objective, most_steps
+    def __init__(self, objective: PenalisedLoss, start: Floats, options: Options) -> None:
+        self.objective, self.options = objective, options
         self.known = {objective.penalty: objective.loss_at(start)}
 
     def __call__(self, penalty: float) -> Floats:
         objective = self.objective
         nearest = min(self.known, key=lambda other: abs(math.log(other / penalty)))
         objective.penalty, objective.last = penalty, self.known[nearest]
-        theta = minimize(objective, objective.last[0], ROUGH, self.most_steps)[0]
+        theta = minimize(
+            objective, objective.last[0], self.options.tolerance, self.options.most_steps
+        ).theta
         self.known[penalty] = objective.last
         return theta

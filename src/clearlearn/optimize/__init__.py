@@ -1,1 +1,6 @@
 """Losses, and the solvers that minimise them."""
+
+from clearlearn.optimize.costs import log_loss, squared_error
+from clearlearn.optimize.descent import DivergenceError, gradient_descent
+
+__all__ = ["DivergenceError", "gradient_descent", "log_loss", "squared_error"]

@@ -16,6 +16,7 @@ from typing import Protocol
 import numpy as np
 
 from clearlearn.core.arrays import Floats
+from clearlearn.optimize.history import Minimum, Trail
 
 Solve = Callable[[Floats], Floats]
 
@@ -37,11 +38,11 @@ class Objective(Protocol):
 
 
 def minimize(
-    objective: Objective, theta: Floats, tolerance: float, most_steps: int
-) -> tuple[Floats, int, bool]:
-    """The minimiser, the number of steps, and whether the stopping test was met."""
+    objective: Objective, theta: Floats, tolerance: float, most_steps: int, pure: bool = False
+) -> Minimum:
+    """With ``pure``, every step takes a new Hessian."""
     value, gradient = objective.evaluate(theta)
-    solve = objective.inverse_hessian(theta, fresh=False)
+    solve, trail = objective.inverse_hessian(theta, fresh=pure), Trail(theta, value)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
     age, before, stuck = 1, np.inf, False
     for steps in range(1, most_steps + 1):
@@ -49,7 +50,8 @@ def minimize(
         decrement = -float(np.vdot(gradient, direction))
         rate = min(1.0, max(decrement / before, _FASTEST)) if steps > 1 else 1.0
         if decrement * rate <= tolerance**2 * (value + objective.floor):
-            return theta + direction, steps, True
+            trail.add(theta + direction, value - decrement / 2)
+            return trail.end(converged=True)
         if stuck or (decrement > _SLOW * before and age >= objective.hessian_cost):
             solve, age = objective.inverse_hessian(theta, fresh=True), 0
             history.clear()
@@ -59,14 +61,18 @@ def minimize(
         stuck = found is None
         if found is None:
             if age == 0:
-                return theta, steps, False
+                break
             continue
         moved, value, new_gradient = found
         change = new_gradient - gradient
         if (bend := float(np.vdot(moved - theta, change))) > 0:
             history.append((moved - theta, change, bend))
         theta, gradient, before, age = moved, new_gradient, decrement, age + 1
-    return theta, most_steps, False
+        trail.add(theta, value)
+        if pure:
+            solve, age = objective.inverse_hessian(theta, fresh=True), 0
+            history.clear()
+    return trail.end(converged=False)
 
 
 def _direction(

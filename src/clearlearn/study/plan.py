@@ -1,5 +1,6 @@
 """How rows are dealt into folds, so that a model is never tested on what it has in effect seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
-from clearlearn.evaluate.folds import Forward, Split, make_splits
+from clearlearn.evaluate.folds import Forward, Split, list_splits
 from clearlearn.study.copies import copy_groups
 from clearlearn.study.names import names_a_person, names_a_time
 from clearlearn.study.roles import ENTITY, Role
@@ -31,7 +32,7 @@ _MOST_FOLDS = 5_000
 class Plan:
     """``groups`` go with ``tuning`` to each model. Rows of one ``unit`` are not independent."""
 
-    splits: list[Split]
+    splits: Sequence[Split]
     tuning: Any
     groups: Indices | None
     units: Indices | None
@@ -56,7 +57,7 @@ def make_plan(
     count = _fold_count(folds, len(frame))
     if time is not None:
         return _forward(frame[time], groups, count, seed, findings)
-    splits = list(make_splits(count, features, task.y, task.classify, groups, seed))
+    splits = list_splits(count, features, task.y, task.classify, groups, seed)
     require(splits, f"All rows are in one group of {group!r}. Name another column with --group.")
     kind = "leave-one-out" if count == "loo" else f"{len(splits)}-fold"
     description = f"{kind} cross-validation" + (

@@ -1,0 +1,130 @@
+"""Coordinate descent on a quadratic with an L1 penalty:
+
+    minimise  gᵀd + ½ dᵀHd + Σ l1 |θ| + Σ l2 θ² / 2,   where θ = start + d.
+
+Each coordinate in turn moves to its own minimum, which is a soft threshold. H is given as a matrix,
+or as Xᵀ diag(h) X for the columns of a sparse X. Either way a ``state`` that is linear in d makes
+each step cheap, and lets slow runs be extrapolated (Anderson acceleration).
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from clearlearn.core.arrays import Codes, Floats
+from clearlearn.core.kernel import kernel, subkernel
+
+_SWEEPS_KEPT = 6
+_MOST_ROUNDS = 2000
+
+
+class Quadratic(Protocol):
+    def sweeps(self, thetas: Floats, states: Floats, l1: Floats, l2: Floats, small: float) -> int:
+        """Fill each row by a sweep from the last. Returns the row where it settled, or 0."""
+
+    def value(self, theta: Floats, state: Floats) -> float:
+        """gᵀd + ½ dᵀHd."""
+
+
+def descend(
+    quadratic: Quadratic, theta: Floats, state: Floats, l1: Floats, l2: Floats, small: float
+) -> tuple[Floats, Floats]:
+    """Sweep until a whole sweep gains less than ``small``."""
+    thetas, states = np.empty((_SWEEPS_KEPT, len(theta))), np.empty((_SWEEPS_KEPT, len(state)))
+
+    def total(point: tuple[Floats, Floats]) -> float:
+        return quadratic.value(*point) + float(l1 @ np.abs(point[0]) + l2 @ point[0] ** 2 / 2)
+
+    for _ in range(_MOST_ROUNDS):
+        thetas[0], states[0] = theta, state
+        if settled := quadratic.sweeps(thetas, states, l1, l2, small):
+            return thetas[settled], states[settled]
+        steps = np.diff(thetas, axis=0)
+        overlap = steps @ steps.T
+        shares = np.linalg.solve(
+            overlap + 1e-12 * overlap.trace() * np.eye(len(steps)), np.ones(len(steps))
+        )
+        shares /= shares.sum()
+        theta, state = min(
+            (thetas[-1], states[-1]), (shares @ thetas[1:], shares @ states[1:]), key=total
+        )
+    return thetas[-1], states[-1]
+
+
+@subkernel
+def _minimiser(theta: float, slope: float, curvature: float, l1: float, l2: float) -> float:
+    pull = curvature * theta - slope
+    if abs(pull) <= l1 or curvature + l2 <= 0:
+        return 0.0
+    return (pull - l1 if pull > 0 else pull + l1) / (curvature + l2)
+
+
+@kernel()
+def matrix_sweeps(
+    hessian: Floats, thetas: Floats, states: Floats, l1: Floats, l2: Floats, small: float
+) -> int:
+    """The state is the quadratic's gradient, g + Hd."""
+    for sweep in range(1, len(thetas)):
+        theta, slopes, gained = thetas[sweep], states[sweep], 0.0
+        for j in range(len(theta)):
+            theta[j], slopes[j] = thetas[sweep - 1, j], states[sweep - 1, j]
+        for j in range(len(theta)):
+            row = hessian[j]
+            step = _minimiser(theta[j], slopes[j], row[j], l1[j], l2[j]) - theta[j]
+            if step:
+                theta[j] += step
+                gained += (row[j] + l2[j]) * step * step
+                for i in range(len(slopes)):
+                    slopes[i] += step * row[i]
+        if gained <= small:
+            return sweep
+    return 0
+
+
+@kernel(reorder_sums=True)
+def column_sweeps(
+    starts: Codes, rows: Codes, data: Floats, h: Floats, columns: Floats,
+    thetas: Floats, states: Floats, l1: Floats, l2: Floats, small: float,
+) -> int:  # fmt: skip
+    """The state is h × Xd, and then its sum.
+
+    ``columns`` holds each one's slope, mean, curvature and sum. Subtracting the means keeps the
+    intercept at its optimum without filling in the zeros. A full column needs no row numbers.
+    """
+    slopes, means, curvatures = columns[0], columns[1], columns[2]
+    for sweep in range(1, len(thetas)):
+        theta, state, gained = thetas[sweep], states[sweep], 0.0
+        for i in range(len(state)):
+            state[i] = states[sweep - 1, i]
+        for j in range(len(theta)):
+            theta[j], slope = thetas[sweep - 1, j], slopes[j] - means[j] * state[len(h)]
+            values, own = data[starts[j] : starts[j + 1]], rows[starts[j] :]
+            full = len(values) == len(h)
+            for i in range(len(values) if full else 0):
+                slope += values[i] * state[i]
+            for i in range(0 if full else len(values)):
+                slope += values[i] * state[np.uint32(own[i])]
+            step = _minimiser(theta[j], slope, curvatures[j], l1[j], l2[j]) - theta[j]
+            if step:
+                theta[j] += step
+                gained += (curvatures[j] + l2[j]) * step * step
+                state[len(h)] += step * columns[3, j]
+                for i in range(len(values) if full else 0):
+                    state[i] += step * h[i] * values[i]
+                for i in range(0 if full else len(values)):
+                    state[np.uint32(own[i])] += step * h[np.uint32(own[i])] * values[i]
+        if gained <= small:
+            return sweep
+    return 0
+
+
+@kernel(reorder_sums=True)
+def column_moments(starts: Codes, rows: Codes, data: Floats, h: Floats, sums: Floats) -> None:
+    """Σ h x and Σ h x² for each column."""
+    for j in range(len(starts) - 1):
+        values, own, first, second = data[starts[j] : starts[j + 1]], rows[starts[j] :], 0.0, 0.0
+        full = len(values) == len(h)
+        for i in range(len(values)):
+            weighted = values[i] * (h[i] if full else h[np.uint32(own[i])])
+            first, second = first + weighted, second + weighted * values[i]
+        sums[0, j], sums[1, j] = first, second

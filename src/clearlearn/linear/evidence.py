@@ -1,0 +1,134 @@
+"""Gathering at fit what ``summary`` needs, since a model keeps no rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import xlogy
+
+from clearlearn.core.arrays import Floats
+from clearlearn.core.blocks import summed
+from clearlearn.linear.blocks import Block, Gram
+from clearlearn.linear.design import Design
+from clearlearn.linear.factor import Factor
+from clearlearn.linear.objective import PenalisedLoss, loss_of
+from clearlearn.linear.options import Options
+from clearlearn.linear.summary import Evidence
+from clearlearn.optimize.history import Minimum
+
+MOST_TESTED = 2048  # parameters
+_NO_ROOT, _NONE = np.empty((0, 0)), np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Root:
+    """``matrix.T @ matrix`` is the inverse Hessian, within the ``kept`` directions (None: all).
+
+    With many classes, it is for each class's difference from the first.
+    """
+
+    matrix: Floats
+    kept: Floats | None = None
+    loss: float | None = None  # where the minimised cost is not the loss plus the penalty
+
+
+def logistic_root(objective: PenalisedLoss, theta: Floats) -> Root | None:
+    design, kept = objective.design, objective.kept
+    contrasts = design.training.n_classes - 1
+    too_many = design.n_core < design.n_params or design.n_params > MOST_TESTED
+    if too_many or (contrasts > 1 and not objective.jointly):
+        return None
+    size = contrasts * design.n_params
+    hessian = objective.hessian(theta, objective.jointly).core[-size:, -size:]
+    return Root(
+        inverse_root(hessian, None if kept is None else block_diag(*[kept] * contrasts)), kept
+    )
+
+
+def inverse_root(hessian: Floats, kept: Floats | None) -> Floats:
+    within = hessian if kept is None else kept @ hessian @ kept.T
+    root = Factor(Gram.whole(within), np.zeros(len(within))).root()
+    return root if kept is None else root @ kept
+
+
+def gather(
+    design: Design, found: Minimum, penalty: float, options: Options, root: Root | None
+) -> Evidence:
+    """Weights that are not counts make the likelihood only a working one, so errors are robust."""
+    training, theta = design.training, found.theta
+    weights, counts = training.weights, training.repeats
+    rows = float(len(training) if counts is None else counts.sum())
+    l1 = options.l1_ratio * np.sqrt(design.ridge) * np.abs(theta)
+    price = penalty * float(np.sum(l1 + (1 - options.l1_ratio) * design.ridge * theta**2 / 2))
+    loss = max(0.0, found.cost - price) if root is None or root.loss is None else root.loss
+    log_weights = 0.0 if weights is None or weights is counts else float(np.log(weights).sum())
+    totals = (rows, training.total_weight, log_weights, loss, _null_loss(design))
+    if penalty or options.descends or not found.converged or root is None:
+        why = (
+            "penalised"
+            if penalty
+            else "descent"
+            if options.descends
+            else "too_many"
+            if found.converged
+            else "unconverged"
+        )
+        return Evidence(why, *totals, 0, _NO_ROOT, _NONE)
+    robust = options.robust or bool(training.n_classes and weights is not counts)
+    matrix = _sandwich(design, theta, root.matrix) if robust else root.matrix
+    mapped = design.in_user_units(matrix.reshape(-1, design.n_params), differences=True)
+    method = "robust" if robust else "firth" if options.firth else "classic"
+    return Evidence(
+        method,
+        *totals,
+        len(root.matrix),
+        mapped.reshape(len(matrix), -1),
+        _collinear(design, root.kept),
+    )
+
+
+def _null_loss(design: Design) -> float:
+    """The loss of the intercept alone or, with no intercept, of all scores at 0."""
+    training = design.training
+    if not training.n_classes:
+        return design.total_squares / 2
+    totals = np.bincount(training.y, training.weights)
+    shares = totals / totals.sum() if design.intercept else 1 / training.n_classes
+    return -float(xlogy(totals, shares).sum())
+
+
+def _sandwich(design: Design, theta: Floats, root: Floats) -> Floats:
+    """A root of H⁻¹ (Σ each row's gradient squared) H⁻¹: HC3 for least squares, else HC0."""
+    loss, contrasts, repeats = (
+        loss_of(design),
+        root.shape[1] // design.n_params,
+        design.training.repeats,
+    )
+
+    def summarise(rows: slice) -> tuple[Floats]:
+        block: Block = design.block(rows)
+        slopes = loss(block.scores(theta), block.y)[1][-contrasts:]
+        each = block.weighted(np.ones(len(block.y))) / (1 if repeats is None else repeats[rows])
+        parts = [block.scores(part) for part in np.split(root, contrasts, axis=1)]
+        pulls = sum(part * slope for part, slope in zip(parts, slopes, strict=True)) * each
+        if not design.training.n_classes:
+            free = 1 - each * np.einsum("ri,ri->i", parts[0], parts[0])
+            pulls = pulls / np.where(free > 1e-9, free, np.inf)
+        return ((pulls if repeats is None else pulls * repeats[rows]) @ pulls.T,)
+
+    variances, axes = np.linalg.eigh(summed(summarise, design.ranges)[0])
+    return (axes * np.sqrt(variances.clip(0))).T @ root
+
+
+def _collinear(design: Design, kept: Floats | None) -> np.ndarray:
+    """Which of the intercept (0) and the terms (from 1) the data cannot tell apart."""
+    if kept is None:
+        return _NONE
+    idle = np.eye(design.n_params) - kept.T @ kept
+    loose = np.zeros(1 + len(design.terms), bool)
+    loose[1 + design.order] = idle.diagonal()[design.intercept :] > 1e-10
+    moves = design.in_user_units(idle, differences=True)
+    moves[:, 1:][:, design.terms.spread == 0] = 0  # a constant is fixed at 0, as if dropped
+    size = np.abs(moves[:, 1:]) @ np.abs(design.terms.mean)
+    loose[0] = design.intercept and (np.abs(design.terms.at_zero(moves)) > 1e-7 * (1 + size)).any()
+    return np.flatnonzero(loose)

@@ -1,0 +1,105 @@
+"""From training rows to a ``LinearModel``: find the terms, choose the penalty, and solve."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from clearlearn.core.training import Training
+from clearlearn.linear import descent, evidence
+from clearlearn.linear.blocks import Block
+from clearlearn.linear.census import learn_terms
+from clearlearn.linear.design import Design
+from clearlearn.linear.firth import fit_firth
+from clearlearn.linear.lasso import LassoPath
+from clearlearn.linear.least_squares import fit_least_squares
+from clearlearn.linear.logistic import fit_logistic
+from clearlearn.linear.model import LinearModel, PenaltyPath
+from clearlearn.linear.options import Options
+from clearlearn.linear.row_space import RowSpaceDesign
+from clearlearn.linear.sparse import SparseDesign
+from clearlearn.linear.summary import Evidence
+from clearlearn.linear.terms import Terms
+from clearlearn.linear.tuning import best_penalty, penalty_path
+from clearlearn.optimize.history import Minimum
+
+
+def fit_linear(training: Training, options: Options) -> LinearModel:
+    design = design_for(training, options)
+    direct = (
+        not training.n_classes and not options.sparsifies and options.solver in ("auto", "normal")
+    )
+    blocks = [] if direct and options.penalty is not None else design.blocks()
+    path = penalty_path(design, blocks, options) if options.penalty is None else None
+    penalty = best_penalty(path) if path else options.penalty or 0.0
+    found, known = _solve(design, blocks, penalty, options)
+    return as_model(
+        design,
+        found,
+        penalty,
+        options,
+        evidence.gather(design, found, penalty, options, known),
+        path,
+    )
+
+
+def design_for(
+    training: Training, options: Options, terms: Terms | None = None, reduce: bool = True
+) -> Design:
+    """With ``reduce``, a ridge fit of more numbers than rows is made in the space of the rows."""
+    if terms is None:
+        terms = learn_terms(
+            training, drop_reference=options.penalty == 0, intercept=options.intercept
+        )
+    plain_ridge = options.penalty != 0 and not options.sparsifies and not options.descends
+    wide = reduce and plain_ridge and len(terms.numbers) > len(training)
+    kind = SparseDesign if training.data.is_sparse else RowSpaceDesign if wide else Design
+    return kind(training, terms, options)
+
+
+def as_model(
+    design: Design,
+    found: Minimum,
+    penalty: float,
+    options: Options,
+    gathered: Evidence,
+    path: PenaltyPath | None = None,
+) -> LinearModel:
+    """The history is of the mean cost, and of the parameters in the user's units."""
+    history, terms = found.history, design.terms
+    steps = design.in_user_units(history.parameters.reshape(-1, design.n_params))
+    final = steps[-len(found.theta) :].copy()
+    steps[:, 0] = terms.at_zero(steps)
+    shape = (len(history), -1) if len(final) == 1 else (len(history), len(final), -1)
+    return LinearModel(
+        design.training.data.schema,
+        design.training.target,
+        terms,
+        coefficients=np.ascontiguousarray(final[:, 1:]),
+        centre=final[:, 0].copy(),
+        penalty=penalty,
+        l1_ratio=options.l1_ratio,
+        converged=found.converged,
+        history=replace(
+            history,
+            cost=history.cost / design.training.total_weight,
+            parameters=steps.reshape(shape),
+        ),
+        evidence=gathered,
+        path=path,
+    )
+
+
+def _solve(
+    design: Design, blocks: list[Block], penalty: float, options: Options
+) -> tuple[Minimum, evidence.Root | None]:
+    """The minimum, and a root of the inverse Hessian if the solver had one to hand."""
+    if options.sparsifies:
+        return LassoPath(design, blocks, options).solve(penalty), None
+    if options.descends:
+        run = descent.batch_descent if options.solver == "gd" else descent.online_descent
+        return run(design, blocks, penalty, options), None
+    if options.firth:
+        return fit_firth(design, blocks, options)
+    if design.training.n_classes:
+        return fit_logistic(design, blocks, penalty, options)
+    return fit_least_squares(design, blocks, penalty, options)

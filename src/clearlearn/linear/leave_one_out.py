@@ -1,0 +1,77 @@
+"""Leave-one-out predictions of least squares and ridge, without refitting.
+
+Removing row i changes the normal equations by one outer product, so its held-out residual is
+eᵢ / (1 − hᵢ), where hᵢ is its leverage. Under a standardised penalty it also shifts each column's
+variance a little, and so the penalty. A short iteration allows for that, to rounding error.
+"""
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+from clearlearn.core.blocks import parallel_map
+from clearlearn.linear.blocks import Block
+from clearlearn.linear.design import Design
+from clearlearn.linear.least_squares import solve_directly
+
+_LEAST_FREEDOM = 1e-6  # 1 − leverage
+_MOST_ROUNDS = 40
+
+
+def has_closed_form(design: Design, penalty: float, standardize: bool) -> bool:
+    """A penalised fit is changed by the mean that fills a gap, or by scaling without centring."""
+    restated = design.has_gaps or (
+        standardize and (not design.intercept or design.training.data.is_sparse)
+    )
+    return design.n_core == design.n_params <= 4096 and not (penalty and restated)
+
+
+def held_out_predictions(design: Design, penalty: float, as_refitted: bool) -> Floats:
+    """NaN for a row that needs a real refit: one that alone fixes a level or a direction.
+
+    Unless ``as_refitted``, the terms and their scales stay those of all the rows.
+    """
+    found, root = solve_directly(design, penalty)
+    scaled = np.zeros(design.n_params, bool)
+    scaled[design.intercept : design.n_dense] = design.scaled & as_refitted & (design.spread > 0)
+
+    def predict(rows: slice) -> Floats:
+        block = design.block(rows)
+        free = 1 - block.weighted(block.leverages(root.matrix))
+        free[free < _LEAST_FREEDOM] = np.nan
+        residual = (block.y - block.scores(found.theta)[0]) / free
+        if penalty and scaled.any():
+            residual += _rescaling(
+                block, found.theta[0], root.matrix, residual, free, penalty * scaled, design.n_rows
+            )
+        if as_refitted and penalty and design.groups:
+            alone = design.mean_squares[design.n_dense :] * design.n_rows < 1.5
+            residual[block.sparse @ (1.0 * alone) > 0] = np.nan
+        return design.training.y[rows] - residual
+
+    return np.concatenate(parallel_map(predict, design.ranges))
+
+
+def _rescaling(
+    block: Block,
+    theta: Floats,
+    root: Floats,
+    residual: Floats,
+    free: Floats,
+    penalty: Floats,
+    n: int,
+) -> Floats:
+    """What each held-out residual gains when the penalty uses the other rows' variances."""
+    z, inverse = block.matrix(), root.T @ root
+    pull = z @ inverse
+    extra = penalty * (1 / (n - 1) - n * z**2 / (n - 1) ** 2)
+    plain = theta - pull * residual[:, None]  # a row of parameters for each row left out
+    moved, gain = plain, np.zeros(len(z))
+    with np.errstate(all="ignore"):
+        for _ in range(_MOST_ROUNDS):
+            force = extra * moved
+            gain = np.einsum("ij,ij->i", pull, force) / free
+            earlier, moved = moved, plain - force @ inverse - pull * gain[:, None]
+            unsettled = np.abs(moved - earlier).max(axis=1) > 1e-13 * np.abs(plain).max(axis=1)
+            if not unsettled.any():
+                break
+    return np.where(unsettled, np.nan, gain)

@@ -1,0 +1,88 @@
+"""The two forms in which the lasso sees the loss's curvature."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.linear.blocks import Block
+from clearlearn.linear.coordinates import column_moments, column_sweeps, matrix_sweeps
+from clearlearn.linear.design import Design
+
+_NO_ROWS = np.zeros(0, np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixQuadratic:
+    """For few terms: the Hessian itself, so that a sweep does not touch the rows."""
+
+    hessian: Floats
+    start: Floats
+    gradient: Floats
+
+    def sweeps(self, thetas: Floats, states: Floats, l1: Floats, l2: Floats, small: float) -> int:
+        return matrix_sweeps(self.hessian, thetas, states, l1, l2, small)
+
+    def value(self, theta: Floats, state: Floats) -> float:
+        return float((theta - self.start) @ (self.gradient + state)) / 2
+
+
+class Columns:
+    """The columns of Z without the intercept, for picking a working set from."""
+
+    def __init__(self, design: Design, blocks: list[Block]) -> None:
+        self.design, self.blocks = design, blocks
+        parts = [block.sparse for block in blocks]
+        self.sparse = None if parts[0] is None else sparse.vstack(parts, format="csr").tocsc()
+        self.n_rows = sum(len(block.y) for block in blocks)
+
+    def pick(self, chosen: Indices) -> tuple[Any, Any, Floats]:
+        """The chosen parameters' columns (in rising order), in compressed form."""
+        layout, n_dense = self.design.layout, self.design.n_dense
+        numbers = chosen[chosen < n_dense] - layout.intercept
+        dense = np.concatenate([block.numbers.T[numbers] for block in self.blocks], axis=1)
+        dense -= layout.shift[numbers, None]
+        dense /= layout.scale[numbers, None]
+        starts = np.arange(len(numbers) + 1) * self.n_rows
+        if self.sparse is None:
+            return starts, _NO_ROWS, dense.ravel()
+        rest = self.sparse[:, chosen[chosen >= n_dense] - n_dense]
+        rows = np.concatenate(
+            [np.zeros(dense.size, np.int32), rest.indices.astype(np.int32, copy=False)]
+        )
+        return np.append(starts, dense.size + rest.indptr[1:]), rows, np.append(dense, rest.data)
+
+
+class ColumnQuadratic:
+    """For many terms: a working set of columns. The intercept is kept at its optimum."""
+
+    def __init__(
+        self,
+        entries: tuple[Any, Any, Floats],
+        h: Floats,
+        start: Floats,
+        gradient: Floats,
+        intercept_slope: float | None,
+    ) -> None:
+        self.entries, self.h, self.start = entries, h, start
+        self.slope = intercept_slope or 0.0
+        self.per_weight = 0.0 if intercept_slope is None else 1 / h.sum()
+        sums = np.empty((2, len(start)))
+        column_moments(*entries, h, sums)
+        means = sums[0] * self.per_weight
+        self.columns = np.array(
+            [gradient - means * self.slope, means, sums[1] - means * sums[0], sums[0]]
+        )
+        self.inverse_h = np.divide(1, h, out=np.zeros(len(h)), where=h > 0)
+
+    def sweeps(self, thetas: Floats, states: Floats, l1: Floats, l2: Floats, small: float) -> int:
+        return column_sweeps(*self.entries, self.h, self.columns, thetas, states, l1, l2, small)
+
+    def value(self, theta: Floats, state: Floats) -> float:
+        square = state[:-1] ** 2 @ self.inverse_h - state[-1] ** 2 * self.per_weight
+        return float(self.columns[0] @ (theta - self.start) + square / 2)
+
+    def intercept_step(self, state: Floats) -> float:
+        return -(self.slope + state[-1]) * self.per_weight
