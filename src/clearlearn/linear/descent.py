@@ -1,6 +1,7 @@
 """Linear models by gradient descent on the mean cost: in batch, or one row at a time."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
