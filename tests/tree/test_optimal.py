@@ -209,3 +209,12 @@ def test_a_saved_tree_keeps_its_proof(tmp_path):
 def test_a_bad_parameter_is_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         OptimalTreeClassifier(**bad).fit([[0], [1]], [0, 1])
+
+
+def test_a_floor_on_leaf_weight_is_kept_and_forfeits_the_proof():
+    X, y = np.arange(20.0)[:, None], [1] + [0] * 9 + [1] * 10
+    free, floored = (
+        OptimalTreeClassifier(min_weight_fraction_leaf=f).fit(X, y) for f in (0.05, 0.2)
+    )
+    assert (free.get_n_leaves(), free.is_optimal_) == (3, True)
+    assert ([rule.support for rule in floored.rules()], floored.is_optimal_) == ([10, 10], False)

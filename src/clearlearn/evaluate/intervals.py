@@ -22,10 +22,11 @@ class Estimate:
     influence: Floats
     trials: int  # what a perfect or a zero share rests on
     widening: float = 1.0
+    instability: float = 0.0  # the standard deviation of the score over refits
 
     @property
     def standard_error(self) -> float:
-        return self.widening * spread_of(self.influence)
+        return float(np.hypot(self.widening * spread_of(self.influence), self.instability))
 
     @property
     def critical_value(self) -> float:

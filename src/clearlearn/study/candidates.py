@@ -40,8 +40,17 @@ Learner = Callable[[Lesson], Any]
 
 
 def baseline(lesson: Lesson) -> Any:
-    """The class shares or the mean: a tree of one leaf."""
-    return lesson.teach(_tree_kind(lesson.task)(max_depth=0))
+    """The class shares or the mean: a tree of one leaf.
+
+    For F1 the best blind guess is always the positive class, so that class gets the most weight.
+    """
+    model, positive = _tree_kind(lesson.task)(max_depth=0), lesson.task.target.positive
+    if lesson.task.metric.name == "f1" and positive is not None and np.ptp(lesson.y):
+        counts = np.bincount(lesson.y)
+        model.set_params(
+            class_weight={positive: 1.001 * float(counts[1 - positive] / counts[positive])}
+        )
+    return model.fit(lesson.X, lesson.y)
 
 
 def _tree(lesson: Lesson) -> Any:

@@ -20,6 +20,7 @@ from clearlearn.study.task import Task
 from clearlearn.study.yardstick import Yardstick
 
 _log = logging.getLogger("clearlearn")
+_COMMON_ROWS = 10_000
 _SMALL = 2**15  # cells, below which boosting is faster on one thread
 
 
@@ -33,11 +34,11 @@ class Contest:
     seed: int
 
     def score(self, name: str, learner: Learner) -> Estimate:
-        return self._estimate(name, learner, threads=True)
+        return self._estimate(name, learner, ours=True)
 
     def score_yardstick(self) -> Estimate:
         with threadpool_limits(1 if self.data.matrix.size < _SMALL else thread_count(), "openmp"):
-            return self._estimate(YARDSTICK, Yardstick, threads=False)
+            return self._estimate(YARDSTICK, Yardstick, ours=False)
 
     def final(self, name: str, learner: Learner) -> Any:
         """The model of all rows, with the table's own labels."""
@@ -52,16 +53,25 @@ class Contest:
             X, y, groups = X[rows], y[rows], None if groups is None else groups[rows]
         return Lesson(X, y, groups, self.task, self.plan.tuning, self.seed)
 
-    def _estimate(self, name: str, learner: Learner, threads: bool) -> Estimate:
+    def _estimate(self, name: str, learner: Learner, ours: bool) -> Estimate:
         task, splits, started = self.task, self.plan.splits, count(1)
+        coded = replace(task.target, labels=tuple(range(len(task.target.labels))), dtype="int64")
+        compared = ours and name != BASELINE and not self.plan.forward
+        common = np.random.default_rng(0).permutation(len(task.y))[:_COMMON_ROWS]
+        on_common_rows: list[float] = []
         _log.info("Cross-validating %s", name)
 
         def fit(rows: Indices) -> Any:
             _log.debug("Cross-validating %s: fold %d of %d", name, next(started), len(splits))
-            return (learner if np.ptp(task.y[rows]) else baseline)(self._lesson(rows))
+            model = (learner if np.ptp(task.y[rows]) else baseline)(self._lesson(rows))
+            if compared:
+                seen = out_of_fold(
+                    lambda _: model, self.data, coded, task.y, [(rows, common)], False
+                )
+                on_common_rows.append(task.metric.measure(seen[1])[0])
+            return model
 
-        coded = replace(task.target, labels=tuple(range(len(task.target.labels))), dtype="int64")
-        rows, outcomes = out_of_fold(fit, self.data, coded, task.y, splits, threads)
+        rows, outcomes = out_of_fold(fit, self.data, coded, task.y, splits, threads=ours)
         if name == BASELINE and task.metric.name == "auc":
             # It ranks no row above another. Its folds' shares differ, but that is not a ranking.
             outcomes = replace(outcomes, probabilities=np.ones((len(rows), outcomes.n_classes)))
@@ -72,4 +82,6 @@ class Contest:
             f"{task.metric.title} is undefined: {task.target.name!r} does not vary enough in the "
             "rows that are tested. Use --time none if the rows are sorted by it.",
         )
-        return scored
+        # The saved model may differ from the folds' models as much as they differ from each other.
+        wobble = np.nan_to_num(np.std(sorted(on_common_rows), ddof=1)) if compared else 0.0
+        return replace(scored, instability=float(wobble))

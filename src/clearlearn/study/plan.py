@@ -39,6 +39,10 @@ class Plan:
     description: str
     findings: tuple[Finding, ...]
 
+    @property
+    def forward(self) -> bool:
+        return isinstance(self.tuning, Forward)
+
 
 def make_plan(
     frame: pl.DataFrame,

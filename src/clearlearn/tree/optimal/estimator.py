@@ -1,7 +1,10 @@
 """The optimal tree, as a scikit-learn estimator."""
 
 import math
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from clearlearn.core.estimator import Classifier
 from clearlearn.core.training import Training
@@ -12,6 +15,7 @@ from clearlearn.tree.optimal.assembly import assemble
 from clearlearn.tree.optimal.improving import Incumbent
 from clearlearn.tree.optimal.problem import pose
 from clearlearn.tree.presort import presort
+from clearlearn.tree.pruning import training_cost
 from clearlearn.tree.splitting import GINI
 from clearlearn.tree.structure import Tree
 from clearlearn.tree.tally import tally
@@ -30,6 +34,9 @@ class OptimalTreeClassifier(Classifier[TreeModel], TreeEstimator):
     time_limit : seconds, or None
         When the search has run this long, it returns the best tree so far. That is never worse
         than the greedy tree of the same depth.
+    min_weight_fraction_leaf : float
+        The search cannot honour this limit, so splits that break it are removed afterwards. If any
+        are, the result is the better of that tree and the greedy one, and is not proved optimal.
     smoothing : float
         Blend each node with its parent, as if by this many rows. Above 0, no probability is 0.
     class_weight : dict, "balanced" or None
@@ -50,6 +57,7 @@ class OptimalTreeClassifier(Classifier[TreeModel], TreeEstimator):
         *,
         max_depth: int | None = 3,
         time_limit: float | None = 60,
+        min_weight_fraction_leaf: float = 0.0,
         smoothing: float = 0.0,
         class_weight: Any = None,
         n_jobs: int | None = None,
@@ -68,10 +76,25 @@ class OptimalTreeClassifier(Classifier[TreeModel], TreeEstimator):
             tree, proved = grow(training, growth), True
         else:
             tree, proved = _search(training, growth, seconds)
+        least = self._number("min_weight_fraction_leaf", 0, 0.5)
+        if tree.weight.min() < least * tree.weight[0]:
+            tree, proved = (
+                _with_heavy_leaves(tree, training, replace(growth, min_leaf_weight=least)),
+                False,
+            )
         return TreeModel(training.data.schema, training.target, tree, smoothing, optimal=proved)
 
     def _growth(self, training: Training) -> Growth:
         return Growth(GINI, max_depth=self._limit("max_depth", 0))
+
+
+def _with_heavy_leaves(tree: Tree, training: Training, growth: Growth) -> Tree:
+    keep = np.ones(len(tree), bool)
+    keep[tree.splits.parent[tree.weight < growth.min_leaf_weight * tree.weight[0]]] = False
+    trees = (tree.cut(keep), grow(training, growth))
+    return min(
+        trees, key=lambda t: (training_cost(t, by_error=True)[t.is_leaf].sum().round(12), len(t))
+    )
 
 
 def _search(training: Training, growth: Growth, seconds: float) -> tuple[Tree, bool]:
