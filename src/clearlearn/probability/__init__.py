@@ -1,5 +1,17 @@
-"""Probability and information."""
+"""Distributions, joint tables, maximum likelihood and information."""
 
+from clearlearn.probability.discrete import Bernoulli, Categorical
+from clearlearn.probability.distribution import Estimate
 from clearlearn.probability.information import conditional_entropy, entropy, information_gain
+from clearlearn.probability.normal import MultivariateNormal, Normal
 
-__all__ = ["conditional_entropy", "entropy", "information_gain"]
+__all__ = [
+    "Bernoulli",
+    "Categorical",
+    "Estimate",
+    "MultivariateNormal",
+    "Normal",
+    "conditional_entropy",
+    "entropy",
+    "information_gain",
+]

@@ -1,5 +1,6 @@
 """Entropy and information gain, in bits. Missing values count as one more value."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -45,10 +46,28 @@ def _entropy_of_codes(codes: Indices) -> float:
 
 
 def _codes(values: Any) -> Indices:
+    return levels_and_codes(values)[1]
+
+
+def levels_and_codes(values: Any) -> tuple[list[Any], Indices]:
+    """A column's distinct values in order, and each cell's place among them. Missing is None."""
     array = np.asarray(values, None if hasattr(values, "dtype") else object)
-    require(array.ndim == 1 and len(array), "Entropy needs one column with at least one value.")
+    require(array.ndim == 1 and len(array), "Give one column with at least one value.")
     if array.dtype != object:
-        return np.unique(array, return_inverse=True)[1]
+        distinct, codes = np.unique(array, return_inverse=True)
+        return [_or_none(value) for value in distinct.tolist()], codes
     seen: dict[Any, int] = {}
-    cells = (None if isinstance(v, float) and v != v else v for v in array.tolist())
-    return np.array([seen.setdefault(cell, len(seen)) for cell in cells])
+    codes = np.array([seen.setdefault(cell, len(seen)) for cell in array.tolist()])
+    named = [_or_none(value) for value in seen]
+    places = {level: k for k, level in enumerate(sorted(dict.fromkeys(named), key=_order))}
+    return list(places), np.array([places[level] for level in named])[codes]
+
+
+def _or_none(value: Any) -> Any:
+    # NaN and NaT differ from themselves. Comparing pandas' NA gives NA, which is neither.
+    same = value == value
+    return value if same is True or same is np.True_ else None
+
+
+def _order(level: Any) -> tuple[int, Any]:
+    return (2, 0) if level is None else (0, level) if isinstance(level, Real) else (1, str(level))
