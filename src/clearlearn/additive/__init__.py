@@ -1,0 +1,1 @@
+"""Additive models: a curve or a table per column, and a few two-column tables."""
