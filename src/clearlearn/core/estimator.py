@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_html_repr
 
 from clearlearn.core import gate
 from clearlearn.core.arrays import Floats
@@ -25,21 +27,9 @@ class Estimator(BaseEstimator, Generic[Fitted]):
     """All that a fit learns is in ``model_``; the other fitted attributes are views of it."""
 
     _TAKES_SPARSE: ClassVar[bool] = False
+    _TAKES_TEXT: ClassVar[bool] = False
     model_: Fitted
     n_jobs: int | None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn from an array, or from a frame with categories, dates and missing values.
-
-        Rows with the same ``groups`` value stay together when the estimator tunes itself.
-        """
-        with using_threads(self.n_jobs):
-            self.model_ = self._learn(self._training(X, y, sample_weight, groups))
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class, or the predicted value, for each row."""
-        return self._run(self._fitted.predict, X)
 
     def explain(self, X: Any = None) -> Any:
         """The whole model or, given rows, why each gets its answer. The result prints well."""
@@ -54,6 +44,15 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         if not self._fitted.schema.named:
             raise AttributeError("The estimator was fitted without column names.")
         return np.array(self._fitted.schema.columns, object)
+
+    def _repr_html_(self) -> str:
+        """A notebook shows a fitted model itself. This is the one import that runs upward."""
+        if not hasattr(self, "model_"):
+            return estimator_html_repr(self)
+        return import_module("clearlearn.report.notebook").model_html(self.model_)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _learn(self, training: Training) -> Fitted:
         raise NotImplementedError
@@ -77,7 +76,7 @@ class Estimator(BaseEstimator, Generic[Fitted]):
             isinstance(self, ClassifierMixin),
             getattr(self, "class_weight", None),
         )
-        data = self._supported(gate.learn(X))
+        data = self._supported(gate.learn(X, self._TAKES_TEXT))
         return training_set(data, y, classify, sample_weight, class_weight, groups, known)
 
     def _batch(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Training:
@@ -104,13 +103,13 @@ class Estimator(BaseEstimator, Generic[Fitted]):
     def _supported(self, encoded: Encoded) -> Encoded:
         if encoded.is_sparse and not self._TAKES_SPARSE:
             raise InputError(f"{type(self).__name__} takes no sparse input. Use X.toarray().")
-        return encoded
+        return encoded if encoded.words is None or self._TAKES_TEXT else encoded.without_text()
 
     def _run(self, method: Callable[[Floats], Any], X: Any) -> Any:
         if self.n_jobs is None:
-            return method(self._encode(X).matrix)
+            return method(self._encode(X).rows)
         with using_threads(self.n_jobs):
-            return method(self._encode(X).matrix)
+            return method(self._encode(X).rows)
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn requires."""
@@ -145,7 +144,31 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         return tags
 
 
-class Classifier(ClassifierMixin, Estimator[Fitted]):
+class Supervised(Estimator[Fitted]):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from an array, or from a frame with categories, dates and missing values.
+
+        Rows with the same ``groups`` value stay together when the estimator tunes itself.
+        """
+        with using_threads(self.n_jobs):
+            self.model_ = self._learn(self._training(X, y, sample_weight, groups))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class, or the predicted value, for each row."""
+        return self._run(self._fitted.predict, X)
+
+
+class Unsupervised(Estimator[Fitted]):
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from the rows alone: ``y`` is ignored."""
+        with using_threads(self.n_jobs):
+            data = gate.learn(X)
+            self.model_ = self._learn(self._training(data, np.zeros(len(data)), sample_weight))
+        return self
+
+
+class Classifier(ClassifierMixin, Supervised[Fitted]):
     @property
     def classes_(self) -> np.ndarray:
         return self._fitted.target.classes
@@ -155,5 +178,5 @@ class Classifier(ClassifierMixin, Estimator[Fitted]):
         return self._run(self._fitted.outputs, X)
 
 
-class Regressor(RegressorMixin, Estimator[Fitted]):
+class Regressor(RegressorMixin, Supervised[Fitted]):
     """An estimator of a quantity."""

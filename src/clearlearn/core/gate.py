@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -13,14 +15,16 @@ from clearlearn.core.blocks import parallel_map, row_blocks, using_threads
 from clearlearn.core.dates import PARTS, date_part
 from clearlearn.core.errors import InputError, quoted, require, suggestion
 from clearlearn.core.frames import Cells, Flags, Labels, as_frame, cells_of, plain_numbers
-from clearlearn.core.levels import learn_levels, level_codes, level_name
+from clearlearn.core.levels import learn_levels, level_codes, level_name, respelt_codes
 from clearlearn.core.records import Finding
 from clearlearn.core.schema import Encoded, Feature, Schema
+from clearlearn.core.words import is_free_text, vocabulary, word_counts
 
 
-def learn(X: Any) -> Encoded:
+def learn(X: Any, text: bool | Collection[str] = False) -> Encoded:
     """Learn a schema from training rows, and encode them.
 
+    ``text`` names the columns to read as words. True finds them by their look.
     Infinite values are left to the learner's first pass, which calls ``refuse_infinite``.
     """
     if isinstance(X, Encoded):
@@ -36,7 +40,7 @@ def learn(X: Any) -> Encoded:
     if numbers is not None:
         return Encoded(Schema(tuple(map(Feature, names)), named), _contiguous(numbers))
     columns = {name: cells_of(frame, position) for position, name in enumerate(names)}
-    features = (feature for name, cells in columns.items() for feature in _features_of(name, cells))
+    features = chain.from_iterable(_features_of(*column, text) for column in columns.items())
     return _encode_columns(Schema(tuple(features), named), columns, len(frame))
 
 
@@ -56,6 +60,27 @@ def apply(schema: Schema, X: Any, model_name: str = "the model") -> Encoded:
         encoded = _encode_columns(schema, columns, len(frame))
     refuse_infinite(encoded)
     return encoded
+
+
+def widened(schema: Schema, X: Any) -> Schema:
+    """The schema with the levels and words that are new in these rows, after its own."""
+    frame = as_frame(X)
+    if frame is None:
+        return schema
+    positions, features = _positions(schema, frame, "the model"), []
+    for feature in schema.features:
+        if feature.levels and not feature.part:
+            labels, text = (
+                _as_labels(cells_of(frame, positions[feature.column])),
+                feature.kind == "text",
+            )
+            names = vocabulary(labels) if text else learn_levels(feature.column, labels)
+            new = [name for name in names if name not in feature.codes]
+            if not text:
+                new = list(compress(new, np.isnan(respelt_codes(new, feature.levels))))
+            feature = replace(feature, levels=(*feature.levels, *new))
+        features.append(feature)
+    return replace(schema, features=tuple(features))
 
 
 def refuse_infinite(encoded: Encoded) -> None:
@@ -154,8 +179,11 @@ def _positions(schema: Schema, frame: Any, model_name: str) -> dict[str, int]:
     return positions
 
 
-def _features_of(name: str, cells: Cells) -> list[Feature]:
+def _features_of(name: str, cells: Cells, text: bool | Collection[str]) -> list[Feature]:
     if isinstance(cells, Labels):
+        judged = text is True and is_free_text(cells.values, np.count_nonzero(cells.codes >= 0))
+        if judged or (not isinstance(text, bool) and name in text):
+            return [Feature(name, "text", vocabulary(cells) or ("",))]
         levels = learn_levels(name, cells)
         return [Feature(name, "category", levels or ("",))]
     if isinstance(cells, Flags):
@@ -179,7 +207,15 @@ def _encode_columns(schema: Schema, columns: dict[str, Cells], n_rows: int) -> E
 
     with using_threads(1 if n_rows < _WORTH_THREADS else None):
         findings = parallel_map(fill, range(len(schema.features)))
-    return Encoded(schema, matrix, tuple(chain.from_iterable(findings)))
+    words = _count_words(schema, columns) if schema.texts else None
+    return Encoded(schema, matrix, tuple(chain.from_iterable(findings)), words)
+
+
+def _count_words(schema: Schema, columns: dict[str, Cells]) -> Any:
+    from scipy.sparse import hstack
+
+    texts = (schema.features[j] for j in schema.texts)
+    return hstack([word_counts(_as_labels(columns[f.column]), f.levels) for f in texts], "csr")
 
 
 def _encode(feature: Feature, cells: Cells) -> tuple[Floats, list[Finding]]:
@@ -189,8 +225,10 @@ def _encode(feature: Feature, cells: Cells) -> tuple[Floats, list[Finding]]:
         return date_part(cells, str(feature.part)), []
     if feature.part:
         return date_part(_as_dates(feature, cells), feature.part), []
+    if feature.kind == "text":
+        return np.where(_as_labels(cells).codes < 0, np.nan, 0), []
     if feature.levels:
-        return level_codes(feature, cells if isinstance(cells, Labels) else _as_labels(cells))
+        return level_codes(feature, _as_labels(cells))
     if isinstance(cells, Labels):
         numbers = [_parse(feature, cells, code) for code in range(len(cells.values))]
         return np.array([*numbers, np.nan])[cells.codes], []
@@ -201,7 +239,9 @@ def _numbers(cells: Flags | np.ndarray) -> Floats:
     return cells.values if isinstance(cells, Flags) else cells
 
 
-def _as_labels(cells: Flags | np.ndarray) -> Labels:
+def _as_labels(cells: Cells) -> Labels:
+    if isinstance(cells, Labels):
+        return cells
     numbers = _numbers(cells)
     distinct = np.unique(numbers[~np.isnan(numbers)])
     codes = np.where(np.isnan(numbers), -1, np.searchsorted(distinct, numbers))
@@ -210,7 +250,7 @@ def _as_labels(cells: Flags | np.ndarray) -> Labels:
 
 def _as_dates(feature: Feature, cells: Cells) -> np.ndarray:
     """Dates written year first, which cannot be misread."""
-    labels = cells if isinstance(cells, Labels) else _as_labels(cells)
+    labels = _as_labels(cells)
     try:
         require(all(re.match(r"\d{4}-\d\d-\d\d", str(value)) for value in labels.values), "")
         return np.array([*(str(value)[:19] for value in labels.values), None], "M8[s]")[

@@ -1,6 +1,6 @@
 """What a model knows about its columns: learnt once at fit, saved, and applied unchanged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,17 +10,19 @@ from clearlearn.core.arrays import Codes, Floats, Indices, Mask
 from clearlearn.core.dates import PARTS
 from clearlearn.core.errors import require
 from clearlearn.core.records import CellFormat, Finding
+from clearlearn.core.words import Worded
 
 
 @dataclass(frozen=True)
 class Feature:
     """One input of a learner: a column, or one part of a date column.
 
-    A flag is a true-or-false column. Learners see it as the numbers 1 and 0.
+    A flag is a true-or-false column. Learners see it as the numbers 1 and 0. A text's
+    levels are its words; its cell is 0 or missing, and the words are counted beside the matrix.
     """
 
     column: str
-    kind: Literal["number", "flag", "category"] = "number"
+    kind: Literal["number", "flag", "category", "text"] = "number"
     levels: tuple[str, ...] = ()
     part: str | None = None
     span: tuple[float, ...] = ()  # the training range, where the main job has recorded it
@@ -33,12 +35,17 @@ class Feature:
     def codes(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
+    def word_name(self, word: str) -> str:
+        return f'"{word}" in {self.name}'
+
     def decode(self, value: float) -> float | str | None:
         """An encoded value as the user knows it. None is missing."""
         if np.isnan(value):
             return None
         if self.kind == "number":
             return float(value)
+        if self.kind == "text":
+            return "some text"
         return self.levels[int(value)] if self.levels else str(bool(value)).lower()
 
 
@@ -64,6 +71,21 @@ class Schema:
         return np.array([feature.kind == "flag" for feature in self.features])
 
     @cached_property
+    def texts(self) -> dict[int, slice]:
+        """For each text feature, its columns in the word counts."""
+        spans, end = {}, 0
+        for j, feature in enumerate(self.features):
+            if feature.kind == "text":
+                spans[j] = slice(end, end := end + len(feature.levels))
+        return spans
+
+    @cached_property
+    def word_names(self) -> list[str]:
+        """What each column of the word counts is called."""
+        texts = (self.features[j] for j in self.texts)
+        return [text.word_name(word) for text in texts for word in text.levels]
+
+    @cached_property
     def numeric(self) -> bool:
         """Whether a bare array of numbers can stand for a table."""
         return not any(feature.levels or feature.part for feature in self.features)
@@ -77,7 +99,9 @@ class Schema:
         """Refuse a schema that no fit could have made."""
         require(len(self.features) > 0, "it has no columns")
         for feature in self.features:
-            require((feature.kind == "category") == bool(feature.levels), "levels are misplaced")
+            levelled = feature.kind in ("category", "text")
+            require(levelled == bool(feature.levels), "levels are misplaced")
+            require(len(feature.codes) == len(feature.levels), "levels repeat")
             require(feature.part is None or PARTS.get(feature.part) == feature.levels, "bad date")
             require(len(feature.span) in (0, 2), "a range is malformed")
 
@@ -92,6 +116,12 @@ class Encoded:
     schema: Schema
     matrix: Any
     findings: tuple[Finding, ...] = ()
+    words: Any = None  # rows × words, sparse, if the schema has text
+
+    @property
+    def rows(self) -> Any:
+        """What a model's methods take: the matrix, with the word counts if there are any."""
+        return self.matrix if self.words is None else Worded(self.matrix, self.words)
 
     @property
     def is_sparse(self) -> bool:
@@ -103,11 +133,22 @@ class Encoded:
     def __getitem__(self, rows: Indices) -> "Encoded":
         if self.is_sparse:
             return Encoded(self.schema, self.matrix[rows])
+        words = None if self.words is None else self.words[rows]
         if self.matrix.flags.c_contiguous:
-            return Encoded(self.schema, self.matrix.take(rows, axis=0))
-        return Encoded(self.schema, self.matrix.T.take(rows, axis=1).T)
+            return Encoded(self.schema, self.matrix.take(rows, axis=0), (), words)
+        return Encoded(self.schema, self.matrix.T.take(rows, axis=1).T, (), words)
 
     def only(self, features: list[int]) -> "Encoded":
         """The same rows with fewer features."""
-        schema = Schema(tuple(self.schema.features[j] for j in features), self.schema.named)
-        return Encoded(schema, self.matrix.T.take(features, axis=0).T)
+        schema = replace(self.schema, features=tuple(self.schema.features[j] for j in features))
+        spans = tuple(self.schema.texts[j] for j in features if j in self.schema.texts)
+        words = self.words[:, np.r_[spans]] if spans else None
+        return Encoded(schema, self.matrix.T.take(features, axis=0).T, (), words)
+
+    def without_text(self) -> "Encoded":
+        """If all is text, one empty column stands in."""
+        plain = [j for j in range(self.matrix.shape[1]) if j not in self.schema.texts]
+        if plain:
+            return self if self.words is None else self.only(plain)
+        empty = Feature(self.schema.columns[0], "category", ("",))
+        return Encoded(replace(self.schema, features=(empty,)), np.full((len(self), 1), np.nan))

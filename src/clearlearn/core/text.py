@@ -42,6 +42,11 @@ def rounded(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
+def signed(value: float) -> str:
+    """A rounded number with its sign."""
+    return "+" * bool(value > 0) + rounded(value + 0.0)
+
+
 def aligned(rows: Iterable[Sequence[str]], left: int = 1) -> list[str]:
     """Lines of a table. The first ``left`` columns are text; the rest align on the right."""
     table = [[inert(cell) for cell in row] for row in rows]

@@ -1,6 +1,7 @@
 """The first pass over the rows: which terms there are, with their means and spreads."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +23,16 @@ def learn_terms(training: Training, drop_reference: bool, intercept: bool) -> Te
     """
     matrix, n_levels = training.data.matrix, training.data.schema.n_levels
     total = training.total_weight
-    mean, spread, missing = (_sparse_moments if training.data.is_sparse else _moments)(
-        training, total
-    )
+    moments = _sparse_moments if training.data.is_sparse else _moments
+    mean, spread, missing = moments(training, total, matrix)
+    texts = training.data.schema.texts
+    levelled = n_levels > 0
+    missing[list(texts)], levelled[list(texts)] = 0, False  # a missing text has no words
     numbers, gaps = np.flatnonzero(n_levels == 0), np.flatnonzero(missing > 0)
     feature, level = [numbers, gaps], [np.full(len(numbers), NUMBER), np.full(len(gaps), MISSING)]
     shares = [missing[gaps] / total]
     reference = np.full(len(n_levels), -1, np.int32)
-    for position, j in enumerate(np.flatnonzero(n_levels)):
+    for position, j in enumerate(np.flatnonzero(levelled)):
         weights = np.bincount(slots_of(matrix[:, j], True), training.weights)[1:]
         seen = np.flatnonzero(weights)
         if drop_reference and len(seen) and (intercept or position):
@@ -37,15 +40,26 @@ def learn_terms(training: Training, drop_reference: bool, intercept: bool) -> Te
         feature.append(np.full(len(seen), j))
         level.append(seen)
         shares.append(weights[seen] / total)
-    features, levels, share = np.concatenate(feature), np.concatenate(level), np.concatenate(shares)
+    share = np.concatenate(shares)
+    means, spreads = [mean[numbers], share], [spread[numbers], np.sqrt(np.abs(share * (1 - share)))]
+    if texts:
+        mean, spread, _ = _sparse_moments(training, total, training.data.words)
+    for j, span in texts.items():
+        seen = np.flatnonzero(mean[span])
+        feature.append(np.full(len(seen), j))
+        level.append(seen)
+        means.append(mean[span][seen])
+        spreads.append(spread[span][seen])
+    features, levels = np.concatenate(feature), np.concatenate(level)
     order = np.lexsort((levels, levels == MISSING, features))
     return Terms(
         features[order].astype(np.int32),
         levels[order].astype(np.int32),
-        np.append(mean[numbers], share)[order],
-        np.append(spread[numbers], np.sqrt(np.abs(share * (1 - share))))[order],
+        np.concatenate(means)[order],
+        np.concatenate(spreads)[order],
         reference,
         intercept,
+        tuple(texts),
     )
 
 
@@ -66,8 +80,8 @@ def updated_terms(terms: Terms, weight: float, batch: Training) -> Terms:
     return replace(terms, mean=terms.mean + share * step, spread=np.sqrt(variance.clip(0)))
 
 
-def _sparse_moments(training: Training, total: float) -> tuple[Floats, Floats, Floats]:
-    matrix, sums = training.data.matrix, np.zeros((4, training.data.matrix.shape[1]))
+def _sparse_moments(training: Training, total: float, matrix: Any) -> tuple[Floats, Floats, Floats]:
+    sums = np.zeros((4, matrix.shape[1]))
     weights = np.ones(len(training)) if training.weights is None else training.weights
     _add_sparse_moments(matrix.indptr, matrix.indices, matrix.data, weights, sums)
     origin, filled, first, second = sums
@@ -85,13 +99,12 @@ def _refuse_overflow(training: Training, squares: Floats) -> None:
         raise InputError(f"Column {name!r} holds numbers too large to square. Rescale it.")
 
 
-def _moments(training: Training, total: float) -> tuple[Floats, Floats, Floats]:
+def _moments(training: Training, total: float, matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """Each column's mean and standard deviation where it is known, and its missing weight.
 
     Sums are taken about one of the column's own values, so an offset costs no digits and a constant
     column has a spread of exactly 0.
     """
-    matrix = training.data.matrix
     origin, cells = matrix[0].copy(), flat(matrix)
     for j in np.flatnonzero(np.isnan(origin)):
         origin[j] = matrix[np.isnan(matrix[:, j]).argmin(), j]

@@ -180,5 +180,5 @@ class Design:
             for (j, _), lookup in zip(self.groups, self._lookups, strict=True)
         ])  # fmt: skip
         starts = np.append(0, np.cumsum(np.count_nonzero(on >= 0, axis=1))).astype(np.int32)
-        shape = (len(on), self.n_params - self.n_dense)
+        shape = (len(on), sum(len(own) for _, own in self.groups))
         return csr_array((np.ones(starts[-1]), on[on >= 0], starts), shape=shape)

@@ -1,4 +1,4 @@
-"""A linear model in words: its coefficients, and the parts of one row's score."""
+"""A linear model in words: its coefficients."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted
 from clearlearn.core.target import Label
-from clearlearn.core.text import Printable, aligned, inert, rounded
+from clearlearn.core.text import Printable, aligned, inert, rounded, signed
 
 _MOST_CLASSES = 5
 
@@ -46,9 +46,9 @@ class LinearExplanation(Printable):
             if len(self.outputs) > 1
             else ["Coefficient"]
         )
-        rows = [(self.terms[t], *map(_signed, self.coefficients[some, t])) for t in shown]
+        rows = [(self.terms[t], *map(signed, self.coefficients[some, t])) for t in shown]
         table = aligned(
-            [("Term", *heads), *rows, ("(intercept)", *map(_signed, self.intercept[some]))]
+            [("Term", *heads), *rows, ("(intercept)", *map(signed, self.intercept[some]))]
         )
         notes = []
         if len(shown) < len(self.terms):
@@ -77,33 +77,3 @@ class LinearExplanation(Printable):
             f"A {kind} regression for {target}{penalty}.\n"
             f"Each unit or level adds its coefficient to {adds_to}."
         )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Contributions(Printable):
-    """One row's score: ``base``, the mean over the training rows, plus each feature's part."""
-
-    prediction: Label
-    outputs: tuple[Label, ...]
-    score: Floats  # per output
-    base: Floats
-    features: tuple[str, ...]
-    values: tuple[float | str | None, ...]
-    parts: Floats  # outputs × features
-
-    def __str__(self) -> str:
-        k = int(self.score.argmax())
-        rows = [("(typical row)", rounded(self.base[k]))]
-        for j in np.argsort(-np.abs(self.parts[k]), stable=True):
-            value = "missing" if self.values[j] is None else str(self.values[j]).removesuffix(".0")
-            rows.append((f"{self.features[j]} = {value}", _signed(self.parts[k, j])))
-        total = "total"
-        if self.outputs:
-            total = f"{'log odds' if len(self.outputs) == 1 else 'score'} of {self.outputs[k]}"
-        answer = inert(self.prediction) if self.outputs else rounded(float(self.prediction))
-        lines = aligned([*rows, (total, rounded(self.score[k]))])
-        return "\n".join([f"Predicts {answer}", *(f"  {line}" for line in lines)])
-
-
-def _signed(value: float) -> str:
-    return "+" * bool(value > 0) + rounded(value + 0.0)

@@ -19,6 +19,7 @@ from clearlearn.linear.row_space import RowSpaceDesign
 from clearlearn.linear.sparse import SparseDesign
 from clearlearn.linear.summary import Evidence
 from clearlearn.linear.terms import Terms
+from clearlearn.linear.text import TextDesign
 from clearlearn.linear.tuning import best_penalty, penalty_path
 from clearlearn.optimize.history import Minimum
 
@@ -50,6 +51,8 @@ def design_for(
         terms = learn_terms(
             training, drop_reference=options.penalty == 0, intercept=options.intercept
         )
+    if terms.texts:
+        return TextDesign(training, terms, options)
     plain_ridge = options.penalty != 0 and not options.sparsifies and not options.descends
     wide = reduce and plain_ridge and len(terms.numbers) > len(training)
     kind = SparseDesign if training.data.is_sparse else RowSpaceDesign if wide else Design

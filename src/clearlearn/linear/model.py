@@ -8,10 +8,12 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks
+from clearlearn.core.contributions import Contributions, list_contributions, scored_labels
 from clearlearn.core.errors import require
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing
-from clearlearn.linear.explanations import Contributions, LinearExplanation
+from clearlearn.core.words import Worded
+from clearlearn.linear.explanations import LinearExplanation
 from clearlearn.linear.summary import Evidence
 from clearlearn.linear.terms import MISSING, Terms, slots_of
 from clearlearn.optimize.history import History
@@ -58,6 +60,8 @@ class LinearModel(Model):
 
     def scores(self, matrix: Any) -> Floats:
         """Outputs × rows: the predicted value, or the log odds."""
+        if isinstance(matrix, Worded):
+            return self.scores(matrix.plain) + (matrix.counts @ self._per_word.T).T
         if not isinstance(matrix, np.ndarray):
             means, slopes = self._numbers
             return (matrix @ slopes.T + (self.centre - slopes @ means)).T
@@ -79,10 +83,12 @@ class LinearModel(Model):
         for j, own in self.terms.indicators.items():
             effects, shares = self.coefficients[:, own], self.terms.mean[own]
             variance[j] += max(0, (effects**2 @ shares - (effects @ shares) ** 2).max())
+        words = self.terms.words
+        np.add.at(variance, self.terms.feature[words], (shift * self.terms.spread)[words] ** 2)
         features = self.schema.features
         return LinearExplanation(
             self.target.name,
-            self._output_labels,
+            scored_labels(self),
             self.intercept,
             tuple(names),
             self.coefficients,
@@ -95,8 +101,9 @@ class LinearModel(Model):
             self.penalty,
         )
 
-    def explain_rows(self, matrix: Any) -> Listing[Contributions]:
-        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    def explain_rows(self, rows: Any) -> Listing[Contributions]:
+        rows = rows.toarray() if hasattr(rows, "toarray") else rows
+        matrix = rows.plain if isinstance(rows, Worded) else rows
         means, slopes = self._numbers
         parts = np.nan_to_num(matrix - means)[None] * slopes[:, None, :]
         typical = self.centre.copy()
@@ -105,22 +112,14 @@ class LinearModel(Model):
             usual = self.coefficients[:, own] @ self.terms.mean[own]
             parts[:, :, j] += self._effect(j, effects, matrix) - usual[:, None]
             typical += usual
-        scores, names = self.scores(matrix), tuple(feature.name for feature in self.schema.features)
-        answers = self.predict(matrix).tolist()
-        return Listing(
-            Contributions(
-                answers[i], self._output_labels, scores[:, i], typical, names,
-                tuple(f.decode(value) for f, value in zip(self.schema.features, row, strict=True)),
-                parts[:, i],
-            )
-            for i, row in enumerate(matrix)
-        )  # fmt: skip
+        start = "typical row, no words" if self.terms.texts else "typical row"
+        return list_contributions(self, rows, typical, parts, self._per_word, start)
 
     def check(self) -> None:
         super().check()
         self.terms.check(self.schema)
         require(len(self.target.labels) != 1, "it has one class")
-        outputs = len(self._output_labels) or 1
+        outputs = len(scored_labels(self)) or 1
         require(self.coefficients.shape == (outputs, len(self.terms)), "coefficients are misshapen")
         self.evidence.check(max(1, len(self.target.labels) - 1), len(self.terms))
         steps = self.history.steps
@@ -131,10 +130,12 @@ class LinearModel(Model):
             np.isfinite(self.coefficients).all() and np.isfinite(self.centre).all(), "not finite"
         )
 
-    @property
-    def _output_labels(self) -> tuple:
-        labels = self.target.labels
-        return labels[1:] if len(labels) == 2 else labels
+    @cached_property
+    def _per_word(self) -> Floats:
+        """Outputs × the columns of the word counts."""
+        table = np.zeros((len(self.centre), self.schema.n_levels[list(self.terms.texts)].sum()))
+        table[:, self.terms.word_columns(self.schema)] = self.coefficients[:, self.terms.words]
+        return table
 
     @cached_property
     def _numbers(self) -> tuple[Floats, Floats]:

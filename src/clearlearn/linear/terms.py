@@ -1,11 +1,11 @@
-"""What gets a coefficient: each number, each level, and each feature's "is missing"."""
+"""What gets a coefficient: each number, level and word, and each feature's "is missing"."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.arrays import Codes, Floats, Indices, Mask
 from clearlearn.core.errors import require
 from clearlearn.core.schema import Feature, Schema
 
@@ -21,11 +21,12 @@ class Terms:
     """
 
     feature: Codes
-    level: Codes  # a level's code, NUMBER or MISSING
+    level: Codes  # a level's or a word's code, NUMBER or MISSING
     mean: Floats  # over the training rows; for an indicator, its share
     spread: Floats  # the standard deviation
     reference: Codes  # per feature: the level that has no term because it is the base, or -1
     intercept: bool
+    texts: tuple[int, ...] = ()  # the features whose terms are word counts
 
     def __len__(self) -> int:
         return len(self.feature)
@@ -37,9 +38,23 @@ class Terms:
     @cached_property
     def indicators(self) -> dict[int, Indices]:
         """For each feature that has any, its terms for levels and for missing."""
-        terms = np.flatnonzero(self.level != NUMBER)
+        terms = np.flatnonzero((self.level != NUMBER) & ~self._is_word)
         features, starts = np.unique(self.feature[terms], return_index=True)
         return dict(zip(features.tolist(), np.split(terms, starts[1:]), strict=False))
+
+    @cached_property
+    def words(self) -> Indices:
+        return np.flatnonzero(self._is_word)
+
+    @cached_property
+    def _is_word(self) -> Mask:
+        return np.isin(self.feature, self.texts) if self.texts else np.zeros(len(self), bool)
+
+    def word_columns(self, schema: Schema) -> Indices:
+        """Where each word's term is in the word counts."""
+        starts = np.zeros(len(schema.features), np.int64)
+        starts[list(schema.texts)] = [span.start for span in schema.texts.values()]
+        return starts[self.feature[self.words]] + self.level[self.words]
 
     def names(self, schema: Schema) -> list[str]:
         pairs = zip(self.feature.tolist(), self.level.tolist(), strict=True)
@@ -67,6 +82,8 @@ class Terms:
         require(((self.reference >= -1) & (self.reference < n_levels)).all(), "no such level")
         require(((self.feature >= 0) & (self.feature < len(n_levels))).all(), "no such column")
         require((np.diff(self.feature) >= 0).all(), "the terms are out of order")
+        require(self.texts == tuple(schema.texts), "the text columns are misplaced")
+        require((self.level[self.words] >= 0).all(), "no such word")
         lowest = np.where(n_levels[self.feature] > 0, MISSING, NUMBER)
         require(
             ((self.level >= lowest) & (self.level < n_levels[self.feature])).all(), "no such level"
@@ -81,6 +98,8 @@ def slots_of(values: Floats, is_category: bool) -> Indices:
 def _name(feature: Feature, level: int) -> str:
     if level == NUMBER:
         return feature.name
+    if feature.kind == "text":
+        return feature.word_name(feature.levels[level])
     return (
         f"{feature.name} is missing"
         if level == MISSING

@@ -1,0 +1,1 @@
+"""Naive Bayes: ``tally`` counts, ``model`` turns counts into probabilities, ``tuning`` tunes."""
