@@ -1,0 +1,1 @@
+"""Strange rows, and the cells that make them so."""

@@ -1,0 +1,1 @@
+"""Groups without labels: k-means, and Gaussian mixtures fitted by EM."""

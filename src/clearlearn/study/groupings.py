@@ -1,0 +1,130 @@
+"""What ``cluster`` and ``anomalies`` found, as plain data."""
+
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearlearn.anomaly.reasons import Verdict
+from clearlearn.cluster.profiles import Profile
+from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.errors import counted
+from clearlearn.core.records import Finding
+from clearlearn.core.text import Printable, aligned, inert, rounded
+from clearlearn.study.roles import Role
+
+_MOST_CLUSTERS, _MOST_ROWS = 30, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """Up to 3,000 rows on the two axes along which the scaled table varies most."""
+
+    rows: Indices  # positions in the frame
+    points: Floats  # rows × 2
+    shares: tuple[float, float]  # of the variance, per axis
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Annotated(Printable):
+    source: str
+    frame: pl.DataFrame  # the typed table, with the new columns last
+    cells: pl.DataFrame  # the same, with the table's cells as they were written
+    model: Any  # the fitted estimator
+    columns: tuple[Role, ...]
+    findings: tuple[Finding, ...]
+    map: Map
+
+    @property
+    def rows(self) -> int:
+        return len(self.frame)
+
+    def to_html(self, rows: bool = False) -> str:
+        """One self-contained page. It shows no rows of the table, unless ``rows`` is true."""
+        page = "clustering_page" if isinstance(self, Clustering) else "anomalies_page"
+        return getattr(import_module("clearlearn.report.pages"), page)(self, rows)
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``--json`` prints."""
+        return {
+            "rows": self.rows,
+            "columns": [asdict(role) | {"used": role.used} for role in self.columns],
+            "findings": [asdict(finding) for finding in self.findings],
+        }
+
+    def _heading(self, outcome: str) -> str:
+        used = counted(sum(role.used for role in self.columns), "column")
+        return inert(f"{self.source}: {outcome} in {counted(self.rows, 'row')}, from {used}.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clustering(_Annotated):
+    """Clusters are numbered from 0, the largest first."""
+
+    labels: Codes
+    clusters: tuple[Profile, ...]
+    silhouette: float | None  # from −1 to 1; None for one cluster
+    tried: dict[int, float]  # the silhouette of each k, if k was chosen here
+    verdict: str  # in words: how k came about, and how distinct the clusters are
+
+    @property
+    def k(self) -> int:
+        return len(self.clusters)
+
+    def __str__(self) -> str:
+        lines = [self._heading(counted(self.k, "cluster")), self.verdict]
+        if self.k > 1:
+            lines += ["", *(profile.words() for profile in self.clusters[:_MOST_CLUSTERS])]
+        if self.k > _MOST_CLUSTERS:
+            lines.append(f"and {self.k - _MOST_CLUSTERS:,} more, which --json lists")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {
+            "k": self.k,
+            "silhouette": self.silhouette,
+            "tried": [{"k": k, "silhouette": score} for k, score in self.tried.items()],
+            "clusters": [asdict(profile) for profile in self.clusters],
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Anomalies(_Annotated):
+    """A row is flagged if its score is above the threshold."""
+
+    scores: Floats
+    threshold: float
+    strangest: dict[str, Verdict]  # up to 100 flagged rows by place ("row 7"), strangest first
+    blamed: dict[str, int]  # how many flagged rows have each column as their first reason
+
+    @property
+    def flagged(self) -> int:
+        return int(np.count_nonzero(self.scores > self.threshold))
+
+    def __str__(self) -> str:
+        outcome = "1 anomaly" if self.flagged == 1 else f"{self.flagged or 0:,} anomalies"
+        limit = f"A score above {rounded(self.threshold, 3)} is flagged"
+        lines = [self._heading(outcome), f"{limit}; the highest is {rounded(self.scores.max(), 3)}."]
+        shown = list(self.strangest.items())[:_MOST_ROWS]
+        if shown:
+            table = [(place, rounded(v.score, 3), v.reason) for place, v in shown]
+            lines += ["", *aligned([("Where", "Score", "Reason"), *table], left=3)]
+        if self.flagged > len(shown):
+            lines.append(f"and {self.flagged - len(shown):,} more")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {
+            "anomalies": self.flagged,
+            "threshold": self.threshold,
+            "blamed": self.blamed,
+            "strangest": [
+                {"where": place, "score": verdict.score, "reason": verdict.reason}
+                for place, verdict in self.strangest.items()
+            ],
+        }
