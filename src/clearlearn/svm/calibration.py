@@ -1,0 +1,76 @@
+"""From scores to probabilities whose largest is always the predicted class.
+
+Platt's (1999) sigmoid has an offset, so it can contradict the score's sign. Here each side of zero
+has a slope of its own instead: that allows for unequal classes, and keeps ½ at the boundary.
+"""
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats, Indices, Mask
+from clearlearn.core.kernel import kernel
+
+_MOST_ROWS = 20_000
+
+
+def two_slopes(scores: Floats, positive: Mask, weights: Floats) -> tuple[float, float]:
+    """The log odds per unit of score, below zero and above."""
+    pairs, y, above = np.zeros((len(scores), 2)), positive.astype(np.int64), scores > 0
+    pairs[:, 1] = scores
+    return one_slope(pairs, y, weights * ~above), one_slope(pairs, y, weights * above)
+
+
+def one_slope(scores: Floats, y: Indices, weights: Floats) -> float:
+    """The a for which softmax(a × scores) is likeliest."""
+    rows = np.flatnonzero(weights)
+    if len(rows) > _MOST_ROWS:
+        rows = rows[np.random.default_rng(0).integers(len(rows), size=_MOST_ROWS)]
+    return _likeliest_slope(scores, y, weights, rows)
+
+
+def log_odds(scores: Floats, slopes: Floats) -> Floats:
+    """Of rows × contests scores, with contests × 2 slopes."""
+    return scores * np.where(scores > 0, slopes[:, 1], slopes[:, 0])
+
+
+def agreeing(probabilities: Floats, winners: Indices) -> Floats:
+    """Where other classes reach the winner's probability, they all share it, the winner first."""
+    rows = np.flatnonzero(probabilities.argmax(axis=1) != winners)
+    if len(rows):
+        p, own = probabilities[rows], (np.arange(len(rows)), winners[rows])
+        rivals = p >= p[own][:, None]
+        p = np.where(rivals, np.mean(p, axis=1, where=rivals, keepdims=True), p)
+        p[own] *= 1 + 1e-9
+        probabilities[rows] = p / p.sum(axis=1, keepdims=True)
+    return probabilities
+
+
+@kernel()
+def _likeliest_slope(scores: Floats, y: Indices, weights: Floats, rows: Indices) -> float:
+    """Newton's method in a bracket. Labels are doubted by Laplace's rule, to keep it finite."""
+    n_classes, doubt = scores.shape[1], 2 / (len(rows) + 2)
+    slope, least, short, long = 0.0, 0.0, 0.0, np.inf
+    for step in range(50):
+        gradient, curvature, total = 0.0, 0.0, 0.0
+        for i in rows:
+            row, top, mean = scores[i], -np.inf, 0.0
+            for score in row:
+                top, mean = max(top, score), mean + score / n_classes
+            mass, first, second = 0.0, 0.0, 0.0
+            for score in row:
+                gap = score - top
+                odds = np.exp(slope * gap) if gap < 0 else 1.0
+                mass, first, second = mass + odds, first + odds * gap, second + odds * gap * gap
+            wanted = (1 - doubt) * row[y[i]] + doubt * mean - top
+            gradient += weights[i] * (first / mass - wanted)
+            curvature += weights[i] * (second / mass - (first / mass) ** 2)
+            total += weights[i]
+        if not curvature > 0:
+            return slope if step else 1.0
+        if step == 0:  # scores that rank worse than chance still keep their order
+            least = 1e-3 * np.sqrt(total / curvature)
+        short, long = (slope, long) if gradient < 0 else (short, slope)
+        guess = slope - gradient / curvature
+        if long == 0 or abs(guess - slope) <= 1e-4 * slope:
+            return max(guess, least)
+        slope = guess if short < guess < long else (short + long) / 2
+    return max(slope, least)

@@ -1,0 +1,211 @@
+"""From training rows to a fitted machine: pose each dual problem, solve it, keep the support."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.blocks import parallel_map, thread_count, using_threads
+from clearlearn.core.errors import require
+from clearlearn.core.training import Training
+from clearlearn.evaluate.folds import assign_folds
+from clearlearn.linear.census import learn_terms
+from clearlearn.svm import calibration, contests, decomposition, primal
+from clearlearn.svm.cache import CACHE_BYTES
+from clearlearn.svm.dual import Dual, Solution
+from clearlearn.svm.kernels import Kernel, Sample
+from clearlearn.svm.model import SupportVectorModel
+from clearlearn.svm.space import Space
+
+_CALIBRATION_FOLDS = 5
+_TRIAL_STEPS = 100  # per row
+
+
+@dataclass(frozen=True)
+class Options:
+    kernel: Any
+    gamma: float | str
+    degree: int
+    coef0: float
+    C: float
+    tol: float
+    most_steps: int | None
+    standardize: bool
+    epsilon: float = 0.0
+    probability: bool = False
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class _Machine:
+    rows: Indices  # its support vectors
+    beta: Floats
+    bias: float
+    weights: Floats
+    slopes: tuple[float, float]
+    objective: float
+    steps: int
+    converged: bool
+
+
+def fit(training: Training, options: Options) -> SupportVectorModel:
+    space, sample = _prepared(training, options)
+    kernel, weights = sample.kernel, training.weights
+    weights = np.ones(len(training)) if weights is None else weights
+    learn = _classifiers if training.n_classes else _regressor
+    machines = learn(training, sample, weights, options)
+    del sample
+    classes = training.y if training.n_classes else np.zeros(len(training), np.int64)
+    support, coefficients = _gathered(machines, classes, training.n_classes)
+    given = kernel.name == "precomputed"
+    return SupportVectorModel(
+        training.data.schema, training.target, space, kernel, options.C,
+        support if training.given_rows is None else training.given_rows[support],
+        np.bincount(classes[support], minlength=training.n_classes or 1),
+        np.empty((len(support), 0)) if given else training.data.matrix[support],
+        coefficients,
+        np.array([machine.bias for machine in machines]),
+        np.array([machine.weights for machine in machines]),
+        np.array([machine.slopes for machine in machines]),
+        np.array([machine.objective for machine in machines]),
+        np.array([machine.steps for machine in machines]),
+        all(machine.converged for machine in machines),
+    )  # fmt: skip
+
+
+def _prepared(training: Training, options: Options) -> tuple[Space, Sample]:
+    """Centring changes no answer of a linear or RBF machine, and saves an offset's digits."""
+    counted = replace(training, weights=training.repeats)
+    terms, matrix = learn_terms(counted, drop_reference=False, intercept=True), training.data.matrix
+    centred = options.standardize or options.kernel != "poly"
+    space = Space.for_rows(terms, len(training), centred, options.standardize)
+    kernel = Kernel(options.kernel, _gamma(space, options), options.degree, options.coef0)
+    if kernel.name != "precomputed":
+        return space, Sample.of(kernel, space.points(matrix, training.data.schema))
+    require(len(terms.numbers) == len(terms), "A precomputed kernel cannot hold NaN or text.")
+    table = matrix if training.given_rows is None else matrix[:, training.given_rows]
+    return space, Sample.listed(kernel, np.arange(len(matrix)), table)
+
+
+def _gamma(space: Space, options: Options) -> float:
+    """For plain numbers, "scale" is 1 / (columns × the variance of all cells together)."""
+    if not isinstance(options.gamma, str):
+        return options.gamma
+    if options.gamma == "auto":
+        return 1 / max(1, len(space.order))
+    variance, terms = space.variance, space.terms
+    if not space.scaled and len(terms.numbers) == len(terms):
+        apart = terms.mean - terms.mean.sum() / len(terms)
+        variance += float(apart @ apart)
+    return 1 / variance if variance > 1e-300 else 1.0
+
+
+def _regressor(
+    training: Training, sample: Sample, weights: Floats, options: Options
+) -> list[_Machine]:
+    """Scaling C, ε and the tolerance together is the same as standardising the target."""
+    shares = weights / weights.sum()
+    mean = float(shares @ training.y)
+    y = training.y - mean
+    spread = float(np.sqrt(shares @ y**2))
+    require(np.isfinite(spread), "y holds numbers too large to square. Rescale it.")
+    unit = spread if options.standardize and spread else 1.0
+    tol = max(options.tol * min(unit, spread or 1.0), 1e-12 * spread)
+    high = options.C * unit * weights
+    found = _solved(Dual(y, -high, high, options.epsilon * unit, tol), sample, options)
+    found = replace(found, intercept=found.intercept + mean)
+    return [_machine(found, np.arange(len(y)), sample, (1.0, 1.0))]
+
+
+def _classifiers(
+    training: Training, sample: Sample, weights: Floats, options: Options
+) -> list[_Machine]:
+    sizes = np.bincount(training.y, minlength=training.n_classes)
+    members = np.split(np.argsort(training.y, kind="stable"), sizes.cumsum()[:-1])
+    fold = None
+    if options.probability:
+        fold = assign_folds(_CALIBRATION_FOLDS, training.y, training.groups, options.seed)
+
+    def contest(sides: tuple[int, int]) -> _Machine:
+        rows, own = np.arange(len(training)), sample
+        if training.n_classes > 2:
+            rows = np.concatenate([members[side] for side in sides])
+            own = sample[rows]
+        positive = training.y[rows] == sides[0]
+        y, bound = positive * 2.0 - 1, options.C * weights[rows]
+        dual = Dual(y, bound * positive - bound, bound * positive, 0.0, max(options.tol, 1e-12))
+        found = _solved(dual, own, options)
+        scores = found.scores if fold is None else _held_out(dual, own, fold[rows], found, options)
+        return _machine(found, rows, own, calibration.two_slopes(scores, positive, weights[rows]))
+
+    # Small contests run side by side, as many as their caches allow. Large ones share the threads.
+    largest = int(np.sort(sizes)[-2:].sum())
+    at_once = min(thread_count(), CACHE_BYTES // (8 * largest * (largest // 2 + 512)))
+    every = list(zip(*contests.pairs(training.n_classes), strict=True))
+    if at_once < 2 or len(every) == 1 or largest < 300:
+        return [contest(sides) for sides in every]
+    with using_threads(at_once):
+        return parallel_map(contest, every)
+
+
+def _solved(dual: Dual, sample: Sample, options: Options) -> Solution:
+    n, limit = len(sample), options.most_steps
+    if not (dual.high.any() and dual.low.any()):  # weights of zero have left one class, or none
+        side = float(np.sign(dual.y.sum()))
+        return Solution(np.zeros(n), side, np.full(n, side), 0.0, 0, True)
+    if sample.kernel.name != "linear":
+        return decomposition.solve(dual, sample, limit or max(10**7, 1000 * n))
+    if n <= max(decomposition.BLOCK, 2 * sample.points.dense.shape[1]):
+        # With few rows SMO is quicker, unless a large C or unequal units make it crawl.
+        found = decomposition.solve(dual, sample, min(limit or 2**62, _TRIAL_STEPS * n))
+        if found.converged or found.steps == limit:
+            return found
+    return primal.solve(dual, sample.points, min(limit or 2**62, primal.MOST_STEPS))
+
+
+def _held_out(
+    dual: Dual, sample: Sample, fold: Indices, whole: Solution, options: Options
+) -> Floats:
+    """Each row's score from a machine that did not see it, if both classes remain without it."""
+    scores = whole.scores.copy()
+    for k in np.unique(fold):
+        train, test = np.flatnonzero(fold != k), np.flatnonzero(fold == k)
+        if len(train) and np.ptp(dual.y[train]):
+            found = _solved(dual[train], sample[train], options)
+            if found.weights is None:
+                support = np.flatnonzero(found.beta)
+                scores[test] = sample[test].sums(sample[train[support]], found.beta[support])
+            else:
+                scores[test] = sample.points[test].times(found.weights)
+            scores[test] += found.intercept
+    return scores
+
+
+def _machine(
+    found: Solution, rows: Indices, sample: Sample, slopes: tuple[float, float]
+) -> _Machine:
+    support, weights = np.flatnonzero(found.beta), found.weights
+    if weights is None:
+        linear = sample.kernel.name == "linear"
+        weights = sample.points.combined(found.beta) if linear else np.empty(0)
+    return _Machine(
+        rows[support], found.beta[support], found.intercept, weights, slopes, found.objective,
+        found.steps, found.converged,
+    )  # fmt: skip
+
+
+def _gathered(machines: list[_Machine], classes: Indices, count: int) -> tuple[Indices, Floats]:
+    """Every machine's support vectors, class by class, and their coefficients."""
+    if len(machines) == 1:
+        order = np.argsort(classes[machines[0].rows], kind="stable")
+        return machines[0].rows[order], machines[0].beta[None, order]
+    support = np.unique(np.concatenate([machine.rows for machine in machines]))
+    support = support[np.argsort(classes[support], kind="stable")]
+    column = np.empty(len(classes), np.int64)
+    column[support] = np.arange(len(support))
+    coefficients = np.zeros((count - 1, len(support)))
+    for machine, first, second in zip(machines, *contests.pairs(count), strict=True):
+        own = classes[machine.rows]
+        coefficients[contests.place(own, first + second - own), column[machine.rows]] = machine.beta
+    return support, coefficients

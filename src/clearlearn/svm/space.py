@@ -1,0 +1,134 @@
+"""From encoded rows to points: a coordinate for each number, each level and each "is missing"."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.blas import one_blas_thread
+from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.errors import require
+from clearlearn.core.schema import Schema
+from clearlearn.linear.terms import NUMBER, Terms, slots_of
+from clearlearn.svm.points import Points
+
+_MOST_DENSE, _DENSE_CELLS, _WIDE = 256, 2**22, 48
+_CELLS_PER_BLOCK = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A missing number is read as the mean. A level without a term turns no indicator on.
+
+    Coordinates run: the numbers, then indicators from the smallest feature up. Indicators are never
+    centred or scaled, and at most ``most_dense`` of them are written out as columns.
+    """
+
+    terms: Terms
+    centred: bool
+    scaled: bool
+    most_dense: int
+
+    @classmethod
+    def for_rows(cls, terms: Terms, n_rows: int, centred: bool, scaled: bool) -> "Space":
+        return cls(terms, centred, scaled, min(_MOST_DENSE, _DENSE_CELLS // n_rows))
+
+    @cached_property
+    def shift(self) -> Floats:
+        return self.terms.mean[self.terms.numbers] * self.centred
+
+    @cached_property
+    def scale(self) -> Floats:
+        numbers = self.terms.numbers
+        if not self.scaled:
+            return np.ones(len(numbers))
+        size = np.hypot(self.terms.spread[numbers], self.terms.mean[numbers] - self.shift)
+        return np.where(size > 0, size, 1.0)
+
+    @cached_property
+    def order(self) -> Indices:
+        """The term of each coordinate."""
+        return np.concatenate([self.terms.numbers, *(own for _, own in self._groups)])
+
+    @property
+    def variance(self) -> float:
+        """The sum of the coordinates' variances."""
+        spreads = self.terms.spread[self.order]
+        spreads[: len(self.scale)] /= self.scale
+        return float(spreads @ spreads)
+
+    def points(self, matrix: Floats, schema: Schema) -> Points:
+        n_numbers, n_dense = len(self.shift), self._n_dense
+        dense = np.zeros((len(matrix), n_dense))
+        numbers, columns = dense[:, :n_numbers], self.terms.feature[self.terms.numbers]
+        np.subtract(matrix if schema.numeric else matrix[:, columns], self.shift, out=numbers)
+        if np.isnan(numbers.sum()):
+            fill = self.terms.mean[self.terms.numbers] - self.shift
+            np.copyto(numbers, fill, where=np.isnan(numbers))
+        if self.scaled:
+            numbers /= self.scale
+        codes, first = np.empty((len(matrix), 0), np.int32), n_numbers
+        wide = []
+        for j, own in self._groups:
+            lookup = np.full(schema.n_levels[j] + 2, -1, np.int32)
+            lookup[self.terms.level[own] + 1] = np.arange(first, first + len(own))
+            on = lookup[slots_of(matrix[:, j], schema.n_levels[j] > 0)]
+            if first < n_dense:
+                dense[np.flatnonzero(on >= 0), on[on >= 0]] = 1
+            else:
+                wide.append(on)
+            first += len(own)
+        return Points(dense, np.column_stack(wide) if wide else codes, first)
+
+    def in_user_units(self, weights: Floats, bias: Floats) -> tuple[Floats, Floats]:
+        """Outputs × terms coefficients, and the intercepts at zero."""
+        coefficients = np.zeros((len(weights), len(self.terms)))
+        coefficients[:, self.order] = weights
+        coefficients[:, self.terms.numbers] /= self.scale
+        return coefficients, bias - coefficients[:, self.terms.numbers] @ self.shift
+
+    def restated(self, planes: Floats, old: "Space") -> Floats:
+        """The same scores from planes (weights, then bias) in a space with other means and units."""
+        coefficients, _ = old.in_user_units(planes[:, :-1], planes[:, -1])
+        weights = coefficients[:, self.order]
+        bias = planes[:, -1] + weights[:, : len(self.shift)] @ (self.shift - old.shift)
+        weights[:, : len(self.scale)] *= self.scale
+        return np.ascontiguousarray(np.column_stack([weights, bias]))
+
+    def scores(self, matrix: Floats, schema: Schema, weights: Floats, bias: Floats) -> Floats:
+        """Rows × outputs, for outputs × coordinates weights."""
+
+        def of_block(rows: slice) -> Floats:
+            return self.points(matrix[rows], schema).times(weights.T) + bias
+
+        blocks = row_blocks(len(matrix), max(64, _CELLS_PER_BLOCK // (self._n_dense + 1)))
+        with one_blas_thread():
+            return np.concatenate(parallel_map(of_block, blocks))
+
+    def parts(self, point: Points, weights: Floats, n_features: int) -> Floats:
+        """One point's w · z, feature by feature."""
+        products = point.combined(np.ones(1)) * weights
+        return np.bincount(self.terms.feature[self.order], products, n_features).astype(float)
+
+    def check(self, schema: Schema) -> None:
+        self.terms.check(schema)
+        numbers = self.terms.feature[self.terms.level == NUMBER]
+        require(np.array_equal(numbers, np.flatnonzero(schema.n_levels == 0)), "a term is absent")
+        require(0 <= self.most_dense <= _MOST_DENSE, "too many columns are dense")
+
+    @cached_property
+    def _groups(self) -> list[tuple[int, Indices]]:
+        """An indicator that is on in every training row tells nothing, and is left out."""
+        if len(self.terms.numbers) == len(self.terms):
+            return []
+        groups = sorted(self.terms.indicators.items(), key=lambda group: len(group[1]))
+        return [(j, own) for j, own in groups if self.terms.mean[own].min() < 1 - 1e-12]
+
+    @cached_property
+    def _n_dense(self) -> int:
+        count = 0
+        for _, own in self._groups:
+            if len(own) <= _WIDE and count + len(own) <= self.most_dense:
+                count += len(own)
+        return len(self.shift) + count

@@ -1,0 +1,76 @@
+"""Compiled passes over one tile of a kernel matrix, while it is in the processor's cache."""
+
+import math
+
+import numpy as np
+
+from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.kernel import kernel
+
+_LN2 = math.log(2)
+_SERIES = tuple(_LN2**k / math.factorial(k) for k in range(13, -1, -1))
+# 2^f on [-1/2, 1/2], interpolated at Chebyshev nodes to float32's precision
+_FITTED = np.polynomial.Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5])
+_ROUGH = tuple(map(np.float32, _FITTED.convert(kind=np.polynomial.Polynomial).coef[::-1]))
+
+
+@kernel(reorder_sums=True)
+def gaussian(tile: Floats, down: Floats, across: Floats) -> None:
+    """tile ← 2^(tile + down + across). Unlike the C library's exponential, this vectorises."""
+    for i in range(len(down)):
+        row, own = tile[i], down[i]
+        for j in range(len(across)):
+            x = row[j] + own + across[j]
+            x = x if x > -500.0 else -500.0
+            x = x if x < 0.0 else 0.0
+            whole = np.rint(x)
+            f, power = x - whole, 0.0
+            for coefficient in _SERIES:
+                power = power * f + coefficient
+            row[j] = power * np.int64((np.int64(whole) + 1023) << 52).view(np.float64)
+
+
+@kernel(reorder_sums=True)
+def rough_gaussian(tile: np.ndarray, down: np.ndarray, across: np.ndarray) -> None:
+    """The same in float32. The floor keeps later products clear of slow subnormal numbers."""
+    floor, zero = np.float32(-60), np.float32(0)
+    for i in range(len(down)):
+        row, own = tile[i], down[i]
+        for j in range(len(across)):
+            x = row[j] + own + across[j]
+            x = x if x > floor else floor
+            whole = np.rint(x)
+            f, power = x - whole, zero
+            for coefficient in _ROUGH:
+                power = power * f + coefficient
+            row[j] = power * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@kernel()
+def add_matches(tile: np.ndarray, down: Codes, across: Codes, amount: np.ndarray) -> None:
+    """Add the inner products of indicators. ``across`` is features × columns."""
+    step = amount[0]
+    for i in range(len(down)):
+        row = tile[i]
+        for feature in range(len(across)):
+            own, others = down[i, feature], across[feature]
+            for j in range(len(others) if own >= 0 else 0):
+                row[j] = row[j] + step if others[j] == own else row[j]
+
+
+@kernel(reorder_sums=True)
+def add_rows(stored: np.ndarray, slots: Indices, amounts: Floats, total: Floats) -> None:
+    """total += amounts @ stored[slots]"""
+    for k in range(len(slots)):
+        row, amount = stored[slots[k]], amounts[k]
+        for j in range(len(total)):
+            total[j] += amount * row[j]
+
+
+@kernel()
+def gather(stored: np.ndarray, slots: Indices, columns: Indices, block: np.ndarray) -> None:
+    """block ← stored[slots][:, columns]"""
+    for k in range(len(slots)):
+        row, out = stored[slots[k]], block[k]
+        for j in range(len(columns)):
+            out[j] = row[np.uint64(columns[j])]
