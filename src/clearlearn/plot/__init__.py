@@ -1,6 +1,24 @@
-"""Pictures. Each function draws on the given Matplotlib axes, or on new ones, and returns them."""
+"""Pictures. Each function draws on the given Matplotlib axes, or on new ones, and returns them.
 
-from clearlearn.plot.costs import cost_contours, cost_curve, cost_surface
-from clearlearn.plot.fits import decision_boundary, fitted_line
+Names load on first use, so that the page can share the pictures' data without Matplotlib.
+"""
 
-__all__ = ["cost_contours", "cost_curve", "cost_surface", "decision_boundary", "fitted_line"]
+from importlib import import_module
+from typing import Any
+
+_NAMES = {
+    "costs": ("cost_contours", "cost_curve", "cost_surface"),
+    "fits": ("decision_boundary", "fitted_line"),
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

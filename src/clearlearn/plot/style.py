@@ -2,18 +2,19 @@
 
 from typing import Any
 
-from matplotlib import pyplot
-
 from clearlearn.core.text import inert
 
 # Okabe and Ito's palette.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
-BLUE, RED = COLOURS[0], COLOURS[5]
+BLUE, ORANGE, RED = COLOURS[0], COLOURS[1], COLOURS[5]
+INK, GREY, GREYS = "#1C2530", "#76818D", ("#76818D", "#9AA4AF", "#BBC2CA")
 MARKERS = "os^DvPX"
 
 
 def axes(ax: Any, projection: str | None = None) -> Any:
     if ax is None:
+        from matplotlib import pyplot  # the page takes its colours from here, and must not wait
+
         ax = pyplot.figure(figsize=(6.4, 4.6), layout="constrained").add_subplot(
             projection=projection
         )

@@ -1,0 +1,122 @@
+"""Pictures as plain data. The page draws them as HTML and SVG, and ``drawing`` with Matplotlib."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+from clearlearn.plot.style import BLUE
+
+Style = Literal[
+    "line", "marked", "dashed", "thin", "guide", "dots", "ring", "band", "area", "whiskers"
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    title: str
+    note: str  # how to read it
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    scale: Literal["linear", "log", "share", "count"] = "linear"  # a share is shown in per cent
+    limits: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A band, a darker area and whiskers run from ``y`` to ``upper``."""
+
+    x: Any
+    y: Any
+    style: Style = "line"
+    label: str = ""
+    colour: str = BLUE
+    upper: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Chart(Picture):
+    """Lines and points over two axes of numbers."""
+
+    x: Axis
+    y: Axis
+    series: tuple[Series, ...]
+
+
+@dataclass(frozen=True)
+class Bar:
+    """``text`` is the figure that is written beside it."""
+
+    label: str
+    value: float
+    text: str
+    colour: str = BLUE
+    interval: tuple[float, float] | None = None
+    label_note: str = ""
+    text_note: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Bars(Picture):
+    """Named values, one to a line: bars from zero or, with ``dots``, points on a scale."""
+
+    axis: str
+    bars: tuple[Bar, ...]
+    dots: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(Picture):
+    """A table of shades from -1 to 1, each with a text that may be empty."""
+
+    row_title: str
+    column_title: str
+    rows: tuple[str, ...]
+    columns: tuple[str, ...]
+    shades: Floats
+    texts: list[list[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """``parts`` are the coloured stretches of its bar, as (colour, share of the width)."""
+
+    test: str  # of the branch that leads here
+    or_missing: bool
+    answer: str
+    detail: str
+    parts: tuple[tuple[str, float], ...]
+    children: tuple["Node", ...]
+    leaves: int  # in the whole tree, from here down
+    open: bool
+
+    @property
+    def width(self) -> int:
+        """How many ends are drawn."""
+        return sum(child.width for child in self.children) or 1
+
+
+@dataclass(frozen=True, eq=False)
+class Diagram(Picture):
+    """A tree. ``key`` gives the colour of each class."""
+
+    root: Node
+    key: dict[str, str]
+
+
+def steps(edges: Floats, heights: Floats) -> tuple[Floats, Floats]:
+    """The corners of a line that is level between each pair of edges."""
+    return np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)
+
+
+def percent(share: float) -> str:
+    """Never rounds to all or none.
+
+    >>> percent(0.001), percent(0.5), percent(0.999), percent(1)
+    ('<1%', '50%', '>99%', '100%')
+    """
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"

@@ -1,0 +1,132 @@
+"""A study's page: the answer first, and then the evidence for it."""
+
+from __future__ import annotations
+
+import shlex
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import clearlearn
+from clearlearn.core.errors import counted
+from clearlearn.core.text import rounded
+from clearlearn.plot import outcomes as pictures
+from clearlearn.plot.charts import percent
+from clearlearn.plot.studies import complexity_chart, leaderboard_bars, learning_chart
+from clearlearn.report import answer
+from clearlearn.report.blocks import Code, Notes, Page, Row, Section, Table
+from clearlearn.report.columns import column_tables
+from clearlearn.report.html import render
+from clearlearn.report.notebook import model_blocks
+from clearlearn.report.study import _note, _verdict
+from clearlearn.study.curves import curves_of, tested_rows
+
+if TYPE_CHECKING:
+    from clearlearn.study.results import Study
+
+_WIDE_GRID = 4  # classes, past which the confusion matrix needs the page's whole width
+_MOST_ROWS, _MOST_COLUMNS = 15, 6
+
+
+def study_html(study: Study, rows: bool, embedded: bool = False) -> str:
+    """Single rows of the table appear only if ``rows`` is true."""
+    used = sum(column.used for column in study.columns)
+    columns = f"{used:,} of {counted(len(study.columns), 'column')} used"
+    notes = [_note(entry, "") for entry in study.leaderboard]
+    reading = [f.message for f in study.findings if f.kind not in answer.CAUTIONS]
+    sections = [
+        Section("How the models compare", [_verdict(study), leaderboard_bars(study, notes)]),
+        Section("The model", model_blocks(study.model.model_)),
+        Section("How it does on held-out rows", _held_out(study, rows)),
+        Section("Its worst mistakes", _mistakes(study) if rows else []),
+        Section("Would more detail or more rows help?", _curves(study)),
+        Section("How the table was read", [reading and Notes(reading), *column_tables(study)]),
+        Section("To reproduce this", _reproduction(study)),
+    ]
+    subtitle = f"{study.source} · {counted(study.rows, 'row')} · {columns}"
+    page = Page(f"Predicting {study.target}", subtitle, answer.opening(study), sections)
+    return render(page, embedded)
+
+
+def _held_out(study: Study, rows: bool) -> list[Any]:
+    outcomes, labels = study.trial.outcomes[study.winner], list(study.classes)
+    if not labels:
+        miss = np.quantile(np.abs(outcomes.truth - outcomes.predicted), [0.5, 0.9])
+        return [
+            f"Half of the predictions are within {rounded(miss[0], 3)} of the truth, and 9 in 10 "
+            f"are within {rounded(miss[1], 3)}.",
+            Row([
+                pictures.residual_chart(outcomes, study.target, rows),
+                pictures.miss_histogram(outcomes),
+            ]),
+        ]  # fmt: skip
+    right = outcomes.truth == outcomes.predicted
+    said = (
+        f"Each row was predicted by a model that had not seen it. Of {len(right):,}, "
+        f"{right.sum():,} were right ({percent(right.mean())})."
+    )
+    grid, charts = pictures.confusion_grid(outcomes, labels), []
+    if outcomes.probabilities is not None and study.winner != "baseline":
+        charts = [
+            pictures.roc_chart(outcomes, labels),
+            pictures.calibration_chart(outcomes, labels),
+        ]
+    return [said, grid, Row(charts)] if len(labels) > _WIDE_GRID else [said, Row([grid, *charts])]
+
+
+def _curves(study: Study) -> list[Any]:
+    curves = curves_of(study)
+    charts = [
+        curves.complexity and complexity_chart(curves.complexity),
+        curves.learning and learning_chart(curves.learning),
+    ]
+    return [answer.more_rows(curves.learning), Row(charts)] if any(charts) else []
+
+
+def _mistakes(study: Study) -> list[Any]:
+    """The largest misses, or the wrong answers that gave the truth the least probability."""
+    contest, outcomes = study.trial.contest, study.trial.outcomes[study.winner]
+    labels, p = list(study.classes), outcomes.probabilities
+    size = np.abs(outcomes.truth - outcomes.predicted)
+    if labels:
+        size = (size > 0) * (1 if p is None else 2 - p[np.arange(len(p)), outcomes.truth])
+    worst = np.argsort(-size, stable=True)[: min(_MOST_ROWS, np.count_nonzero(size))]
+    features, weights = (
+        contest.data.schema.features,
+        getattr(study.model.explain(), "importances", {}),
+    )
+    shown = sorted(range(len(features)), key=lambda j: -weights.get(features[j].name, 0))
+    shown, table = shown[:_MOST_COLUMNS], []
+    for at, row in zip(worst, tested_rows(contest)[worst], strict=True):
+        ends = outcomes.truth[at], outcomes.predicted[at]
+        cells = (features[j].decode(contest.data.matrix[row, j]) for j in shown)
+        table.append([
+            f"{row + 1:,}",
+            *(str(labels[end]) if labels else rounded(end) for end in ends),
+            *("" if c is None else c if isinstance(c, str) else f"{c:.10g}" for c in cells),
+        ])  # fmt: skip
+    heads = ["Row", "Truth", "Predicted", *(features[j].name for j in shown)]
+    note = "Rows are counted from 1, among those that have a target. Check these for wrong labels."
+    return [Table(heads, table, len(heads), note) if table else "It made none."]
+
+
+def _reproduction(study: Study) -> list[Any]:
+    seed = study.trial.contest.seed
+    arguments = study.trial.arguments | {"seed": seed}
+    flags = [_flags(name, value) for name, value in arguments.items()]
+    command = shlex.join(["clearlearn", "fit", study.source, *(w for own in flags for w in own)])
+    call = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+    from_file = not study.source.startswith("the ")
+    return [
+        Code(command if from_file else f"clearlearn.fit(table, {call})"),
+        f"With clearlearn {clearlearn.__version__} and seed {seed}, the same table gives the same "
+        "model on any number of cores.",
+    ]
+
+
+def _flags(name: str, value: Any) -> list[str]:
+    flag = name.replace("_", "-")
+    if name == "header":
+        return [f"--{'no-' * (not value)}header"]
+    values = map(str, value if isinstance(value, list | tuple) else [value])
+    return [word for text in values for word in (f"--{flag}", "tab" if text == "\t" else text)]
