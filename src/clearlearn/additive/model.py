@@ -8,11 +8,11 @@ from clearlearn.additive.explanations import AdditiveExplanation, Effect
 from clearlearn.additive.terms import Term
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.contributions import Contributions
 from clearlearn.core.errors import require
 from clearlearn.core.model import Model
 from clearlearn.core.target import Label
 from clearlearn.core.text import Listing, exact
-from clearlearn.linear.explanations import Contributions
 from clearlearn.optimize.losses import probabilities
 
 _ROWS_PER_BLOCK = 2**14
