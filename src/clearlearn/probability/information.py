@@ -15,15 +15,12 @@ def entropy(y: Any) -> float:
     >>> entropy(["heads", "tails"])
     1.0
     """
-    return _entropy_of_codes(_codes(y))
+    return entropy_of_codes(_codes(y))
 
 
 def conditional_entropy(y: Any, x: Any) -> float:
     """H(y | x): the entropy that is left in ``y`` once ``x`` is known."""
-    y_codes, x_codes = _codes(y), _codes(x)
-    require(len(y_codes) == len(x_codes), f"y has {len(y_codes)} values, but x has {len(x_codes)}.")
-    joint = _entropy_of_codes(x_codes * (y_codes.max() + 1) + y_codes)
-    return max(0.0, joint - _entropy_of_codes(x_codes))
+    return _entropy_left(_codes(y), _codes(x))
 
 
 def information_gain(y: Any, x: Any) -> float:
@@ -32,7 +29,12 @@ def information_gain(y: Any, x: Any) -> float:
     >>> information_gain(["yes", "yes", "no", "no"], ["sun", "sun", "rain", "rain"])
     1.0
     """
-    return max(0.0, entropy(y) - conditional_entropy(y, x))
+    return gain_of_codes(_codes(y), _codes(x))
+
+
+def gain_of_codes(y: Indices, x: Indices) -> float:
+    """The information gain between two columns of whole numbers from 0."""
+    return max(0.0, entropy_of_codes(y) - _entropy_left(y, x))
 
 
 def entropy_of_shares(shares: Floats) -> Floats:
@@ -41,8 +43,16 @@ def entropy_of_shares(shares: Floats) -> Floats:
     return 0.0 - np.einsum("...k,...k->...", shares, logs)
 
 
-def _entropy_of_codes(codes: Indices) -> float:
-    return float(entropy_of_shares(np.unique(codes, return_counts=True)[1] / len(codes)))
+def entropy_of_codes(codes: Indices) -> float:
+    """The entropy of a column of whole numbers from 0."""
+    dense = codes.max() < 4 * len(codes)
+    counts = np.bincount(codes) if dense else np.unique(codes, return_counts=True)[1]
+    return float(entropy_of_shares(counts / len(codes)))
+
+
+def _entropy_left(y: Indices, x: Indices) -> float:
+    require(len(y) == len(x), f"y has {len(y)} values, but x has {len(x)}.")
+    return max(0.0, entropy_of_codes(x * (y.max() + 1) + y) - entropy_of_codes(x))
 
 
 def _codes(values: Any) -> Indices:
