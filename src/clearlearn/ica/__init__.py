@@ -1,0 +1,1 @@
+"""Independent component analysis: signals that were added together, taken apart again."""

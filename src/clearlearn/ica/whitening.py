@@ -1,0 +1,96 @@
+"""The first step of ICA: turn the channels into uncorrelated signals of variance 1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+from clearlearn.core.blocks import summed
+from clearlearn.core.errors import require
+
+CELLS_A_BLOCK = 2**16  # a block and its products stay in the second-level cache
+_RANK = 1e-13  # an eigenvalue of the correlations, below this share of the largest, is rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """``white = forward @ (x − mean)``, and ``x − mean = back @ white``."""
+
+    mean: Floats
+    forward: Floats  # signals × channels
+    back: Floats  # channels × signals
+
+    def strongest(self, count: int) -> "Whitening":
+        """Only the leading principal components, in the channels' own units."""
+        if count >= len(self.forward):
+            return self
+        kept = np.linalg.svd(self.back, full_matrices=False)[2][:count]
+        return Whitening(self.mean, kept @ self.forward, self.back @ kept.T)
+
+
+def blocks_of(X: np.ndarray) -> list[slice]:
+    """Many channels get longer blocks, so that a block outweighs its channels² summary."""
+    size = 64 * max(CELLS_A_BLOCK // 64 // X.shape[1], 16)
+    return [slice(start, start + size) for start in range(0, len(X), size)]
+
+
+def whiten(X: Floats) -> Whitening:
+    """One signal for each independent direction. Rank is judged without regard to units.
+
+    Raises FloatingPointError if a value or its square is not finite.
+    """
+    mean, scales, directions, variances = (_by_rows if len(X) < X.shape[1] else _by_columns)(X)
+    kept = variances > _RANK * variances.max()
+    require(kept.any(), "Every channel is constant, so there is nothing to separate.")
+    directions, spreads = directions[:, kept] * (scales > 0)[:, None], np.sqrt(variances[kept])
+    forward = (directions / spreads).T / _divisors(scales)
+    return Whitening(mean, forward, scales[:, None] * directions * spreads)
+
+
+def _by_columns(X: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    # Shifting by a typical row saves a pass for the mean, and makes a constant exactly 0.
+    few = X[:: max(1, len(X) // 15)]
+    shift = np.sort(few, axis=0)[len(few) // 2]
+
+    def summary(rows: slice) -> tuple[Floats, Floats]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            block = shifted(X[rows], shift)
+            return np.ones(len(block)) @ block, block.T @ block
+
+    total, products = summed(summary, blocks_of(X))
+    offset = _finite(total / len(X))
+    covariance = _finite(products) / len(X) - np.outer(offset, offset)
+    scales = np.sqrt(np.diag(covariance).clip(0))
+    divisors = _divisors(scales)
+    variances, directions = np.linalg.eigh(covariance / divisors / divisors[:, None])
+    return shift + offset, scales, directions, variances
+
+
+def _by_rows(X: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """With more channels than rows, the covariance would be larger than the data."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        centred = X - X[0]
+        offset = centred.mean(axis=0)
+        centred -= offset
+        scales = _finite(np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(X)))
+    centred /= _divisors(scales)
+    variances, loadings = np.linalg.eigh(centred @ centred.T / len(X))
+    directions = centred.T @ (loadings / _divisors(np.sqrt(len(X) * variances.clip(0))))
+    return X[0] + offset, scales, directions, variances
+
+
+def shifted(block: Floats, shift: Floats) -> Floats:
+    """``block − shift``. NumPy loops slowly over short rows, so 64 are joined into one."""
+    if len(block) % 64 or not block.flags.c_contiguous:
+        return block - shift
+    return (block.reshape(len(block) // 64, -1) - np.tile(shift, 64)).reshape(block.shape)
+
+
+def _divisors(scales: Floats) -> Floats:
+    return np.where(scales > 0, scales, 1.0)
+
+
+def _finite(values: Floats) -> Floats:
+    if not np.isfinite(values).all():
+        raise FloatingPointError
+    return values
