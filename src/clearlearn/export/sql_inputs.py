@@ -1,0 +1,116 @@
+"""The query's first steps: from raw columns to features, as ``core.gate`` makes them.
+
+A number becomes a double, and a category one of its levels. Missing and unseen become NULL.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+
+from clearlearn.core.dates import PARTS
+from clearlearn.core.schema import Feature, Schema
+from clearlearn.export import spellings
+from clearlearn.export.dialects import Dialect
+from clearlearn.export.sql_query import Query, case, one_of
+
+Change = Callable[[str], str]
+
+_NESTED_REPLACES = 12
+# Loaders store a column of these words as booleans.
+_TRUTHS = [
+    (("'true', '1'", yes), ("'false', '0'", no))
+    for yes, no in (("true", "false"), ("yes", "no"), ("t", "f"))
+]
+
+
+def read_features(query: Query, schema: Schema, used: Iterable[int]) -> dict[int, str]:
+    """Add the steps, and return the name of each used feature's column."""
+    features = {j: schema.features[j] for j in sorted(set(used))}
+    names = {j: query.alias(feature.name) for j, feature in features.items()}
+    changes = {j: _changes(query.dialect, schema, feature) for j, feature in features.items()}
+    for at in range(max(map(len, changes.values()), default=0)):
+        columns = {}
+        for j, name in names.items():
+            cell = name if at else query.raw(features[j].column)
+            columns[name] = changes[j][at](cell) if at < len(changes[j]) else name
+        query.step("read", columns)
+    return names
+
+
+def _changes(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
+    if feature.levels and not feature.part:
+        return _level(dialect, schema, feature)
+    cells = {"", "nan", "-nan", *map(str.lower, spellings.markers(schema, feature.column))}
+    gaps = ", ".join(map(dialect.text, sorted(cells)))
+    if feature.part:
+        return [lambda x: dialect.date_cell.format(x=x, gaps=gaps), *_part(dialect, feature.part)]
+    number: Change = lambda x: dialect.number_cell.format(x=x, gaps=gaps)  # noqa: E731
+    return [_flag, number] if feature.kind == "flag" else [number]
+
+
+def _flag(x: str) -> str:
+    text = f"CAST({x} AS TEXT)"
+    return f"CASE lower(trim({text})) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
+
+
+def _part(dialect: Dialect, part: str) -> list[Change]:
+    field, levels = dialect.fields[list(PARTS).index(part)], PARTS[part]
+    # The databases count months from 1, and weekdays from 0 for Sunday.
+    counts = range(1, 13) if part == "month" else [*range(1, 7), 0]
+    changes: list[Change] = [lambda x: dialect.date_part.format(x=x, field=field)]
+    if levels:
+        named = list(zip(counts, map(dialect.text, levels), strict=True))
+        changes.append(lambda x: case((f"{x} = {n}", level) for n, level in named))
+    return changes
+
+
+def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
+    numbered = any(re.fullmatch(r"-?\d+", level) for level in feature.levels)
+    markers = list(map(dialect.text, spellings.mistakable_markers(schema, feature)))
+    folded = set(map(spellings.folded, feature.levels))
+    truths = next((words for words in _TRUTHS if folded <= {word for _, word in words}), None)
+
+    def as_text(x: str) -> str:
+        text = dialect.whole_text.format(x=x) if numbered else f"CAST({x} AS TEXT)"
+        branches = [(one_of(f"trim({text})", markers), "NULL")] if markers else []
+        if truths:
+            words = [(f"{text} IN ({own})", f"'{word}'") for own, word in truths]
+            branches.append((dialect.is_boolean.format(x=x), case(words)))
+        return case(branches, text)
+
+    if not spellings.ignores_case(feature):
+        return [as_text, *_level_by_case(dialect, feature)]
+    pairs = spellings.letter_pairs(feature.levels)
+    keys = {
+        level: sorted(
+            {spellings.plain_key(form, pairs) for form in (level, *spellings.forms(level))}
+        )
+        for level in feature.levels
+    }
+    batches = range(0, len(pairs), _NESTED_REPLACES)
+    return [
+        as_text,
+        *(_replacing(dialect, pairs[at : at + _NESTED_REPLACES]) for at in batches),
+        lambda x: f"trim({dialect.squeeze.format(x=dialect.lower.format(x=x))})",
+        lambda x: case(
+            (one_of(x, list(map(dialect.text, own))), dialect.text(level))
+            for level, own in keys.items()
+        ),
+    ]
+
+
+def _replacing(dialect: Dialect, pairs: list[tuple[str, str]]) -> Change:
+    ends = "".join(f", {dialect.text(old)}, {dialect.text(new)})" for old, new in pairs)
+    return lambda x: "replace(" * len(pairs) + x + ends
+
+
+def _level_by_case(dialect: Dialect, feature: Feature) -> list[Change]:
+    """Only outer spaces are ignored, and only where the cell is no level as it stands."""
+    levels, spaces = list(map(dialect.text, feature.levels)), dialect.text(spellings.SPACES)
+    padded = [dialect.text(level) for level in feature.levels if level != level.strip()]
+    return [
+        # Joining '' drops the column's collation, which may ignore case.
+        lambda x: case(
+            [(one_of(f"{x} || ''", padded), x)] if padded else [], f"trim({x}, {spaces})"
+        ),
+        lambda x: case([(one_of(x, levels), x)]),
+    ]
