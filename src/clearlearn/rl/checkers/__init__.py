@@ -1,0 +1,6 @@
+"""English draughts, learnt by self-play."""
+
+from clearlearn.rl.checkers.game import Game, perft
+from clearlearn.rl.checkers.player import CheckersPlayer
+
+__all__ = ["CheckersPlayer", "Game", "perft"]
