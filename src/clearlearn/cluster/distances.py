@@ -224,6 +224,14 @@ def own_distances(points: Floats, centres: Floats, labels: Codes, out: Floats) -
         out[i] = _squared(points, i, centres, np.int64(labels[i]))
 
 
+@kernel()
+def all_distances(points: Floats, centres: Floats, out: Floats) -> None:
+    """Each row's squared distance to each centre."""
+    for i in range(len(points)):
+        for c in range(len(centres)):
+            out[i, c] = _squared(points, i, centres, c)
+
+
 @kernel(reorder_sums=True)
 def plus_plus(
     columns: Floats, weights: Floats, draws: Floats, chosen: Indices, work: Floats

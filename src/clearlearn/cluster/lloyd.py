@@ -184,6 +184,15 @@ def nearest(points: Floats, centres: Floats) -> Codes:
     return state.labels
 
 
+def squared_distances(points: Floats, centres: Floats) -> Floats:
+    """Points × centres."""
+    points, out = frozen(points), np.empty((len(points), len(centres)))
+    parallel_map(
+        lambda rows: distances.all_distances(points[rows], centres, out[rows]), blocks_of(points)
+    )
+    return out
+
+
 def plus_plus(cloud: Cloud, k: int, random: np.random.Generator) -> Floats:
     """Starting centres that are spread out: see ``distances.plus_plus``."""
     trials, chosen = 2 + int(np.log(k)), np.zeros(k, np.int64)

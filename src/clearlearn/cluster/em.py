@@ -1,0 +1,200 @@
+"""Fitting a mixture by expectation-maximisation (Dempster, Laird and Rubin 1977).
+
+The E-step shares each row among the components, and the M-step refits each component to its
+shares. EM stops when the mean log-likelihood of a row changes by less than ``tol``.
+
+The likelihood has no maximum: a component on one point makes it infinite. So each covariance has
+a floor, which binds only where the data cannot tell the spread (see ``Problem.floors``).
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from clearlearn.cluster.lloyd import STARTS, Cloud, kmeans, nearest
+from clearlearn.cluster.mixture import Block, Mixture, normalise
+from clearlearn.cluster.space import learn_space, level_counts, spread_out, with_scaling
+from clearlearn.core.arrays import Floats
+from clearlearn.core.blas import one_blas_thread
+from clearlearn.core.blocks import summed
+from clearlearn.core.errors import require
+from clearlearn.core.schema import Schema
+
+MOST_COVARIANCE_CELLS = 50_000_000
+_TRIAL_STEPS, _PATIENCE = 3, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    mixture: Mixture
+    within: Floats  # each number's variance inside the starting clusters
+    history: tuple[float, ...] = ()  # the mean log-likelihood before each step
+    converged: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Encoded rows with weights that count them, and the kind of mixture to fit."""
+
+    schema: Schema
+    cloud: Cloud
+    full: bool = True
+    ridge: float = 0.0
+
+    @cached_property
+    def pooled(self) -> Mixture:
+        """One component with independent columns. Each category has one extra, even row."""
+        cloud, counts = self.cloud, level_counts(self.schema)
+        shares = [np.empty(0)]
+        for j in np.flatnonzero(counts):
+            known = ~np.isnan(cloud.points[:, j])
+            seen = np.bincount(cloud.points[known, j].astype(int), cloud.weights[known], counts[j])
+            shares.append((seen + 1 / counts[j]) / (seen.sum() + 1))
+        means, variances = cloud.means[counts == 0], cloud.variances[counts == 0]
+        variances = np.where(variances > 0, variances, 1.0)
+        return Mixture(
+            counts, means, np.ones(1), means[None], variances[None], np.concatenate(shares)[None]
+        )
+
+    @cached_property
+    def rounding(self) -> Floats:
+        """The variance of rounding each number to the least step between its values."""
+        values = self.cloud.points[spread_out(len(self.cloud), 2000)][:, self.pooled.numbers]
+        steps = np.diff(np.sort(values, axis=0), axis=0)
+        least = np.min(steps, axis=0, initial=np.inf, where=steps > 0)
+        variances = self.pooled.variances[0]
+        return np.where(
+            least < np.inf,
+            np.clip(least**2 / 12, 1e-10 * variances, variances / 12),
+            1e-6 * variances,
+        )
+
+    def floors(self, sizes: Floats, within: Floats) -> Floats:
+        """Components × numbers: the rounding, or more where a component has few rows."""
+        needed = len(within) + 1 if self.full else 2
+        scarcity = 0.1 * (needed / np.maximum(sizes, needed)) ** 4
+        return np.maximum(np.outer(np.maximum(scarcity, 1e-8), within), self.rounding)
+
+    @one_blas_thread()
+    def start(self, cloud: Cloud, labels: np.ndarray, k: int) -> Fit:
+        """Components at the means of a partition of ``cloud``, with one diagonal covariance."""
+        cells = k * len(self.pooled.origin) ** 2
+        require(
+            not self.full or cells <= MOST_COVARIANCE_CELLS,
+            f"Full covariances would hold {cells:,} numbers, and the limit is "
+            f'{MOST_COVARIANCE_CELLS:,}. Use covariance_type="diag", or fewer columns.',
+        )
+        pooled, shares = self.pooled, np.zeros((k, len(cloud)))
+        shares[labels, np.arange(len(cloud))] = cloud.weights
+        block = pooled.block(cloud.points)
+        values, missing = block.numbers.values[:-1], block.numbers.missing
+        known = np.ones_like(values) if missing is None else 1.0 - missing
+        counts = shares @ known.T + 1e-300
+        means = shares @ values.T / counts
+        within = ((values - means[labels].T) * known) ** 2 @ cloud.weights / counts.sum(axis=0)
+        variances = np.tile(np.maximum(within, self.rounding), (k, 1))
+        sizes = shares.sum(axis=1) + 1e-12
+        spread = variances[:, :, None] * np.eye(len(within)) if self.full else variances
+        levels = self._smoothed(_level_counts(block, shares))
+        parts = sizes / sizes.sum(), means + pooled.origin, spread, levels
+        return Fit(Mixture(pooled.counts, pooled.origin, *parts), within)
+
+    def maximised(self, fit: Fit, sizes: Floats, levels: Floats, *moments: Floats) -> Mixture:
+        """The M-step."""
+        old = fit.mixture
+        means, spread = old.means, old.covariances
+        if len(old.origin):
+            means, spread = old.gaussians.refitted(sizes, moments, self.floors(sizes, fit.within))
+            spread += self.ridge * (np.eye(len(old.origin)) if self.full else 1)
+        weights = np.maximum(sizes / sizes.sum(), 1e-15)
+        return Mixture(
+            old.counts, old.origin, weights, means + old.origin, spread, self._smoothed(levels)
+        )
+
+    def em(self, fit: Fit, max_iter: int, tol: float, cloud: Cloud | None = None) -> Fit:
+        """Run EM on all the rows, or on a sample of them."""
+        cloud, history, mixture = cloud or self.cloud, [], fit.mixture
+        blocks = [
+            (mixture.block(cloud.points[rows]), cloud.weights[rows])
+            for rows in mixture.cuts(cloud.points)
+        ]
+        with one_blas_thread():
+            for _ in range(max_iter):
+                likelihood, sizes, *sums = summed(lambda b, m=mixture: expected(m, *b), blocks)  # type: ignore[misc]
+                history.append(float(likelihood / sizes.sum()))
+                mixture = self.maximised(Fit(mixture, fit.within), sizes, *sums)
+                if len(history) > 1 and abs(history[-1] - history[-2]) < tol:
+                    return Fit(mixture, fit.within, tuple(history), True)
+        return Fit(mixture, fit.within, tuple(history))
+
+    def seeded(self, k: int, random: np.random.Generator, init: str = "kmeans") -> Fit:
+        """A start from k-means on scaled columns or, if a few steps show it better, on raw ones."""
+        sample = self.cloud.sample(max(k, len(self.pooled.origin)), random)
+        space = learn_space(self.schema, sample)
+        views = [with_scaling(space, sample, True, False)] if k > 1 else [space]
+        if k > 1 and len(self.pooled.origin) > 1 and init == "kmeans":
+            views.append(space)
+        trials = []
+        for view in views:
+            cloud = Cloud.of(view.points(sample.points), sample.weights)
+            labels = (
+                kmeans(cloud, k, random, tries=3).labels
+                if init == "kmeans"
+                else nearest(cloud.points, STARTS[init](cloud, k, random))
+            )
+            trials.append(self.em(self.start(sample, labels, k), _TRIAL_STEPS, 0, sample))
+        return max(trials, key=lambda fit: fit.history[-1])
+
+    def log_likelihood(self, mixture: Mixture) -> float:
+        return float(mixture.log_densities(self.cloud.points) @ self.cloud.weights)
+
+    def thinned(self, most: int) -> "Problem":
+        """The same problem on a fixed sample of the rows."""
+        rows = spread_out(len(self.cloud), most)
+        return replace(self, cloud=Cloud.of(self.cloud.points[rows], self.cloud.weights[rows]))
+
+    def _smoothed(self, counts: Floats) -> Floats:
+        """Level probabilities, with one extra row that follows the overall shares."""
+        counts = counts + self.pooled.shares
+        for span in self.pooled.spans:
+            counts[:, span] /= counts[:, span].sum(axis=1, keepdims=True)
+        return counts
+
+
+def expected(mixture: Mixture, block: Block, weights: Floats) -> tuple[Floats, ...]:
+    """The E-step on one block: its log-likelihood, and each component's sums. Blocks add up."""
+    logs, work = mixture.log_joint(block)
+    shares, densities = normalise(logs)
+    shares *= weights
+    moments = mixture.gaussians.moments(block.numbers, work, shares)
+    return densities @ weights, shares.sum(axis=1), _level_counts(block, shares), *moments
+
+
+def choose_components(
+    problem: Problem,
+    candidates: Iterable[int],
+    fit_with: Callable[[int], Fit],
+    penalty: float | None = None,
+) -> tuple[Fit, dict[int, float]]:
+    """The fit with the least −2 log-likelihood + penalty · parameters, and each k's figure.
+
+    The default penalty is BIC's. The search ends after three sizes that bring no gain.
+    """
+    penalty = penalty or float(np.log(max(2, problem.cloud.weights.sum())))
+    scores: dict[int, float] = {}
+    for k in candidates:
+        if scores and 2 * k > len(problem.cloud):
+            break
+        fit = fit_with(k)
+        scores[k] = penalty * fit.mixture.n_parameters - 2 * problem.log_likelihood(fit.mixture)
+        if scores[k] < min(list(scores.values())[:-1], default=np.inf):
+            best, misses = fit, 0
+        elif (misses := misses + 1) == _PATIENCE:
+            break
+    return best, scores
+
+
+def _level_counts(block: Block, shares: Floats) -> Floats:
+    return (shares @ block.indicators)[:, :-1] if len(block.codes) else np.zeros((len(shares), 0))
