@@ -6,6 +6,8 @@ there, so it is worked out at half a count instead.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -66,7 +68,9 @@ class Bernoulli(Discrete):
         require(0 <= successes <= trials, f"{successes} successes cannot come of {trials} trials.")
         both = _shares(("p", "q"), np.array([successes, trials - successes], float), level)
         p, error, interval = both.parameters[:1], both.std_errors[:1], both.intervals[:1]
-        return cls(p[0])._fitted(Estimate(("p",), p, error, interval, level, both.log_likelihood))
+        return cls(p[0])._fitted(
+            replace(both, names=("p",), parameters=p, std_errors=error, intervals=interval)
+        )
 
     def pdf(self, x: Any) -> Any:
         values = numbers(x, "Outcomes")
@@ -216,4 +220,22 @@ def _shares(names: tuple[str, ...], counts: Floats, level: float) -> Estimate:
     high = np.where(rest > 0, betaincinv(counts + 1, rest, 1 - tail), 1.0)
     inside = np.where((counts > 0) & (rest > 0), p, 0.5 / max(n, 1))
     errors = np.sqrt(inside * (1 - inside) / n)
-    return Estimate(names, p, errors, np.c_[low, high], level, float(xlogy(counts, p).sum()))
+    return Estimate(
+        names,
+        p,
+        errors,
+        np.c_[low, high],
+        level,
+        float(xlogy(counts, p).sum()),
+        partial(_profile, counts),
+    )
+
+
+def _profile(counts: Floats, j: int, p: Floats) -> Floats:
+    """The log-likelihood as one share varies, and the others divide what is left."""
+    from scipy.special import xlogy
+
+    others = np.delete(counts, j)
+    among_others = xlogy(others, others / (others.sum() or 1)).sum()
+    logs = xlogy(counts[j], p) + xlogy(others.sum(), 1 - p) + among_others
+    return np.where((p >= 0) & (p <= 1), logs, -np.inf)

@@ -1,13 +1,14 @@
 """What the distributions share: likelihoods, the record of a fit, and the reading of a sample."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.errors import InputError, require
+from clearlearn.core.errors import InputError, require, suggestion
 from clearlearn.core.text import Printable, aligned, rounded
 
 Seed = int | np.random.Generator | None
@@ -23,6 +24,23 @@ class Estimate(Printable):
     intervals: Floats  # parameters × (low, high)
     level: float
     log_likelihood: float
+    curve: Callable[[int, Floats], Floats] | None = None  # the profile of the jth parameter
+
+    def __getitem__(self, name: str) -> float:
+        return float(self.parameters[self.position(name)])
+
+    def position(self, name: str) -> int:
+        if name not in self.names:
+            raise InputError(f"No parameter is named {name!r}. {suggestion(str(name), self.names)}")
+        return self.names.index(name)
+
+    def profile(self, name: str, values: Any) -> Floats:
+        """The log-likelihood at each value of one parameter, with the others at their best."""
+        if self.curve is None:
+            raise InputError("This fit has no likelihood curves. Fit a Normal to one column.")
+        with np.errstate(all="ignore"):
+            logs = self.curve(self.position(name), np.atleast_1d(numbers(values, "Values")))
+        return np.where(np.isnan(logs), -np.inf, logs)
 
     def __str__(self) -> str:
         rows = [["parameter", "estimate", "std error", f"{100 * self.level:g}% interval"]]

@@ -4,6 +4,7 @@ Fits are maximum likelihood, so variances divide by N. Intervals are the exact o
 data: Student's t for a mean, and chi-squared for a spread.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,8 @@ class Normal(Distribution):
             sigma / np.sqrt([n, 2 * n]),
             np.array([_mean_interval(mu, sigma, n, level), _spread_interval(sigma, n, level)]),
             level,
-            float(-n * (np.log(sigma) + (LOG_TWO_PI + 1) / 2)),
+            float(_profile(mu, sigma, n, 0, mu)),
+            partial(_profile, mu, sigma, n),
         )
         return cls(mu, sigma)._fitted(estimate)
 
@@ -221,6 +223,13 @@ def _cholesky(cov: Floats) -> Floats:
         raise InputError(flat) from error
     require(np.diag(factor).min() ** 2 > _SINGULAR, flat)
     return factor * scales[:, None]
+
+
+def _profile(mu: Floats, sigma: Floats, n: float, j: int, values: Floats) -> Floats:
+    """The log-likelihood of a sample with these moments, as mu (j = 0) or sigma varies."""
+    if j == 0:
+        return -n * (np.log(np.hypot(sigma, values - mu)) + (LOG_TWO_PI + 1) / 2)
+    return -n * (np.log(values) + (LOG_TWO_PI + (sigma / values) ** 2) / 2)
 
 
 def _mean_interval(mu: Any, sigma: Any, n: float, level: float) -> Floats:

@@ -105,9 +105,10 @@ def _echoes(sources: Floats, rate: int) -> list[Finding]:
     for i, j in zip(*np.triu_indices(len(middle), 1), strict=True):
         likeness = np.abs(np.fft.irfft(spectra[i] * spectra[j].conj())[np.arange(-reach, reach)])
         if likeness.max() > _ECHO:
+            delay = abs(likeness.argmax() - reach) / rate
             message = (
                 f"Sources {i + 1} and {j + 1} still share sound: their correlation is "
-                f"{likeness.max():.2f} at a delay of {abs(likeness.argmax() - reach) / rate * 1e3:.2g}"
+                f"{likeness.max():.2f} at a delay of {delay * 1e3:.2g}"
                 " ms. ICA cannot undo delays or echoes; use microphones at one spot, in step."
             )
             return [Finding("delay", (), message)]
