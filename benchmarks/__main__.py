@@ -8,7 +8,20 @@ from importlib import import_module
 
 from benchmarks.timing import report
 
-SUITES = ("trees", "optimal", "linear", "lasso", "svm", "reading", "commands")
+SUITES = [
+    "trees",
+    "optimal",
+    "linear",
+    "lasso",
+    "svm",
+    "additive",
+    "bayes",
+    "clusters",
+    "ica",
+    "rl",
+    "reading",
+    "commands",
+]
 
 parser = argparse.ArgumentParser(description="Print clearlearn's speed beside its peers'.")
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}, memory; default: all")

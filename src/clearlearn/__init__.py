@@ -9,36 +9,76 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "AdditiveClassifier": "additive.estimators",
+    "AdditiveRegressor": "additive.estimators",
+    "AnomalyDetector": "anomaly.estimator",
     "DataWarning": "core.errors",
     "DecisionTreeClassifier": "tree.estimators",
     "DecisionTreeRegressor": "tree.estimators",
+    "FastICA": "ica.estimator",
+    "GaussianMixture": "cluster.estimators",
     "InputError": "core.errors",
+    "KMeans": "cluster.estimators",
     "LinearRegression": "linear.estimators",
     "LogisticRegression": "linear.estimators",
+    "NaiveBayes": "bayes.estimator",
     "OptimalTreeClassifier": "tree.optimal.estimator",
+    "Perceptron": "svm.perceptron_estimator",
+    "SVC": "svm.estimators",
+    "SVR": "svm.estimators",
     "Study": "study.results",
+    "cluster_table": "study.clustering",
     "cross_validate": "evaluate.validation",
+    "describe_table": "study.describing",
     "evaluate_table": "study.evaluating",
+    "explain_table": "study.explaining",
+    "find_anomalies": "study.anomalies",
     "fit": "study.job",
     "load": "store.files",
     "predict_table": "study.predicting",
     "read_table": "tables.reader",
+    "sample_table": "study.sampling",
     "save": "store.files",
+    "separate_sounds": "study.separating",
+    "to_dot": "export.trees",
+    "to_json": "export.trees",
+    "to_onnx": "export.onnx",
+    "to_sql": "export.sql",
 }
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from clearlearn.additive.estimators import AdditiveClassifier as AdditiveClassifier
+    from clearlearn.additive.estimators import AdditiveRegressor as AdditiveRegressor
+    from clearlearn.anomaly.estimator import AnomalyDetector as AnomalyDetector
+    from clearlearn.bayes.estimator import NaiveBayes as NaiveBayes
+    from clearlearn.cluster.estimators import GaussianMixture as GaussianMixture
+    from clearlearn.cluster.estimators import KMeans as KMeans
     from clearlearn.core.errors import DataWarning as DataWarning
     from clearlearn.core.errors import InputError as InputError
     from clearlearn.evaluate.validation import cross_validate as cross_validate
+    from clearlearn.export.onnx import to_onnx as to_onnx
+    from clearlearn.export.sql import to_sql as to_sql
+    from clearlearn.export.trees import to_dot as to_dot
+    from clearlearn.export.trees import to_json as to_json
+    from clearlearn.ica.estimator import FastICA as FastICA
     from clearlearn.linear.estimators import LinearRegression as LinearRegression
     from clearlearn.linear.estimators import LogisticRegression as LogisticRegression
     from clearlearn.store.files import load as load
     from clearlearn.store.files import save as save
+    from clearlearn.study.anomalies import find_anomalies as find_anomalies
+    from clearlearn.study.clustering import cluster_table as cluster_table
+    from clearlearn.study.describing import describe_table as describe_table
     from clearlearn.study.evaluating import evaluate_table as evaluate_table
+    from clearlearn.study.explaining import explain_table as explain_table
     from clearlearn.study.job import fit as fit
     from clearlearn.study.predicting import predict_table as predict_table
     from clearlearn.study.results import Study as Study
+    from clearlearn.study.sampling import sample_table as sample_table
+    from clearlearn.study.separating import separate_sounds as separate_sounds
+    from clearlearn.svm.estimators import SVC as SVC
+    from clearlearn.svm.estimators import SVR as SVR
+    from clearlearn.svm.perceptron_estimator import Perceptron as Perceptron
     from clearlearn.tables.reader import read_table as read_table
     from clearlearn.tree.estimators import DecisionTreeClassifier as DecisionTreeClassifier
     from clearlearn.tree.estimators import DecisionTreeRegressor as DecisionTreeRegressor
@@ -46,7 +86,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        if name in ("optimize", "plot", "probability"):
+        if name in ("optimize", "plot", "probability", "rl"):
             return import_module(f"clearlearn.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'clearlearn' has no attribute {name!r}")

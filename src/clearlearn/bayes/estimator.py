@@ -16,6 +16,7 @@ from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Classifier
+from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import seed_of, tuning_splits
 
@@ -105,9 +106,7 @@ class NaiveBayes(Classifier[BayesModel]):
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Finite even where a probability rounds to 0."""
-        scores = self._run(self._fitted.scores, X)
-        scores -= scores.max(axis=0)
-        return (scores - np.log(np.exp(scores).sum(axis=0))).T
+        return self._run(self._fitted.log_outputs, X)
 
     @available_if(_is_untuned)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -134,20 +133,32 @@ class NaiveBayes(Classifier[BayesModel]):
         return draw(self._fitted, n_samples, np.random.default_rng(seed))
 
     def _learn(self, training: Training) -> BayesModel:
+        with one_blas_thread():
+            return self._from_tally(tally_rows(training, self._counts(training)), training)
+
+    def _learn_stream(self, stream: Stream) -> BayesModel:
+        counted = self._counts(stream.sample)
+        with one_blas_thread():
+            (tally,) = stream.summed(lambda rows: (tally_rows(rows, counted),))
+            return self._from_tally(tally, stream.sample)
+
+    def _counts(self, training: Training) -> bool:
         data, numbers = training.data, self._option("numbers", ("auto", "normal", "counts"))
         counted = numbers == "counts" or (numbers == "auto" and data.is_sparse)
         require(data.schema.numeric or not counted, 'numbers="counts" takes numeric columns only.')
+        return counted
+
+    def _from_tally(self, tally: Tally, training: Training) -> BayesModel:
+        """Any tuning is done on ``training``."""
         alphas = ALPHAS if self.alpha == "cv" else (self._number("alpha", 0),)
-        with one_blas_thread():
-            tally = tally_rows(training, counted)
-            model = BayesModel(
-                data.schema, training.target, tally, self._priors(tally), alphas[0],
-                self._number("var_smoothing", 0), 1.0, bool(counted),
-            )  # fmt: skip
-            if len(alphas) == 1 and not self._option("calibrate", (True, False)):
-                return model
-            splits = tuning_splits(self.cv, training, self.random_state)
-            return tuned(model, training, splits, alphas, self.calibrate)
+        model = BayesModel(
+            training.data.schema, training.target, tally, self._priors(tally), alphas[0],
+            self._number("var_smoothing", 0), 1.0, self._counts(training),
+        )  # fmt: skip
+        if len(alphas) == 1 and not self._option("calibrate", (True, False)):
+            return model
+        splits = tuning_splits(self.cv, training, self.random_state)
+        return tuned(model, training, splits, alphas, self.calibrate)
 
     def _priors(self, tally: Tally) -> Floats:
         if self.priors is None:

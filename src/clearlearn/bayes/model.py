@@ -148,6 +148,11 @@ class BayesModel(Model):
         alone = len(self.priors) == 1
         return np.ones((matrix.shape[0], 1)) if alone else probabilities(self.scores(matrix)).T
 
+    def log_outputs(self, rows: Any) -> Floats:
+        scores = self.scores(rows)
+        scores -= scores.max(axis=0)
+        return (scores - np.log(np.exp(scores).sum(axis=0))).T
+
     def explain(self) -> BayesExplanation:
         return describe(self)
 

@@ -14,6 +14,24 @@ from clearlearn.core.errors import InputError
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for command in (commands.fit, commands.predict, commands.evaluate):
     app.command()(command)
+# INTERIM
+import importlib
+
+for _m, _names in dict(
+    shipping="explain export",
+    describing="describe",
+    unlabelled="cluster anomalies sample",
+    sound="separate",
+    playing="maze checkers",
+).items():
+    for _n in _names.split():
+        try:
+            _c = getattr(importlib.import_module(f"clearlearn.cli.{_m}"), _n)
+        except Exception as _e:
+            if _n in sys.argv:
+                raise
+            continue
+        app.add_typer(_c, name=_n) if isinstance(_c, typer.Typer) else app.command()(_c)
 
 
 def _show_version(asked: bool) -> None:

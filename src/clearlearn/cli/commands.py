@@ -1,17 +1,18 @@
 """fit, predict and evaluate."""
 
 import json
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from clearlearn.cli import options, terminal
+from clearlearn.core.errors import require
 from clearlearn.core.files import check_destination, write_whole
 from clearlearn.core.text import inert
 
-_READING = ("sep", "header", "encoding", "sheet", "decimal", "date_format")
 
-
+@options.reads_a_table
 def fit(
     data: options.Data,
     target: options.Target,
@@ -27,19 +28,20 @@ def fit(
     time: options.Time = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    report: options.Report = None,
     no_report: options.NoReport = False,
+    show_rows: options.ShowRows = False,
     as_json: options.Json = False,
-    sep: options.Sep = None,
-    header: options.Header = None,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    date_format: options.DateFormat = None,
+    **reading: Any,
 ) -> None:
     """Tune and score readable models on a table, and save the simplest good one."""
-    reading = _reading(locals())
     out = out or _model_name(data)
+    require(not (report and no_report), "Give --report or --no-report, not both.")
+    report = None if no_report else report or f"{out.removesuffix('.clm')}.html"
     check_destination(out, [data])
+    if report:
+        require(Path(report).resolve() != Path(out).resolve(), "--report and --out must differ.")
+        check_destination(report, [data])
     with terminal.progress(quiet=as_json):
         from clearlearn.store.files import save
         from clearlearn.study import job
@@ -61,27 +63,26 @@ def fit(
             **reading,
         )
         save(study.model, out)
+        if report:
+            write_whole(report, study.to_html(show_rows).encode())
     if as_json:
-        terminal.print_json(study.to_dict() | {"saved": out})
+        terminal.print_json(study.to_dict() | {"saved": out, "report": report})
     else:
-        print(f"{study}\n\nSaved {inert(out)}. To use it: clearlearn predict {inert(out)} NEW.csv")
+        saved = inert(f"{out} and {report}" if report else out)
+        usage = inert(shlex.join(["clearlearn", "predict", out, "NEW.csv"]))
+        print(f"{study}\n\nSaved {saved}. To use the model: {usage}")
 
 
+@options.reads_a_table
 def predict(
     model: options.SavedModel,
     data: options.Data,
     out: options.TableOut = None,
     keep: options.Carry = None,
     as_json: options.Json = False,
-    sep: options.Sep = None,
-    header: options.Header = None,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    date_format: options.DateFormat = None,
+    **reading: Any,
 ) -> None:
     """Write a prediction, and each class's probability, for every row of a table."""
-    reading = _reading(locals())
     from clearlearn.report.sheets import table_bytes
     from clearlearn.study.predicting import predict_table
 
@@ -103,21 +104,16 @@ def predict(
         terminal.warn(findings)
 
 
+@options.reads_a_table
 def evaluate(
     model: options.SavedModel,
     data: options.Data,
     target: options.Answers = None,
     metric: options.Metric = None,
     as_json: options.Json = False,
-    sep: options.Sep = None,
-    header: options.Header = None,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    date_format: options.DateFormat = None,
+    **reading: Any,
 ) -> None:
     """Score a saved model on new labelled rows, with 95% intervals."""
-    reading = _reading(locals())
     from clearlearn.study.evaluating import evaluate_table
 
     with terminal.progress(quiet=as_json):
@@ -127,10 +123,6 @@ def evaluate(
     else:
         terminal.warn(evaluation.findings)
         print(evaluation)
-
-
-def _reading(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: arguments[name] for name in _READING}
 
 
 def _model_name(data: str) -> str:

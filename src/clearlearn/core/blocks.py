@@ -53,7 +53,12 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
 
 def summed(summarise: Callable[[Item], tuple[Any, ...]], blocks: Sequence[Item]) -> tuple[Any, ...]:
-    """Add up each block's summary, part by part, in block order, holding only a few at a time."""
+    """Add up each block's summary, part by part, in block order, holding only a few at a time.
+
+    Blocks that are not in memory bring their own way of doing that.
+    """
+    if hasattr(blocks, "summed"):
+        return blocks.summed(summarise)
     if len(blocks) == 1:
         return summarise(blocks[0])
     waiting: dict[int, tuple[Any, ...]] = {}
@@ -68,11 +73,18 @@ def summed(summarise: Callable[[Item], tuple[Any, ...]], blocks: Sequence[Item])
             waiting[index] = summary
             while merged in waiting:
                 parts = waiting.pop(merged)
-                total = tuple(a + b for a, b in zip(total, parts, strict=True)) if total else parts
+                total = added(total, parts)
                 merged += 1
 
     _share_out(work, len(blocks))
     return total
+
+
+def added(total: tuple[Any, ...], more: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The sum of two summaries, part by part. An empty one stands for no rows."""
+    if not (total and more):
+        return total or more
+    return tuple(a + b for a, b in zip(total, more, strict=True))
 
 
 def _share_out(work: Callable[[int], None], count: int) -> None:

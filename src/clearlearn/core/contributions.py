@@ -50,7 +50,7 @@ def scored_labels(model: Model) -> tuple[Label, ...]:
 def list_contributions(
     model: Model, rows: Any, base: Floats, parts: Floats, per_word: Floats, start: str
 ) -> Listing[Contributions]:
-    """``parts`` is outputs × rows × features. A text's part gives way to one for each word in it."""
+    """``parts`` is outputs × rows × features. A text gets a part for each of its words."""
     schema, answers, listed = model.schema, model.predict(rows).tolist(), []
     plain = [j for j in range(len(schema.features)) if j not in schema.texts]
     names = tuple(schema.features[j].name for j in plain)

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from copy import copy
+from functools import partial
 from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -15,8 +17,10 @@ from clearlearn.core import gate
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import DataWarning, InputError, require
+from clearlearn.core.lazy import lazily, stream_of
 from clearlearn.core.model import Model
 from clearlearn.core.schema import Encoded
+from clearlearn.core.stream import Stream
 from clearlearn.core.target import Target, learn_classes
 from clearlearn.core.training import Training, training_set
 
@@ -56,6 +60,34 @@ class Estimator(BaseEstimator, Generic[Fitted]):
 
     def _learn(self, training: Training) -> Fitted:
         raise NotImplementedError
+
+    def _learn_stream(self, stream: Stream) -> Fitted:
+        raise InputError(
+            f"{type(self).__name__} needs all its rows in memory. Pass X.compute(), or a sample."
+        )
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
+        """With no ``y``, it is 0 in every row."""
+        with using_threads(self.n_jobs):
+            if isinstance(X, Stream) or gate.is_lazy(X):
+                self.model_ = self._learn_stream(self._stream(X, y, sample_weight, groups))
+                return self
+            if y is None and not isinstance(self, Supervised):
+                X = gate.learn(X)
+                y = np.zeros(len(X))
+            self.model_ = self._learn(self._training(X, y, sample_weight, groups))
+        return self
+
+    def _stream(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Stream:
+        if not isinstance(X, Stream):
+            if type(self)._learn_stream is Estimator._learn_stream:
+                self._learn_stream(X)  # refuses before any pass is made
+            require(groups is None, "groups cannot be used with Dask input. Leave them out.")
+            require(y is not None or not isinstance(self, Supervised), "y is required.")
+            X = stream_of(X, y, sample_weight, isinstance(self, ClassifierMixin), self._TAKES_TEXT)
+        if not self._TAKES_TEXT:
+            X = X.without_text()
+        return X.with_class_weights(getattr(self, "class_weight", None))
 
     @property
     def _fitted(self) -> Fitted:
@@ -106,10 +138,21 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         return encoded if encoded.words is None or self._TAKES_TEXT else encoded.without_text()
 
     def _run(self, method: Callable[[Floats], Any], X: Any) -> Any:
+        if type(X) is not np.ndarray and gate.is_lazy(X):
+            return self._run_lazily(method, X)
         if self.n_jobs is None:
             return method(self._encode(X).rows)
         with using_threads(self.n_jobs):
             return method(self._encode(X).rows)
+
+    def _run_lazily(self, method: Callable[[Floats], Any], X: Any) -> Any:
+        schema, fitted = self._fitted.schema, copy(self)
+        example = method(Encoded.blank(schema).rows)
+        require(
+            isinstance(example, np.ndarray) and len(example) == 1,
+            "This method takes no Dask input. Pass X.compute(), or X.head().",
+        )
+        return lazily(partial(fitted._run, method), X, example)
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn requires."""
@@ -150,9 +193,7 @@ class Supervised(Estimator[Fitted]):
 
         Rows with the same ``groups`` value stay together when the estimator tunes itself.
         """
-        with using_threads(self.n_jobs):
-            self.model_ = self._learn(self._training(X, y, sample_weight, groups))
-        return self
+        return self._fit(X, y, sample_weight, groups)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class, or the predicted value, for each row."""
@@ -162,10 +203,7 @@ class Supervised(Estimator[Fitted]):
 class Unsupervised(Estimator[Fitted]):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the rows alone: ``y`` is ignored."""
-        with using_threads(self.n_jobs):
-            data = gate.learn(X)
-            self.model_ = self._learn(self._training(data, np.zeros(len(data)), sample_weight))
-        return self
+        return self._fit(X, None, sample_weight)
 
 
 class Classifier(ClassifierMixin, Supervised[Fitted]):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, compress
@@ -83,6 +83,37 @@ def widened(schema: Schema, X: Any) -> Schema:
     return replace(schema, features=tuple(features))
 
 
+def is_lazy(X: Any) -> bool:
+    """Whether this is a Dask array, frame or series."""
+    return hasattr(X, "__dask_graph__")
+
+
+def values_in(schema: Schema, X: Any) -> Counter[tuple[str, Any]]:
+    """The (column, level or word) pairs in these rows. Those of several blocks add up."""
+    frame, found = as_frame(X), Counter[tuple[str, Any]]()
+    positions = _positions(schema, frame, "the model")
+    for feature in schema.features:
+        if feature.levels and not feature.part:
+            labels = _as_labels(cells_of(frame, positions[feature.column]))
+            values = vocabulary(labels) if feature.kind == "text" else labels.values
+            found.update((feature.column, value) for value in values)
+    return found
+
+
+def with_values(schema: Schema, found: Iterable[tuple[str, Any]]) -> Schema:
+    """The schema that rows with these levels and words would give."""
+    values: dict[str, list[Any]] = {}
+    for column, value in found:
+        values.setdefault(column, []).append(value)
+    features = (
+        replace(f, levels=learn_levels(f.column, Labels(np.empty(0), values[f.column])))
+        if f.column in values
+        else f
+        for f in schema.features
+    )
+    return replace(schema, features=tuple(features))
+
+
 def refuse_infinite(encoded: Encoded) -> None:
     """Name the first infinite value, if there is one."""
     matrix = encoded.matrix
@@ -110,6 +141,7 @@ _ALL = [slice(0, None)]
 
 
 def _array(X: Any) -> Any:
+    require(not is_lazy(X), "This takes no Dask input. Pass X.compute(), or a sample of it.")
     if type(X) is not np.ndarray and hasattr(X, "tocsr"):
         return _compressed(X)
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):

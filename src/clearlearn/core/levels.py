@@ -57,14 +57,14 @@ def respelt_codes(names: Sequence[str], levels: Sequence[str]) -> list[float]:
 
     Where case tells the levels themselves apart (a, A), only spaces are ignored.
     """
-    folded = {_folded(level): code for code, level in enumerate(levels)}
+    folded = {folded_level(level): code for code, level in enumerate(levels)}
     if len(folded) == len(levels):
-        return [folded.get(_folded(name), np.nan) for name in names]
+        return [folded.get(folded_level(name), np.nan) for name in names]
     exact = {level: code for code, level in enumerate(levels)}
     return [exact.get(name.strip(), np.nan) for name in names]
 
 
-def _folded(text: str) -> str:
+def folded_level(text: str) -> str:
     """As the table reader merges levels: whatever the case, the spacing or a closing full stop."""
     folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded

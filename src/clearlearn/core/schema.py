@@ -118,6 +118,14 @@ class Encoded:
     findings: tuple[Finding, ...] = ()
     words: Any = None  # rows × words, sparse, if the schema has text
 
+    @classmethod
+    def blank(cls, schema: Schema) -> "Encoded":
+        """One row of zeros, which any model can take."""
+        from scipy.sparse import csr_array
+
+        words = csr_array((1, len(schema.word_names))) if schema.texts else None
+        return cls(schema, np.zeros((1, len(schema.features))), (), words)
+
     @property
     def rows(self) -> Any:
         """What a model's methods take: the matrix, with the word counts if there are any."""

@@ -18,6 +18,7 @@ class Estimate:
     """A score, and the influence on it of each independent unit: a row, or a group of rows."""
 
     metric: Metric
+    outcomes: Outcomes
     score: float
     influence: Floats
     trials: int  # what a perfect or a zero share rests on
@@ -63,7 +64,7 @@ def estimate(
         counts = np.bincount(outcomes.truth)
         counts = counts[counts > 0]
         trials = min(trials, round(len(counts) ** 2 / (1 / counts).sum()))
-    return Estimate(metric, score, influence, trials, widening)
+    return Estimate(metric, outcomes, score, influence, trials, widening)
 
 
 def spread_of(influence: Floats) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.utils import get_tags
 
 from clearlearn.core import gate
 from clearlearn.core.arrays import Floats, Indices, Mask
@@ -78,14 +79,16 @@ def cross_validate(
     target, truth = learn_classes(y, n_rows) if classify else learn_values(y, n_rows)
     units = None if groups is None else group_codes(groups, n_rows)
     ours, original = isinstance(model, Estimator), X
-    if ours:
-        X = gate.learn(X)
+    if hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise:
+        X = _Pairwise(np.asarray(original, np.float64), n_rows)
+    elif ours:
+        X = gate.learn(X, model._TAKES_TEXT)
         gate.refuse_infinite(X)
     labels = target.classes[truth.astype(np.int64)] if classify else truth
 
     def fit(train: Indices) -> Any:
         extra = {"groups": units[train]} if ours and units is not None else {}
-        return clone(model).fit(take_rows(X, train), labels[train], **extra)
+        return clone(model).fit(_part(X, train, train), labels[train], **extra)
 
     with using_threads(n_jobs):
         if (
@@ -114,6 +117,19 @@ def cross_validate(
     )  # fmt: skip
 
 
+class _Pairwise:
+    """A precomputed kernel: its columns, like its rows, are the rows of the table."""
+
+    def __init__(self, matrix: Floats, n_rows: int) -> None:
+        square = matrix.shape == (n_rows, n_rows)
+        require(square, f"A precomputed kernel must be square, not of shape {matrix.shape}.")
+        self.matrix = matrix
+
+
+def _part(X: Any, rows: Indices, train: Indices) -> Any:
+    return X.matrix[np.ix_(rows, train)] if isinstance(X, _Pairwise) else take_rows(X, rows)
+
+
 def _leaves_one_out(cv: Any) -> bool:
     return type(cv).__name__ == "LeaveOneOut" or (isinstance(cv, str) and cv == "loo")
 
@@ -139,7 +155,7 @@ def out_of_fold(
     """The tested rows, fold after fold, and what the model of each fold made of them."""
 
     def run(split: Split) -> tuple[np.ndarray, Floats | None]:
-        return _answers(fit(split[0]), take_rows(X, split[1]), target)
+        return _answers(fit(split[0]), _part(X, split[1], split[0]), target)
 
     side_by_side = threads and isinstance(X, Encoded) and X.matrix.size in _SIDE_BY_SIDE_CELLS
     predicted, p = zip(

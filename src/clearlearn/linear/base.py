@@ -1,7 +1,9 @@
 """What linear and logistic regression share."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import ConvergenceWarning
@@ -10,9 +12,10 @@ from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Estimator
+from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import seed_of
-from clearlearn.linear.fitting import fit_linear
+from clearlearn.linear.fitting import fit_linear, fit_linear_stream
 from clearlearn.linear.inference import summarise
 from clearlearn.linear.model import LinearModel, PenaltyPath
 from clearlearn.linear.options import Options
@@ -78,18 +81,24 @@ class LinearEstimator(Estimator[LinearModel]):
         return self._fitted.converged
 
     def _learn(self, training: Training) -> LinearModel:
+        return self._solved(partial(fit_linear, training))
+
+    def _learn_stream(self, stream: Stream) -> LinearModel:
+        return self._solved(partial(fit_linear_stream, stream))
+
+    def _solved(self, fit: Callable[[Options], LinearModel]) -> LinearModel:
         options = self._options()
         unused = options.learning_rate is not None and not options.descends
         require(
             not unused, 'learning_rate is for solver="gd" or "sgd". Choose one, or leave it out.'
         )
         with one_blas_thread():
-            model = fit_linear(training, options)
+            model = fit(options)
         if not model.converged:
             message = (
                 f"The fit had not converged after {model.history.steps[-1]:,} steps. See max_iter."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
         return model
 
     def _fit_batch(self, batch: Training) -> Self:

@@ -1,66 +1,93 @@
 """The first pass over the rows: which terms there are, with their means and spreads."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearlearn.core.arrays import Codes, Floats, flat
+from clearlearn.core.arrays import Codes, Floats, Indices, flat
 from clearlearn.core.blocks import summed
 from clearlearn.core.errors import InputError
 from clearlearn.core.gate import refuse_infinite
 from clearlearn.core.kernel import kernel
+from clearlearn.core.schema import Schema
 from clearlearn.core.training import Training
 from clearlearn.linear.terms import MISSING, NUMBER, Terms, slots_of
+from clearlearn.probability.moments import Moments
 
 _CELLS_PER_BLOCK = 2**18
 
 
+class Census(NamedTuple):
+    """What the terms are made from. Those of two blocks add up, part by part."""
+
+    weight: float
+    columns: Moments
+    missing: Floats  # per feature
+    levels: Floats  # the weight of each level, one category after another
+    words: Moments
+
+
+def take_census(training: Training) -> Census:
+    data, total = training.data, training.total_weight
+    moments = _sparse_moments if data.is_sparse else _moments
+    mean, spread, missing = moments(training, total, data.matrix)
+    known = np.where(missing < total * (1 - 1e-12), total - missing, 0)
+    levels = [
+        np.bincount(slots_of(data.matrix[:, j], True), training.weights, count + 1)[1:]
+        for j, count in _categories(data.schema)
+    ]
+    words = Moments(*np.empty((3, 0)))
+    if data.words is not None:
+        per_row, spreads, _ = _sparse_moments(training, total, data.words)
+        words = Moments(np.full(len(per_row), total), per_row, total * spreads**2)
+    columns = Moments(known, mean, known * spread**2)
+    return Census(total, columns, missing, np.concatenate([[], *levels]), words)
+
+
 def learn_terms(training: Training, drop_reference: bool, intercept: bool) -> Terms:
+    return terms_of(take_census(training), training.data.schema, drop_reference, intercept)
+
+
+def terms_of(census: Census, schema: Schema, drop_reference: bool, intercept: bool) -> Terms:
     """With ``drop_reference``, each category's first level is the base that the others differ from.
 
     Without an intercept, the first category keeps every level, as in R.
     """
-    matrix, n_levels = training.data.matrix, training.data.schema.n_levels
-    total = training.total_weight
-    moments = _sparse_moments if training.data.is_sparse else _moments
-    mean, spread, missing = moments(training, total, matrix)
-    texts = training.data.schema.texts
-    levelled = n_levels > 0
-    missing[list(texts)], levelled[list(texts)] = 0, False  # a missing text has no words
-    numbers, gaps = np.flatnonzero(n_levels == 0), np.flatnonzero(missing > 0)
-    feature, level = [numbers, gaps], [np.full(len(numbers), NUMBER), np.full(len(gaps), MISSING)]
-    shares = [missing[gaps] / total]
-    reference = np.full(len(n_levels), -1, np.int32)
-    for position, j in enumerate(np.flatnonzero(levelled)):
-        weights = np.bincount(slots_of(matrix[:, j], True), training.weights)[1:]
+
+    def measured(feature: Any, level: Any, moments: Moments, places: Indices) -> tuple[Any, ...]:
+        return feature, level, moments.mean[places], np.sqrt(moments.variance[places])
+
+    def indicated(feature: Any, level: Any, weights: Floats) -> tuple[Any, ...]:
+        share = weights / census.weight
+        return feature, level, share, np.sqrt(np.abs(share * (1 - share)))
+
+    numbers, gaps = np.flatnonzero(schema.n_levels == 0), np.flatnonzero(census.missing)
+    gaps = np.setdiff1d(gaps, list(schema.texts)) if schema.texts else gaps  # it just has no words
+    groups = [
+        measured(numbers, np.full(len(numbers), NUMBER), census.columns, numbers),
+        indicated(gaps, np.full(len(gaps), MISSING), census.missing[gaps]),
+    ]
+    reference, end = np.full(len(schema.features), -1, np.int32), 0
+    for position, (j, count) in enumerate(_categories(schema)):
+        weights = census.levels[end : (end := end + count)]
         seen = np.flatnonzero(weights)
         if drop_reference and len(seen) and (intercept or position):
             reference[j], seen = seen[0], seen[1:]
-        feature.append(np.full(len(seen), j))
-        level.append(seen)
-        shares.append(weights[seen] / total)
-    share = np.concatenate(shares)
-    means, spreads = [mean[numbers], share], [spread[numbers], np.sqrt(np.abs(share * (1 - share)))]
-    if texts:
-        mean, spread, _ = _sparse_moments(training, total, training.data.words)
-    for j, span in texts.items():
-        seen = np.flatnonzero(mean[span])
-        feature.append(np.full(len(seen), j))
-        level.append(seen)
-        means.append(mean[span][seen])
-        spreads.append(spread[span][seen])
-    features, levels = np.concatenate(feature), np.concatenate(level)
-    order = np.lexsort((levels, levels == MISSING, features))
-    return Terms(
-        features[order].astype(np.int32),
-        levels[order].astype(np.int32),
-        np.concatenate(means)[order],
-        np.concatenate(spreads)[order],
-        reference,
-        intercept,
-        tuple(texts),
-    )
+        groups.append(indicated(np.full(len(seen), j), seen, weights[seen]))
+    for j, span in schema.texts.items():
+        seen = np.flatnonzero(census.words.mean[span])
+        groups.append(measured(np.full(len(seen), j), seen, census.words, span.start + seen))
+    feature, level, mean, spread = map(np.concatenate, zip(*groups, strict=True))
+    order = np.lexsort((level, level == MISSING, feature))
+    codes = feature[order].astype(np.int32), level[order].astype(np.int32)
+    return Terms(*codes, mean[order], spread[order], reference, intercept, tuple(schema.texts))
+
+
+def _categories(schema: Schema) -> list[tuple[int, int]]:
+    """Each category's place among the features, and its number of levels."""
+    levelled = np.flatnonzero(schema.n_levels).tolist()
+    return [(j, int(schema.n_levels[j])) for j in levelled if j not in schema.texts]
 
 
 def updated_terms(terms: Terms, weight: float, batch: Training) -> Terms:

@@ -4,15 +4,17 @@ Numbers are centred and scaled here, so that no solver meets an offset or a unit
 penalty sees standardised coefficients is a separate matter: see ``Design.ridge``.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.blocks import parallel_map, row_blocks, summed
+from clearlearn.core.parts import Summary
+from clearlearn.core.stream import Stream, Totals
 from clearlearn.core.training import Training
 from clearlearn.linear.blocks import Block, Layout
 from clearlearn.linear.options import Options
@@ -26,8 +28,21 @@ CORE_INDICATORS = 512
 _LARGEST_CROSS = 2**24
 
 
+class _Sampled(list[Block]):
+    """The blocks of a sample, which serve for a start. ``summed`` passes over all the rows."""
+
+    def __init__(self, blocks: list[Block], design: "Design") -> None:
+        super().__init__(blocks)
+        self.summed = design.summed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, ()
+
+
 class Design:
     """Parameters run: the intercept, the numbers, then indicators from the smallest feature up."""
+
+    stream: Stream | None = None  # all the rows, if ``training`` is only a sample of them
 
     def __init__(
         self, training: Training, terms: Terms, options: Options, numbers: Indices | None = None
@@ -116,7 +131,34 @@ class Design:
 
     def blocks(self, ranges: Sequence[slice | Indices] | None = None) -> list[Block]:
         """Blocks to keep, for a solver that makes many passes."""
-        return parallel_map(self.block, self.ranges if ranges is None else ranges)
+        blocks = parallel_map(self.block, self.ranges if ranges is None else ranges)
+        return _Sampled(blocks, self) if self.stream and ranges is None else blocks
+
+    def summed(self, summarise: Callable[[Block], Summary]) -> Summary:
+        """One pass over all rows, which keeps no block."""
+        return self.over_parts(lambda d: summed(lambda rows: summarise(d.block(rows)), d.ranges))
+
+    def over_parts(self, summarise: Callable[["Design"], Summary]) -> Summary:
+        """Add up a summary of this design on each set of rows that is in memory at once."""
+        if self.stream is None:
+            return summarise(self)
+        return self.stream.summed(lambda rows: summarise(self.on(rows)))
+
+    def on(self, training: Training) -> Self:
+        """The same columns of Z, for other rows."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), training=training, n_rows=len(training), stream=None)
+        for cached in ("ranges", "counts"):
+            vars(other).pop(cached, None)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker has rows of its own."""
+        return vars(self.on(self.training[np.arange(0)]))
+
+    @cached_property
+    def totals(self) -> Totals:
+        return self.stream.totals if self.stream else Totals.of(self.training)
 
     def zeros(self) -> Floats:
         n_classes = self.training.n_classes

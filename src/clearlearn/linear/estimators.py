@@ -9,6 +9,7 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.errors import quoted, require
 from clearlearn.core.estimator import Classifier, Regressor
+from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.linear.base import LinearEstimator, can_stream
 from clearlearn.linear.fitting import design_for
@@ -157,8 +158,9 @@ class LogisticRegression(Classifier[LinearModel], LinearEstimator):
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of the second class or, with more classes, each class's score."""
-        scores = self._run(self._fitted.scores, X)
-        return scores[0] if len(scores) == 1 else scores.T
+        model = self._fitted
+        scores = self._run(lambda rows: model.scores(rows).T, X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict_log_proba(self, X: Any) -> Floats:
         with np.errstate(divide="ignore"):
@@ -174,3 +176,7 @@ class LogisticRegression(Classifier[LinearModel], LinearEstimator):
         only = quoted([training.target.labels[training.y[0]]])
         require(np.ptp(training.y) > 0, f"y holds only one class, {only}. At least two are needed.")
         return super()._learn(training)
+
+    def _learn_stream(self, stream: Stream) -> LinearModel:
+        require(stream.sample.n_classes > 1, "y holds only one class. At least two are needed.")
+        return super()._learn_stream(stream)

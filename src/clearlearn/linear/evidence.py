@@ -1,6 +1,7 @@
 """Gathering at fit what ``summary`` needs, since a model keeps no rows."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -8,7 +9,7 @@ from scipy.special import xlogy
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
-from clearlearn.linear.blocks import Block, Gram
+from clearlearn.linear.blocks import Gram
 from clearlearn.linear.design import Design
 from clearlearn.linear.factor import Factor
 from clearlearn.linear.objective import PenalisedLoss, loss_of
@@ -56,13 +57,13 @@ def gather(
 ) -> Evidence:
     """Weights that are not counts make the likelihood only a working one, so errors are robust."""
     training, theta = design.training, found.theta
-    weights, counts = training.weights, training.repeats
-    rows = float(len(training) if counts is None else counts.sum())
+    weighed = design.stream.sample if design.stream else training
+    weighted = weighed.weights is not weighed.repeats
     l1 = options.l1_ratio * np.sqrt(design.ridge) * np.abs(theta)
     price = penalty * float(np.sum(l1 + (1 - options.l1_ratio) * design.ridge * theta**2 / 2))
     loss = max(0.0, found.cost - price) if root is None or root.loss is None else root.loss
-    log_weights = 0.0 if weights is None or weights is counts else float(np.log(weights).sum())
-    totals = (rows, training.total_weight, log_weights, loss, _null_loss(design))
+    whole = design.totals
+    totals = (whole.repeats, whole.weight, whole.log_weights, loss, _null_loss(design))
     if penalty or options.descends or not found.converged or root is None:
         why = (
             "penalised"
@@ -74,7 +75,7 @@ def gather(
             else "unconverged"
         )
         return Evidence(why, *totals, 0, _NO_ROOT, _NONE)
-    robust = options.robust or bool(training.n_classes and weights is not counts)
+    robust = options.robust or bool(training.n_classes and weighted)
     matrix = _sandwich(design, theta, root.matrix) if robust else root.matrix
     mapped = design.in_user_units(matrix.reshape(-1, design.n_params), differences=True)
     method = "robust" if robust else "firth" if options.firth else "classic"
@@ -92,31 +93,28 @@ def _null_loss(design: Design) -> float:
     training = design.training
     if not training.n_classes:
         return design.total_squares / 2
-    totals = np.bincount(training.y, training.weights)
+    totals = design.totals.by_class
     shares = totals / totals.sum() if design.intercept else 1 / training.n_classes
     return -float(xlogy(totals, shares).sum())
 
 
 def _sandwich(design: Design, theta: Floats, root: Floats) -> Floats:
     """A root of H⁻¹ (Σ each row's gradient squared) H⁻¹: HC3 for least squares, else HC0."""
-    loss, contrasts, repeats = (
-        loss_of(design),
-        root.shape[1] // design.n_params,
-        design.training.repeats,
-    )
+    loss, contrasts = loss_of(design), root.shape[1] // design.n_params
 
-    def summarise(rows: slice) -> tuple[Floats]:
-        block: Block = design.block(rows)
+    def summarise(part: Design, rows: slice) -> tuple[Floats]:
+        block, repeats = part.block(rows), part.training.repeats
         slopes = loss(block.scores(theta), block.y)[1][-contrasts:]
         each = block.weighted(np.ones(len(block.y))) / (1 if repeats is None else repeats[rows])
-        parts = [block.scores(part) for part in np.split(root, contrasts, axis=1)]
-        pulls = sum(part * slope for part, slope in zip(parts, slopes, strict=True)) * each
+        parts = [block.scores(own) for own in np.split(root, contrasts, axis=1)]
+        pulls = sum(own * slope for own, slope in zip(parts, slopes, strict=True)) * each
         if not design.training.n_classes:
             free = 1 - each * np.einsum("ri,ri->i", parts[0], parts[0])
             pulls = pulls / np.where(free > 1e-9, free, np.inf)
         return ((pulls if repeats is None else pulls * repeats[rows]) @ pulls.T,)
 
-    variances, axes = np.linalg.eigh(summed(summarise, design.ranges)[0])
+    (meat,) = design.over_parts(lambda part: summed(partial(summarise, part), part.ranges))
+    variances, axes = np.linalg.eigh(meat)
     return (axes * np.sqrt(variances.clip(0))).T @ root
 
 

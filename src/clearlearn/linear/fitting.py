@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from clearlearn.core.errors import require
+from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.linear import descent, evidence
 from clearlearn.linear.blocks import Block
-from clearlearn.linear.census import learn_terms
+from clearlearn.linear.census import Census, learn_terms, take_census, terms_of
 from clearlearn.linear.design import Design
 from clearlearn.linear.firth import fit_firth
 from clearlearn.linear.lasso import LassoPath
@@ -26,21 +28,46 @@ from clearlearn.optimize.history import Minimum
 
 def fit_linear(training: Training, options: Options) -> LinearModel:
     design = design_for(training, options)
-    direct = (
-        not training.n_classes and not options.sparsifies and options.solver in ("auto", "normal")
-    )
-    blocks = [] if direct and options.penalty is not None else design.blocks()
+    blocks = [] if _is_direct(design, options) and options.penalty is not None else design.blocks()
     path = penalty_path(design, blocks, options) if options.penalty is None else None
+    return _fitted(design, blocks, path, options)
+
+
+def fit_linear_stream(stream: Stream, options: Options) -> LinearModel:
+    """The same solvers. The sample chooses the penalty and gives a start; all rows do the rest."""
+    require(
+        not (options.sparsifies or options.descends or options.firth),
+        "An L1 penalty, firth=True and gradient descent need all the rows in memory.",
+    )
+    sample, path, shift = stream.sample, None, stream.shift
+    if options.penalty is None:
+        tuner = design_for(sample, options)
+        path = penalty_path(tuner, tuner.blocks(), options)
+    census, totals = Census(*stream.summed(take_census)), stream.totals
+    terms = terms_of(census, sample.data.schema, options.penalty == 0, options.intercept)
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    standing_in = replace(sample, weights=weights * (totals.weight / sample.total_weight))
+    design = design_for(standing_in, options, terms, reduce=False)
+    design.stream, mean = stream, totals.first / totals.weight
+    design.y_mean = design.y_shift = (shift + mean) * options.intercept
+    about_mean = totals.second - totals.first * mean
+    design.total_squares = about_mean + totals.weight * (shift + mean - design.y_mean) ** 2
+    blocks = [] if _is_direct(design, options) else design.blocks()
+    return _fitted(design, blocks, path, options)
+
+
+def _is_direct(design: Design, options: Options) -> bool:
+    squares = not design.training.n_classes and not options.sparsifies
+    return squares and options.solver in ("auto", "normal")
+
+
+def _fitted(
+    design: Design, blocks: list[Block], path: PenaltyPath | None, options: Options
+) -> LinearModel:
     penalty = best_penalty(path) if path else options.penalty or 0.0
     found, known = _solve(design, blocks, penalty, options)
-    return as_model(
-        design,
-        found,
-        penalty,
-        options,
-        evidence.gather(design, found, penalty, options, known),
-        path,
-    )
+    gathered = evidence.gather(design, found, penalty, options, known)
+    return as_model(design, found, penalty, options, gathered, path)
 
 
 def design_for(

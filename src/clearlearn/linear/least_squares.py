@@ -46,7 +46,7 @@ def solve_directly(design: Design, penalty: float, with_root: bool = True) -> tu
     """Where terms are collinear, this is the solution of least length in standardised units."""
     ridge, condition = penalty * design.ridge, np.inf
     if penalty or design.n_params <= design.n_rows:
-        *gram, moment = summed(lambda rows: _normal_equations(design.block(rows)), design.ranges)
+        *gram, moment = design.summed(_normal_equations)
         factor = Factor(Gram(*gram), ridge)
         condition = factor.condition * design.magnification
     if condition <= (
@@ -67,7 +67,7 @@ def solve_directly(design: Design, penalty: float, with_root: bool = True) -> tu
         )
     # The residuals themselves give the cost without cancellation, and a correction.
     for left in range(2 if _REFINE_ABOVE < condition <= 1e14 else 0, -1, -1):
-        squares, moment = summed(partial(_residuals, design, theta), design.ranges)
+        squares, moment = design.summed(partial(_residuals, theta))
         theta = theta + solve(moment - ridge * theta) if left else theta
     return Minimum.direct(theta, (squares + np.vdot(ridge * theta, theta)) / 2), root
 
@@ -97,7 +97,6 @@ def _normal_equations(block: Block) -> tuple[Floats, ...]:
     return (*block.gram(), block.gradient(block.y[None]))
 
 
-def _residuals(design: Design, theta: Floats, rows: slice) -> tuple[float, Floats]:
-    block = design.block(rows)
+def _residuals(theta: Floats, block: Block) -> tuple[float, Floats]:
     residual = block.y - block.scores(theta)
     return block.weighted(residual**2).sum(), block.gradient(residual)

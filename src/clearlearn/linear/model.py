@@ -107,7 +107,7 @@ class LinearModel(Model):
         means, slopes = self._numbers
         parts = np.nan_to_num(matrix - means)[None] * slopes[:, None, :]
         typical = self.centre.copy()
-        for j, effects in self._effects.items():
+        for j, effects in self.effects.items():
             own = self.terms.indicators[j]
             usual = self.coefficients[:, own] @ self.terms.mean[own]
             parts[:, :, j] += self._effect(j, effects, matrix) - usual[:, None]
@@ -147,7 +147,7 @@ class LinearModel(Model):
         return means, slopes
 
     @cached_property
-    def _effects(self) -> dict[int, Floats]:
+    def effects(self) -> dict[int, Floats]:
         """For each feature with indicators: outputs × slots.
 
         Where training had no missing rows, a missing or unseen level gets the mean effect.
@@ -179,6 +179,6 @@ class LinearModel(Model):
         centred = matrix - means
         centred[np.isnan(centred)] = 0
         scores = slopes @ centred.T + self.centre[:, None]
-        for j, effects in self._effects.items():
+        for j, effects in self.effects.items():
             scores += self._effect(j, effects, matrix)
         return scores

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from clearlearn.core.arrays import Floats
-from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.linear.design import Design
 
 GRAM_LIMIT = 1e11  # the largest condition number at which a Gram matrix is trusted
@@ -27,25 +27,39 @@ class Decomposition:
 
 def decompose(design: Design, penalty: Floats) -> Decomposition:
     """Factor [Z y], weighted, with the square root of the penalty as extra rows."""
+    factor = design.over_parts(_factored)[0]
+    if penalty.any():
+        factor += _Triangle(np.column_stack([np.diag(np.sqrt(penalty)), np.zeros(len(penalty))]))
+    factor = factor.matrix
+    left, singular, directions = np.linalg.svd(factor[:, :-1], full_matrices=False)
+    real = singular > singular[0] * _rounding(design, directions)
+    return Decomposition(singular[real], directions[real], left[:, real].T @ factor[:, -1])
+
+
+@dataclass(frozen=True, eq=False)
+class _Triangle:
+    """The R of some rows. That of two sets of rows is the R of both triangles."""
+
+    matrix: Floats
+
+    def __add__(self, other: "_Triangle") -> "_Triangle":
+        return _Triangle(_triangle(np.vstack([self.matrix, other.matrix])))
+
+
+def _factored(design: Design) -> tuple[_Triangle]:
     width, n_rows = design.n_params + 1, design.n_rows
     size = max(2 * width, 2**16 // width)
 
-    def triangle(lane: slice) -> Floats:
+    def triangle(lane: slice) -> tuple[_Triangle]:
         factor = np.empty((0, width))
         for rows in row_blocks(lane.stop - lane.start, size):
             block = design.block(slice(lane.start + rows.start, lane.start + rows.stop))
             columns = np.vstack([block.matrix().T, block.y])
             columns *= 1 if block.weights is None else np.sqrt(block.weights)
             factor = _triangle(np.hstack([factor.T, columns]).T)
-        return factor
+        return (_Triangle(factor),)
 
-    parts = parallel_map(triangle, row_blocks(n_rows, max(4 * size, n_rows // _LANES + 1)))
-    if penalty.any():
-        parts.append(np.column_stack([np.diag(np.sqrt(penalty)), np.zeros(len(penalty))]))
-    factor = _triangle(np.vstack(parts)) if len(parts) > 1 else parts[0]
-    left, singular, directions = np.linalg.svd(factor[:, :-1], full_matrices=False)
-    real = singular > singular[0] * _rounding(design, directions)
-    return Decomposition(singular[real], directions[real], left[:, real].T @ factor[:, -1])
+    return summed(triangle, row_blocks(n_rows, max(4 * size, n_rows // _LANES + 1)))
 
 
 def _triangle(matrix: Floats) -> Floats:

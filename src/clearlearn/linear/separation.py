@@ -37,9 +37,14 @@ def refuse_separation(objective: PenalisedLoss, theta: Floats) -> None:
     free = theta
     for _ in range(3):  # each round shrinks the part of theta that the doubtful rows hold in place
         free = solve(_TINY * size * free)
-    scores = np.concatenate([block.scores(free) for block in blocks], axis=1)
-    unsettled = np.concatenate([_possible(block, theta).all(axis=0) for block in blocks])
-    if np.abs(scores).max() < 1 or np.abs(scores[:, unsettled]).max(initial=0) > 1e-2:
+
+    def moved(block: Block) -> tuple[int, int]:
+        """Rows that the free direction moves far, and rows in doubt that it moves at all."""
+        sizes, unsettled = np.abs(block.scores(free)), _possible(block, theta).all(axis=0)
+        return np.count_nonzero(sizes >= 1), np.count_nonzero(sizes[:, unsettled] > 1e-2)
+
+    far, doubtful = summed(moved, blocks)
+    if doubtful or not far:
         return
     pull = (np.abs(free).max(axis=0) * np.sqrt(size))[design.intercept :]
     strongest = [i for i in np.argsort(-pull) if pull[i] >= 0.25 * pull.max()]

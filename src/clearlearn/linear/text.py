@@ -17,14 +17,17 @@ class TextDesign(Design):
     def __init__(self, training: Training, terms: Terms, options: Options) -> None:
         super().__init__(training, terms, options)
         words = terms.words
-        self.counts = training.data.words[:, terms.word_columns(training.data.schema)]
-        self.counts.sort_indices()
         self.order = np.append(self.order, words)
         self.n_params += len(words)
         if self.n_params - self.n_dense <= CORE_INDICATORS:
             self.n_core = self.n_params
         self.per_row += self.counts.nnz / self.n_rows
         self.ridge = np.append(self.ridge, np.ones(len(words)))
+
+    @cached_property
+    def counts(self) -> Any:
+        data = self.training.data
+        return data.words[:, self.terms.word_columns(data.schema)].sorted_indices()
 
     @property
     def gram_is_exact(self) -> bool:

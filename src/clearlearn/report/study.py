@@ -20,6 +20,7 @@ _WIDTH = 96
 _MOST_COLUMNS, _MOST_CLASSES, _MOST_PARTS = 30, 6, 12
 _FEW_ALIKE, _LONGEST_NAME = 5, 40
 _NOTES = {"baseline": "ignores every column", "boosting": "black box, for comparison"}
+_PARTS = dict.fromkeys(["tree", "small-tree", "optimal"], "rule") | {"linear": "coefficient"}
 
 
 def study_text(study: Study) -> str:
@@ -32,8 +33,9 @@ def study_text(study: Study) -> str:
         _columns(study),
         _bullets(others),
         _leaderboard(study),
-        _wrapped(_verdict(study)),
+        _wrapped(verdict(study)),
         [study.model.explain().words(_MOST_PARTS)],
+        *_small_tree(study),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -101,19 +103,18 @@ def _leaderboard(study: Study) -> list[str]:
     rows += [
         (e.model, metric.show(e.score), metric.show(*e.interval), "") for e in study.leaderboard
     ]
-    notes = ["", *(_note(entry, study.winner) for entry in study.leaderboard)]
+    notes = ["", *(entry_note(entry, study.winner) for entry in study.leaderboard)]
     table = [f"{line}  {note}".rstrip() for line, note in zip(aligned(rows), notes, strict=True)]
     return [f"Scores by {study.validation}, with tuning inside each fold:", "", *table]
 
 
-def _note(entry: Entry, winner: str) -> str:
-    note = _NOTES.get(entry.model) or counted(
-        entry.size or 0, "coefficient" if entry.model == "linear" else "rule"
-    )
+def entry_note(entry: Entry, winner: str) -> str:
+    part = _PARTS.get(entry.model, "parameter")
+    note = _NOTES.get(entry.model) or counted(entry.size or 0, part)
     return note + "  <- chosen" * (entry.model == winner)
 
 
-def _verdict(study: Study) -> str:
+def verdict(study: Study) -> str:
     metric, scores = (
         METRICS[study.metric],
         {entry.model: entry.score for entry in study.leaderboard},
@@ -127,16 +128,35 @@ def _verdict(study: Study) -> str:
     if best == "baseline" != study.winner:
         reason = "as asked"
     score, interval = metric.show(study.score), metric.show(*study.interval)
-    verdict = (
+    said = (
         f"Chosen: {study.winner} ({reason}). On new rows, expect {metric.title} {score} "
         f"(95% interval {interval}), which allows for the tuning and for this choice."
     )
     if "boosting" not in scores:
-        return verdict
+        return said
     cost = metric.sign * (scores["boosting"] - scores[study.winner])
     if cost < 5e-4 * (scores[study.winner] if metric.scale == "error" else 1):
-        return f"{verdict} The black box does no better."
-    return f"{verdict} The black box scores {metric.show(cost)} better."
+        return f"{said} The black box does no better."
+    return f"{said} The black box scores {metric.show(cost)} better."
+
+
+def small_tree_cost(study: Study) -> str:
+    """What it would cost to choose the small tree, if there is one."""
+    if study.small_tree is None:
+        return ""
+    metric, entry = METRICS[study.metric], study.small_tree.entry
+    best = next(other.score for other in study.leaderboard if other.model == study.winner)
+    return (
+        f"The best small tree has {counted(entry.size or 0, 'rule')} and scores {metric.title} "
+        f"{metric.show(entry.score)}, so choosing it would cost "
+        f"{metric.show(metric.sign * (best - entry.score))}. To choose it: --model {entry.model}"
+    )
+
+
+def _small_tree(study: Study) -> list[list[str]]:
+    if study.small_tree is None:
+        return []
+    return [_wrapped(small_tree_cost(study)), [study.small_tree.model.explain().words(_MOST_PARTS)]]
 
 
 def _bullets(findings: Iterable[Finding], bullet: str = "- ") -> list[str]:

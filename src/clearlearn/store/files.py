@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -23,21 +24,36 @@ FORMAT = 1
 _KEY = "clearlearn"
 _LARGEST_HEADER = 90_000_000  # safetensors refuses 100 MB
 
-_TREE, _LINEAR = ("tree.model", "TreeModel"), ("linear.model", "LinearModel")
-# The only estimators that a file may name: the record of each, and whether it predicts classes.
-_ESTIMATORS = {
-    "DecisionTreeClassifier": (_TREE, True),
-    "DecisionTreeRegressor": (_TREE, False),
-    "LinearRegression": (_LINEAR, False),
-    "LogisticRegression": (_LINEAR, True),
-    "OptimalTreeClassifier": (_TREE, True),
+# The only estimators that a file may name, and the record that each keeps as ``model_``.
+_CLASSIFIERS = {
+    "AdditiveClassifier": "additive.model.AdditiveModel",
+    "DecisionTreeClassifier": "tree.model.TreeModel",
+    "LogisticRegression": "linear.model.LinearModel",
+    "NaiveBayes": "bayes.model.BayesModel",
+    "OptimalTreeClassifier": "tree.model.TreeModel",
+    "Perceptron": "svm.perceptron_model.PerceptronModel",
+    "SVC": "svm.model.SupportVectorModel",
+}
+_RECORDS = _CLASSIFIERS | {
+    "AdditiveRegressor": "additive.model.AdditiveModel",
+    "AnomalyDetector": "anomaly.model.AnomalyModel",
+    "DecisionTreeRegressor": "tree.model.TreeModel",
+    "FastICA": "ica.model.UnmixingModel",
+    "GaussianMixture": "cluster.mixture_model.MixtureModel",
+    "KMeans": "cluster.kmeans_model.KMeansModel",
+    "LinearRegression": "linear.model.LinearModel",
+    "SVR": "svm.model.SupportVectorModel",
+    "rl.CheckersPlayer": "rl.checkers.model.CheckersModel",
+    "rl.QLearning": "rl.model.ActionValues",
+    "rl.Sarsa": "rl.model.ActionValues",
 }
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a file, whole or not at all."""
     name = type(model).__name__
-    ours = name in _ESTIMATORS and type(model) is getattr(clearlearn, name)
+    name = f"rl.{name}" if f"rl.{name}" in _RECORDS else name
+    ours = name in _RECORDS and type(model) is attrgetter(name)(clearlearn)
     hint = " Save its .model." if name == "Study" else ""
     require(ours, f"Only clearlearn's own estimators can be saved, not a {name}.{hint}")
     require(hasattr(model, "model_"), f"This {name} is not fitted. Call fit before saving it.")
@@ -56,14 +72,14 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read an estimator from a file. No code in the file is run, and every index is checked."""
     header, model = _read(Path(path))
     with _damage_reported(Path(path)):
-        estimator = getattr(clearlearn, header["estimator"])(
+        estimator = attrgetter(header["estimator"])(clearlearn)(
             **decode_parameters(header["parameters"])
         )
     estimator.model_ = model
     return estimator
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: str | os.PathLike[str]) -> Any:
     """Read only the plain model, which predicts without importing scikit-learn."""
     return _read(Path(path))[1]
 
@@ -96,16 +112,16 @@ def unpack(path: Path) -> tuple[dict[str, Any], Arrays]:
     return header, arrays
 
 
-def _read(path: Path) -> tuple[dict[str, Any], Model]:
+def _read(path: Path) -> tuple[dict[str, Any], Any]:
     header, arrays = unpack(path)
     with _damage_reported(path):
-        require(header["estimator"] in _ESTIMATORS, "it names an unknown estimator")
-        (module, record), classify = _ESTIMATORS[header["estimator"]]
-        model = decode(
-            getattr(import_module(f"clearlearn.{module}"), record), header["model"], arrays
-        )
+        name = header["estimator"]
+        require(name in _RECORDS, "it names an unknown estimator")
+        module, _, record = f"clearlearn.{_RECORDS[name]}".rpartition(".")
+        model = decode(getattr(import_module(module), record), header["model"], arrays)
         model.check()
-        require(bool(model.target.labels) == classify, "its classes do not suit its estimator")
+        classify = isinstance(model, Model) and bool(model.target.labels)
+        require(classify == (name in _CLASSIFIERS), "its classes do not suit its estimator")
     return header, model
 
 

@@ -10,9 +10,12 @@ import clearlearn
 from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import require, suggestion
 from clearlearn.core.schema import Encoded
+from clearlearn.study import margins
 from clearlearn.study.task import Task
 
 BASELINE, YARDSTICK = "baseline", "boosting"
+
+SMALL_TREE_LEAVES = 8
 
 _OPTIMAL_DEPTHS = (1, 2, 3)
 _FEWEST_TO_TUNE = 50  # rows
@@ -53,8 +56,9 @@ def baseline(lesson: Lesson) -> Any:
     return model.fit(lesson.X, lesson.y)
 
 
-def _tree(lesson: Lesson) -> Any:
+def _tree(lesson: Lesson, most_leaves: int | None = None) -> Any:
     tree = _tree_kind(lesson.task)(
+        max_leaf_nodes=most_leaves,
         prune="cv",
         cv=lesson.cv,
         se_rule=0.25,
@@ -65,9 +69,25 @@ def _tree(lesson: Lesson) -> Any:
     return lesson.teach(tree)
 
 
+def small_tree(lesson: Lesson) -> Any:
+    """A tree short enough to print on a card."""
+    return _tree(lesson, SMALL_TREE_LEAVES)
+
+
 def _linear(lesson: Lesson) -> Any:
     kind = clearlearn.LogisticRegression if lesson.task.classify else clearlearn.LinearRegression
     return lesson.teach(kind("cv", cv=lesson.cv, random_state=lesson.seed))
+
+
+def _additive(lesson: Lesson) -> Any:
+    kind = clearlearn.AdditiveClassifier if lesson.task.classify else clearlearn.AdditiveRegressor
+    return lesson.teach(kind(cv=lesson.cv, random_state=lesson.seed))
+
+
+def _bayes(lesson: Lesson) -> Any:
+    return lesson.teach(
+        clearlearn.NaiveBayes(alpha="cv", calibrate=True, cv=lesson.cv, random_state=lesson.seed)
+    )
 
 
 def _optimal(lesson: Lesson) -> Any:
@@ -97,18 +117,30 @@ def _tree_kind(task: Task) -> Any:
     return clearlearn.DecisionTreeClassifier if task.classify else clearlearn.DecisionTreeRegressor
 
 
-_LEARNERS: dict[str, Learner] = {"tree": _tree, "linear": _linear, "optimal": _optimal}
-_USUAL = ("tree", "linear")
+_LEARNERS: dict[str, Learner] = {
+    "tree": _tree,
+    "linear": _linear,
+    "additive": _additive,
+    "bayes": _bayes,
+    "small-tree": small_tree,
+    "optimal": _optimal,
+    "perceptron": margins.perceptron,
+    "svm": margins.svm,
+}
+_USUAL = ("tree", "linear", "additive", "bayes")
+_CLASSIFIERS = {"bayes", "optimal", "perceptron"}
+READERS = {"linear", "bayes"}  # of free text
 
 
 def candidates(names: Sequence[str], task: Task) -> dict[str, Learner]:
-    """The learners with these names. No names means the usual ones."""
+    """The learners with these names. No names means the usual ones that suit the task."""
+    suited = [name for name in _LEARNERS if task.classify or name not in _CLASSIFIERS]
     for name in names:
-        require(
-            name in _LEARNERS, f"There is no model {name!r}. {suggestion(name, list(_LEARNERS))}"
-        )
-    require(
-        task.classify or "optimal" not in names,
-        "--model optimal predicts classes only. Use --model tree.",
-    )
-    return {name: _LEARNERS[name] for name in names or _USUAL}
+        require(name in _LEARNERS, f"There is no model {name!r}. {suggestion(name, suited)}")
+        require(name in suited, f"--model {name} predicts classes only. Use {', '.join(suited)}.")
+    for name, kind in (("additive", "AdditiveClassifier"), ("bayes", "NaiveBayes")):  # INTERIM
+        try:
+            getattr(clearlearn, kind)
+        except Exception:
+            suited = [n for n in suited if n != name or names]
+    return {name: _LEARNERS[name] for name in names or _USUAL if name in suited}

@@ -21,6 +21,8 @@ from clearlearn.study.yardstick import Yardstick
 
 _log = logging.getLogger("clearlearn")
 _COMMON_ROWS = 10_000
+# A mean of n rows has an R² of about −χ²/n on new ones, which no row's influence shows.
+_ERROR_OF_THE_MEAN = 2.5
 _SMALL = 2**15  # cells, below which boosting is faster on one thread
 
 
@@ -43,11 +45,11 @@ class Contest:
     def final(self, name: str, learner: Learner) -> Any:
         """The model of all rows, with the table's own labels."""
         _log.debug("Fitting %s on all rows", name)
-        fitted = learner(self._lesson(None))
+        fitted = learner(self.lesson(None))
         fitted.model_ = replace(fitted.model_, target=self.task.target)
         return fitted
 
-    def _lesson(self, rows: Indices | None) -> Lesson:
+    def lesson(self, rows: Indices | None) -> Lesson:
         X, y, groups = self.data, self.task.y, self.plan.groups
         if rows is not None:
             X, y, groups = X[rows], y[rows], None if groups is None else groups[rows]
@@ -63,7 +65,7 @@ class Contest:
 
         def fit(rows: Indices) -> Any:
             _log.debug("Cross-validating %s: fold %d of %d", name, next(started), len(splits))
-            model = (learner if np.ptp(task.y[rows]) else baseline)(self._lesson(rows))
+            model = (learner if np.ptp(task.y[rows]) else baseline)(self.lesson(rows))
             if compared:
                 seen = out_of_fold(
                     lambda _: model, self.data, coded, task.y, [(rows, common)], False
@@ -82,6 +84,8 @@ class Contest:
             f"{task.metric.title} is undefined: {task.target.name!r} does not vary enough in the "
             "rows that are tested. Use --time none if the rows are sorted by it.",
         )
+        if name == BASELINE and task.metric.name == "r2":
+            return replace(scored, instability=_ERROR_OF_THE_MEAN / len(scored.influence))
         # The saved model may differ from the folds' models as much as they differ from each other.
         wobble = np.nan_to_num(np.std(sorted(on_common_rows), ddof=1)) if compared else 0.0
         return replace(scored, instability=float(wobble))

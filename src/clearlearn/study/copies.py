@@ -29,6 +29,19 @@ def copy_groups(features: pl.DataFrame) -> Indices | None:
     none_alone = alone_by_chance > max(10, n_rows / 50, 10 * alone) and np.median(counts) <= 6
     if not (excess or none_alone):
         return None
+    return _groups_of(whole)
+
+
+def copied_texts(features: pl.DataFrame, texts: list[str]) -> Indices | None:
+    """Rows that agree in every feature and word for word in a text do not agree by chance."""
+    written = features.select(pl.any_horizontal(pl.col(texts).is_not_null())).to_series()
+    groups = _groups_of(np.where(written, _hashes(features), np.arange(len(features), dtype="u8")))
+    repeats = len(groups) - len(np.unique(groups))
+    return groups if repeats >= max(3, _LEAST_EXCESS * len(groups)) else None
+
+
+def _groups_of(whole: np.ndarray) -> Indices:
+    n_rows = len(whole)
     _, group, size = np.unique(whole, return_inverse=True, return_counts=True)
     # A row that fills much of the table is a common case, not a copy. Its rows stay free.
     common = size[group] > max(n_rows / 20, 10 * np.median(size))

@@ -81,7 +81,7 @@ def evaluate_table(
             )
         )
     outcomes = _outcomes(
-        fitted, fitted.outputs(encoded[rows].matrix), answers.drop_nulls(), table, findings
+        fitted, fitted.outputs(encoded[rows].rows), answers.drop_nulls(), table, findings
     )
     estimates = (estimate(m, outcomes) for m in METRICS.values() if m.for_classes == classify)
     scores = sorted(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,22 @@ from clearlearn.core.schema import Encoded
 from clearlearn.evaluate.folds import seed_of
 from clearlearn.evaluate.intervals import Estimate
 from clearlearn.study import leaks, selection, yardstick
-from clearlearn.study.candidates import BASELINE, YARDSTICK, Learner, baseline, candidates
+from clearlearn.study.candidates import (
+    BASELINE,
+    READERS,
+    SMALL_TREE_LEAVES,
+    YARDSTICK,
+    Learner,
+    baseline,
+    candidates,
+    small_tree,
+)
 from clearlearn.study.choice import choose
 from clearlearn.study.contest import Contest
 from clearlearn.study.names import find_column
 from clearlearn.study.plan import NONE, make_plan
-from clearlearn.study.results import Entry, Study
-from clearlearn.study.roles import Role, roles_of
+from clearlearn.study.results import Alternative, Entry, Study, Trial
+from clearlearn.study.roles import FREE_TEXT, Role, roles_of
 from clearlearn.study.task import TASKS, Task, define_task
 from clearlearn.tables.reader import ReadOptions, Table, open_table
 
@@ -51,6 +60,9 @@ def fit(
     The options are those of the ``fit`` command; ``reading`` takes those of ``read_table``. If
     ``model`` names any, the winner is one of them. Nothing is written: see ``save``.
     """
+    given = locals() | reading
+    usual = {**fit.__kwdefaults__, **asdict(ReadOptions()), "target": None}  # type: ignore[dict-item]
+    arguments = {name: given[name] for name in usual if given.get(name, usual[name]) != usual[name]}
     models, drop, keep = (
         [names] if isinstance(names, str) else list(names) for names in (model, drop, keep)
     )
@@ -61,14 +73,24 @@ def fit(
     problem = define_task(frame[target], table.source, task, metric, positive)
     frame, entrants = frame.drop(target), candidates(models, problem)
 
-    roles = selection.apply_options(roles_of(frame, problem), frame, drop, keep, group)
-    everything = gate.learn(selection.used_columns(frame, roles, table.source))
+    roles = roles_of(frame, problem)
+    roles = selection.with_text(roles) if entrants.keys() & READERS else roles
+    unread = [role.name for role in roles if role.reason == FREE_TEXT and role.name not in keep]
+    require(
+        len(unread) < len(roles) or not unread,
+        f"{quoted(unread)} is free text, which only --model linear and --model bayes read.",
+    )
+    roles = selection.apply_options(roles, frame, drop, keep, group)
+    texts = [role.name for role in roles if role.kind == "text"]
+    everything = gate.learn(selection.used_columns(frame, roles, table.source), texts)
     gate.refuse_infinite(everything)
     leaking, roles = _without_leaks(everything, problem, roles, keep)
     features = selection.used_columns(frame, roles, table.source)
     plan = make_plan(frame, features, roles, problem, folds, group, time, seed)
     contest = Contest(_narrowed(everything, features, table), problem, plan, seed)
 
+    if set(features.columns) <= set(texts):
+        entrants = {name: entrants[name] for name in entrants if name in READERS}
     with using_threads(jobs):
         fitted, estimates = _run(contest, entrants)
         leak_findings = _leak_findings(leaking, roles, replace(contest, data=everything), entrants)
@@ -80,6 +102,9 @@ def fit(
             estimates.items(), key=lambda item: -problem.metric.sign * item[1].score
         )
     ]
+    with using_threads(jobs):
+        outdone = winner == "additive" and "tree" in fitted
+        small = _small_tree(contest, fitted["tree"], estimates["tree"]) if outdone else None
     labels, positive_code = problem.target.labels, problem.target.positive
     return Study(
         source=table.source,
@@ -95,6 +120,7 @@ def fit(
         score=score,
         interval=interval,
         leaderboard=tuple(board),
+        small_tree=small,
         columns=tuple(roles),
         findings=(
             *leak_findings,
@@ -104,6 +130,13 @@ def fit(
             *plan.findings,
             *problem.findings,
             *_outcome_findings(winner, fitted[winner], estimates, len(frame)),
+        ),
+        trial=Trial(
+            contest,
+            {BASELINE: baseline, **entrants},
+            fitted,
+            {name: estimate.outcomes for name, estimate in estimates.items()},
+            arguments,
         ),
     )
 
@@ -161,7 +194,7 @@ def _narrowed(data: Encoded, features: pl.DataFrame, table: Table) -> Encoded:
         else feature
         for feature, span in zip(data.schema.features, spans, strict=True)
     )
-    return Encoded(replace(data.schema, features=tuple(ranged), formats=table.formats), data.matrix)
+    return replace(data, schema=replace(data.schema, features=tuple(ranged), formats=table.formats))
 
 
 def _run(
@@ -172,6 +205,15 @@ def _run(
     if len(contest.task.target.labels) <= yardstick.MOST_CLASSES:
         estimates[YARDSTICK] = contest.score_yardstick()
     return {name: contest.final(name, model) for name, model in models.items()}, estimates
+
+
+def _small_tree(contest: Contest, tree: Any, scored: Estimate) -> Alternative:
+    """The tuned tree if it is small, or else the best of a few leaves."""
+    name = "tree"
+    if tree.model_.size > SMALL_TREE_LEAVES:
+        name = "small-tree"
+        scored, tree = contest.score(name, small_tree), contest.final(name, small_tree)
+    return Alternative(Entry(name, scored.score, scored.interval, tree.model_.size), tree)
 
 
 def _leak_findings(

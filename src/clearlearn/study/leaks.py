@@ -1,6 +1,7 @@
 """Columns that restate the target: by their values, by their gaps, or as the parts of a sum."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
@@ -8,6 +9,7 @@ from scipy.special import gammaln
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import quoted
 from clearlearn.core.schema import Encoded
+from clearlearn.core.words import telling_words
 from clearlearn.study.task import Task
 
 _MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
@@ -25,7 +27,8 @@ class Leak:
 def find_leaks(data: Encoded, task: Task) -> list[Leak]:
     """Large tables are judged on a sample."""
     rows = _sample(task, max(2000, min(_MOST_ROWS, _MOST_CELLS // data.matrix.shape[1])))
-    matrix, y, features = data[rows].matrix, task.y[rows], data.schema.features
+    sample, y, features = data[rows], task.y[rows], data.schema.features
+    matrix = sample.matrix
     # Among many columns, a match must be that much less likely to arise by chance.
     surprise = np.log(len(features)) + 5
     classes = y if task.classify else _usual_or_not(y)
@@ -34,6 +37,11 @@ def find_leaks(data: Encoded, task: Task) -> list[Leak]:
         x, ordered = matrix[:, j], not feature.levels
         if _gaps_tell(np.isnan(x), classes, surprise):
             leaks[feature.column] = "tells the target by which of its cells are empty"
+        elif feature.kind == "text":
+            counts = sample.words[:, data.schema.texts[j]]
+            if task.classify and (named := _naming_words(counts, y, surprise)):
+                words = quoted(feature.levels[word] for word in named)
+                leaks[feature.column] = f"restates the target by whether it says {words}"
         elif (
             _tells_class(x, y, ordered, surprise) if task.classify else _tells_value(x, y, ordered)
         ):
@@ -117,6 +125,14 @@ def _tells_class(x: Floats, y: Indices, ordered: bool, surprise: float) -> bool:
         errors <= (1 - _RESTATED) * (len(y) - totals.max())
         and arrangements - choices > surprise - 2
     )
+
+
+def _naming_words(counts: Any, y: Indices, surprise: float) -> list[int]:
+    """The most telling words, one for each class but one, if they alone give nearly every class."""
+    words = telling_words(counts, y, min(_MOST_PARTS, len(np.unique(y)) - 1))
+    pattern = counts[:, words].sign() @ 2.0 ** np.arange(len(words))
+    found = len(words) and _tells_class(pattern, y, False, surprise + np.log(counts.shape[1]))
+    return words.tolist() if found else []
 
 
 def _tells_value(x: Floats, y: Floats, ordered: bool) -> bool:

@@ -13,14 +13,15 @@ from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
 from clearlearn.evaluate.folds import Forward, Split, list_splits
-from clearlearn.study.copies import copy_groups
+from clearlearn.study.copies import copied_texts, copy_groups
 from clearlearn.study.names import names_a_person, names_a_time
 from clearlearn.study.roles import ENTITY, Role
 from clearlearn.study.task import Task
 
 NONE = "none"  # as the value of --group or --time: do not look for one
 
-_FOLDS = 5
+_FOLDS, _FEWER_FOLDS = 5, 3
+_LARGE = 100_000  # rows, from which fewer folds measure as well
 _FEWEST_DATES, _FEWEST_TIMES = 5, 10
 _IN_ORDER = 0.9
 _BUCKETS = 3
@@ -67,15 +68,19 @@ def make_plan(
     description = f"{kind} cross-validation" + (
         "" if groups is None else ", keeping groups together"
     )
-    return Plan(splits, _FOLDS, groups, groups, description, tuple(findings))
+    return Plan(splits, _usual_folds(len(frame)), groups, groups, description, tuple(findings))
 
 
 def _is_off(option: str | None, frame: pl.DataFrame) -> bool:
     return option == NONE and NONE not in frame.columns
 
 
+def _usual_folds(n_rows: int) -> int:
+    return _FOLDS if n_rows < _LARGE else _FEWER_FOLDS
+
+
 def _fold_count(folds: int | str | None, n_rows: int) -> int | str:
-    text = str(_FOLDS if folds is None else folds).casefold()
+    text = str(_usual_folds(n_rows) if folds is None else folds).casefold()
     require(
         text == "loo" or (text.isdecimal() and int(text) > 1),
         f"--folds takes 2 or more, or loo, not {folds!r}.",
@@ -110,7 +115,9 @@ def _groups(
             f"({ranks.max():,} in all). Override with --group COLUMN, --group none or --keep."
         )
         findings.append(Finding("groups", (column,), message))
-    if (copies := copy_groups(features)) is not None:
+    copies, texts = copy_groups(features), [r.name for r in roles if r.used and r.kind == "text"]
+    copies = copied_texts(features, texts) if copies is None and texts else copies
+    if copies is not None:
         found.append(copies)
         message = (
             f"{len(copies) - len(np.unique(copies)):,} rows repeat the features of another, far "

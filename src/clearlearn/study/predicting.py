@@ -39,7 +39,7 @@ def predict_table(
     keep = [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
     table = open_table(data, ReadOptions(**reading), known=known_formats(fitted), verbatim=keep)
     encoded = encode(fitted, table)
-    outputs = fitted.outputs(encoded.matrix)
+    outputs = fitted.outputs(encoded.rows)
     columns = (
         [pl.Series("prediction", outputs)] if outputs.ndim == 1 else _class_columns(fitted, outputs)
     )

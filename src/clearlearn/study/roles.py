@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from scipy.special import fdtrc
 
+from clearlearn.core.words import is_free_text
 from clearlearn.study import names
 from clearlearn.study.task import Task
 
 Kind = Literal["number", "category", "text", "date", "id"]
 
 _MANY = 20  # with fewer distinct values, a column that repeats is a category whatever its name
-_SENTENCE = 6  # words
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ ROW_KEY, ROW_NUMBER, ENTITY = (
 FREE_TEXT, CONSTANT, EMPTY = "free text", "the same in every row", "empty"
 
 
-def roles_of(frame: pl.DataFrame, task: Task) -> list[Role]:
-    """Judge every column by its values first and its name second."""
+def roles_of(frame: pl.DataFrame, task: Task | None = None) -> list[Role]:
+    """Judge every column by its values first and its name second. The task, if any, helps."""
     n_rows = len(frame)
     roles = []
     for column, distinct in zip(frame, frame.select(pl.all().n_unique()).row(0), strict=True):
@@ -62,7 +62,7 @@ def plain_kind(column: pl.Series) -> Kind:
     )
 
 
-def _judge(column: pl.Series, distinct: int, known: int, task: Task) -> tuple[Kind, str]:
+def _judge(column: pl.Series, distinct: int, known: int, task: Task | None) -> tuple[Kind, str]:
     kind = plain_kind(column)
     if kind == "date" or column.dtype == pl.Boolean or distinct < 2:
         return kind, ""
@@ -89,14 +89,14 @@ def _judge_key(distinct: int, known: int) -> tuple[Kind, str]:
     return ("id", ENTITY) if distinct >= _MANY else ("category", "")
 
 
-def _judge_text(column: pl.Series, distinct: int, known: int, task: Task) -> tuple[Kind, str]:
+def _judge_text(
+    column: pl.Series, distinct: int, known: int, task: Task | None
+) -> tuple[Kind, str]:
     if names.names_an_entity(column.name):
         return _judge_key(distinct, known)
     mostly_distinct = 2 * distinct > len(column) and (distinct > _MANY or distinct == known >= 5)
-    if distinct > _MANY and 5 * distinct > known:
-        words = column.drop_nulls().head(2000).cast(pl.String).str.count_matches(r"\S+").to_numpy()
-        if words.mean() >= _SENTENCE:
-            return "text", FREE_TEXT
+    if 5 * distinct > known and is_free_text(column.drop_nulls().unique().to_list(), known):
+        return "text", FREE_TEXT
     if mostly_distinct:
         counts = column.drop_nulls().unique_counts().to_numpy()
         if counts[counts >= max(10, len(column) / 100)].sum() < len(column) / 5:
@@ -104,7 +104,7 @@ def _judge_text(column: pl.Series, distinct: int, known: int, task: Task) -> tup
     return ("id", ENTITY) if _fixes_target(column, distinct, task) else ("category", "")
 
 
-def _numbers_rows(values: np.ndarray, name: str, task: Task) -> bool:
+def _numbers_rows(values: np.ndarray, name: str, task: Task | None) -> bool:
     """Whether distinct whole numbers merely count the rows.
 
     A run such as 1, 2, 3 can also be a dose or a year. It is kept as one if the target follows it,
@@ -115,6 +115,8 @@ def _numbers_rows(values: np.ndarray, name: str, task: Task) -> bool:
         return bool((steps > 0).all() or (np.ptp(values) < 10 * len(values) and values.min() <= 1))
     if np.ptp(values) >= len(values) or names.names_a_time(name) or len(values) < _MANY:
         return False
+    if task is None:
+        return bool((steps == 1).all() or values.min() in (0, 1))
     y = task.y[np.argsort(values)]
     if task.classify:
         sorted_by_target = np.count_nonzero(np.diff(y)) < len(task.target.labels)
@@ -134,14 +136,12 @@ def _drifts(y: np.ndarray) -> bool:
     return bool(not within or fdtrc(*freedom, between / freedom[0] / (within / freedom[1])) < 1e-3)
 
 
-def _fixes_target(column: pl.Series, distinct: int, task: Task) -> bool:
+def _fixes_target(column: pl.Series, distinct: int, task: Task | None) -> bool:
     """Whether many small groups each have one target, which no order of the values explains.
 
     That is what repeated customers look like, whatever the column is called.
     """
-    if distinct < max(_MANY, len(column) / 100) or distinct > 0.8 * (
-        len(column) - column.null_count()
-    ):
+    if task is None or not max(_MANY, len(column) / 100) <= distinct <= 0.8 * column.count():
         return False
     rows = pl.DataFrame({"key": column, "y": task.y}).drop_nulls().sort("key")
     same, y = (rows["key"] == rows["key"].shift()).to_numpy()[1:].astype(bool), rows["y"].to_numpy()

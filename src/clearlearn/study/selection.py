@@ -49,6 +49,11 @@ def apply_options(
     return chosen
 
 
+def with_text(roles: list[Role]) -> list[Role]:
+    """For models that read words."""
+    return [replace(role, reason="") if role.reason == why.FREE_TEXT else role for role in roles]
+
+
 def used_columns(frame: pl.DataFrame, roles: list[Role], source: str) -> pl.DataFrame:
     """The columns in use. Numbers that serve as codes become text."""
     used = [role for role in roles if role.used]
@@ -68,6 +73,9 @@ def left_out_findings(roles: list[Role]) -> list[Finding]:
     for kind, reasons, message in _SAID:
         if names := tuple(role.name for role in roles if role.reason in reasons):
             findings.append(Finding(kind, names, message.format(quoted(names, 8))))
+    if names := tuple(role.name for role in roles if role.kind == "text" and role.used):
+        message = f"Read as word counts, by the linear and bayes models only: {quoted(names, 8)}."
+        findings.append(Finding("text", names, message))
     return findings
 
 

@@ -7,30 +7,37 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.schema import Encoded
+from clearlearn.core.words import telling_words
 from clearlearn.study.candidates import Lesson
 
 MOST_CLASSES = 100
 MOST_ROWS = 200_000
 
-_MOST_LEVELS = 254
+_MOST_LEVELS, _MOST_WORDS = 254, 200
 _HEAVY = 1000  # features × trees per round, above which fewer and smaller trees are grown
 _EARLY_STOPPING_ROWS = 10_000
 
 
 class Yardstick:
-    """Fitted boosting. Only a category's commonest levels are told from missing."""
+    """Fitted boosting. Only a category's commonest levels are told from missing, and only
+    a text's most telling words are counted."""
 
     def __init__(self, lesson: Lesson) -> None:
         self.task, self.seed, X, y = lesson.task, lesson.seed, lesson.X, lesson.y
         if len(X) > MOST_ROWS:
             rows = np.sort(np.random.default_rng(self.seed).permutation(len(X))[:MOST_ROWS])
             X, y = X[rows], y[rows]
+        if X.words is not None:
+            classes = y if self.task.classify else np.digitize(y, np.quantile(y, [0.25, 0.5, 0.75]))
+            self.words = telling_words(X.words, classes, _MOST_WORDS)
         n_levels = X.schema.n_levels
         self.recodings = {
             j: _recoding(X.matrix[:, j], n_levels[j]) for j in np.flatnonzero(n_levels)
         }
         self.known: Any = ~np.isnan(X.matrix).all(axis=0)
-        self.model = self._unfitted(n_levels > 0, y).fit(self._recoded(X), y)
+        matrix = self._recoded(X)
+        categories = np.pad(n_levels > 0, (0, matrix.shape[1] - len(n_levels)))
+        self.model = self._unfitted(categories, y).fit(matrix, y)
         self.classes_ = getattr(self.model, "classes_", None)
 
     def predict(self, X: Encoded) -> np.ndarray:
@@ -61,7 +68,7 @@ class Yardstick:
         for j, recoding in self.recodings.items():
             if self.known[j]:
                 matrix[:, j] = recoding[np.nan_to_num(matrix[:, j], nan=-1).astype(np.int64)]
-        return matrix
+        return matrix if X.words is None else np.hstack([matrix, X.words[:, self.words].toarray()])
 
 
 def _recoding(codes: Floats, n_levels: int) -> Floats:

@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -50,13 +51,14 @@ def open_table(
     options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
     *,
     known: Sequence[CellFormat] = (),
-    verbatim: Sequence[str] = (),
+    verbatim: Sequence[str] | Literal[True] = (),
     skip: Sequence[str] = (),
 ) -> Table:
     """Read a path, "-" for standard input, or a pandas, Polars or Arrow frame.
 
     With `known`, the formats saved at fit, the frame holds those of their columns that are
-    present, read as they were then. The `verbatim` columns are also returned untouched.
+    present, read as they were then. The `verbatim` columns, or with True all, are also
+    returned untouched.
     The `skip` columns stay as text and are never refused.
     """
     saved = {cell.name: cell for cell in known}
@@ -65,7 +67,7 @@ def open_table(
         raise InputError(
             f"{cells.source} has no rows of data. Check that it was saved or exported in full."
         )
-    untouched = _pick(cells, _require(cells, verbatim))
+    untouched = cells.frame if verbatim is True else _pick(cells, _require(cells, verbatim))
     if saved:
         cells = replace(cells, frame=_pick(cells, match_names(list(saved), cells.frame.columns)))
     columns = type_columns(cells, options, saved, match_names(skip, cells.frame.columns).values())
