@@ -60,6 +60,26 @@ def test_every_model_explains_itself_and_a_row(command, name):
         )
 
 
+def test_a_text_is_explained_by_its_words(command):
+    notes = [f"please {'refund' if i % 2 else 'send'} my order number {i} today" for i in range(30)]
+    pl.DataFrame({"note": notes}).write_csv("t.csv")
+    model = clearlearn.NaiveBayes().fit(pl.read_csv("t.csv"), np.arange(30) % 2)
+    clearlearn.save(model, "m.clm")
+    (row,) = json.loads(command("explain m.clm t.csv --row 2 --json"))["rows"]
+    assert "refund" in row["features"][np.argmax(row["parts"][0])]
+
+
+def test_an_agent_is_explained_whole_only(command):
+    from clearlearn.rl import MDP, QLearning
+
+    mdp = MDP(np.ones((1, 1)), np.ones((1, 1)), 0.9)
+    agent = QLearning(discount=0.9, random_state=0).fit(mdp, steps=200)
+    clearlearn.save(agent, "m.clm")
+    assert json.loads(command("explain m.clm --json"))["text"] == str(agent.explain())
+    assert "reads no table" in command("explain m.clm t.csv", status=2)
+    assert "action values cannot be exported" in command("export m.clm --to sql", status=2)
+
+
 def test_a_rows_parts_add_up_to_its_probability(command):
     clearlearn.save(clearlearn.LogisticRegression().fit(FRAME, Y), "m.clm")
     rows = json.loads(command("explain m.clm t.csv --json"))["rows"]
@@ -105,6 +125,7 @@ def test_each_format_goes_to_its_place(command):
         ("explain m.clm t.csv --row 0", "no row 0: t.csv has 90 rows of data, and the first is 1"),
         ("explain m.clm t.csv --row 91", "no row 91"),
         ("explain t.csv", "not a clearlearn model"),
+        ("predict m.clm t.csv --out p.xlsx", "End its name with .csv"),
         ("export m.clm", "Give --to"),
         ("export m.clm --to pmml", "no format 'pmml'"),
         ("export m.clm --to sql --dialect oracle --out o.sql", "no dialect 'oracle'"),
@@ -120,7 +141,19 @@ def test_bad_input_gets_one_line_and_no_file(command, line, message):
 
 def test_csv_escapes_only_formulas_and_parquet_nothing():
     formulas = ["=1+1", "@SUM(A1)", "+A1", "-2+3", " =1+1", "\t=1+1", "-cmd|' /C calc'!A0"]
-    harmless = [*ODD[:4], "-", "--", "-5", "-1.5e-07", "+3", "-12%", "a=1", "<=50K"]
+    harmless = [
+        *ODD[:4],
+        "-",
+        "--",
+        "-5",
+        "-1.5e-07",
+        "+3",
+        "-12%",
+        "-$5",
+        "-1 234,50 €",
+        "a=1",
+        "<=50K",
+    ]
     frame = pl.DataFrame({"=2+2": formulas + harmless, "n": -1.5})
     content, (finding,) = table_bytes(frame, "o.csv")
     cells, numbers = zip(*csv.reader(io.StringIO(content.decode())), strict=True)

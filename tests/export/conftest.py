@@ -49,8 +49,10 @@ class Database:
         return dict(zip((d[0] for d in cursor.description), zip(*rows, strict=True), strict=True))
 
     def score(self, model, frame):
-        self.load(frame)
-        result = self.query(clearlearn.to_sql(model, dialect=self.dialect))
+        self.load(frame.with_columns(row=pl.int_range(len(frame))))
+        sql = clearlearn.to_sql(model, dialect=self.dialect, keep="row")
+        result = self.query(f"{sql} ORDER BY 1")
+        assert result.pop("row") == tuple(range(len(frame)))
         classes = getattr(model, "classes_", ())
         assert list(result) == ["prediction", *(f"p_{label}" for label in classes)]
         prediction, *chances = result.values()

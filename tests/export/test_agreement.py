@@ -7,6 +7,9 @@ import polars as pl
 import pytest
 
 import clearlearn
+from clearlearn.additive.model import AdditiveModel
+from clearlearn.additive.terms import Axis, Term
+from clearlearn.core.target import Target
 from clearlearn.study.predicting import predict_table
 
 ODD = ["<script>", "O'Brien\"; --", "[bold]", "$x_1$", "=1+1", "a\\", "%s {x} ?", "\x1b[2J\n", "v1"]
@@ -119,6 +122,28 @@ def test_odd_names_stay_text(engine, agree, family):
         }
     )
     agree(engine, learner(family, True).fit(frame, random.choice(ODD, 200)), frame)
+
+
+def test_additive_pairs_and_values_on_a_cut(engine, agree):
+    random, frame = np.random.default_rng(0), mixed(0, 0.1)[0].select("x", "colour", "flag")
+    model = clearlearn.AdditiveClassifier()
+    schema = clearlearn.LinearRegression(penalty=1).fit(frame, np.arange(len(frame))).model_.schema
+    none = np.zeros(0, np.int32)
+    x = Axis(0, np.unique(frame["x"].drop_nulls())[:299], none)
+    colour = Axis(1, np.zeros(0), np.array([2, 0, 1, 2], np.int32))
+    flag, known = Axis(2, np.array([0.5]), none), Axis(0, np.zeros(0), none)
+    terms = []
+    for axes in ([x], [known], [colour, x], [flag, colour], [known, flag]):
+        shape = [axis.n_bins for axis in axes]
+        terms.append(Term(tuple(axes), random.normal(size=(3, *shape)), np.ones(shape)))
+    model.model_ = AdditiveModel(schema, Target("y", (5, 6, 7), "int64"), np.ones(3), tuple(terms))
+    agree(engine, model, frame)
+
+
+def test_bayes_of_word_counts_and_of_one_class(database, agree):
+    counts = pl.DataFrame(np.random.default_rng(0).poisson(2, (40, 5)))
+    agree(database, clearlearn.NaiveBayes(numbers="counts").fit(counts, np.arange(40) % 3), counts)
+    agree(database, clearlearn.NaiveBayes().fit(counts, ["only"] * 40), counts)
 
 
 def test_thresholds_hold_to_the_last_bit(engine, agree):

@@ -64,6 +64,16 @@ def test_classes_that_differ_by_case(database, agree):
     agree(database, clearlearn.LogisticRegression().fit(frame, list("aaAA")), frame)
 
 
+def test_a_columns_collation_is_ignored(database):
+    collation = {"sqlite": "NOCASE", "duckdb": "NOCASE", "postgres": '"POSIX"'}[database.dialect]
+    model = line(c=["a", "A", "b"])
+    database.connection.execute(f"CREATE TEMP TABLE data (c TEXT COLLATE {collation})")
+    database.connection.execute("INSERT INTO data VALUES ('a'), ('A'), ('B')")
+    expected = model.predict(pl.DataFrame({"c": ["a", "A", None]}))
+    result = database.query(to_sql(model, dialect=database.dialect))
+    assert result["prediction"] == pytest.approx(expected)
+
+
 def test_a_table_in_a_schema():
     assert 'FROM "sales"."orders" AS t' in to_sql(line(x=[1, 2, 4]), "sales.orders")
 
@@ -80,3 +90,16 @@ def test_what_a_database_cannot_hold_is_refused():
     model = clearlearn.DecisionTreeClassifier().fit([[0], [1]], ["n" * 70, "n" * 71])
     with pytest.raises(InputError, match="PostgreSQL cannot tell"):
         to_sql(model, dialect="postgres")
+
+
+def test_postgres_does_not_compile_a_long_query(database):
+    if database.dialect != "postgres":
+        pytest.skip("only PostgreSQL compiles queries")
+    frame = pl.DataFrame({"x": np.arange(20_000) % 2_000})
+    model = clearlearn.DecisionTreeRegressor().fit(frame, frame["x"])
+    database.load(frame)
+    database.connection.execute("ANALYZE data")
+    sql = to_sql(model, dialect="postgres")
+    (plan,) = database.query(f"EXPLAIN (FORMAT JSON) {sql}")["QUERY PLAN"][0]
+    assert "JIT" not in plan
+    assert plan["Plan"]["Plan Rows"] == pytest.approx(20_000, rel=0.1)

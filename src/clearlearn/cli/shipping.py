@@ -12,7 +12,7 @@ from clearlearn.core.files import check_destination, write_whole
 
 _FORMATS = ["sql", "onnx", "json", "dot"]
 
-Rows = Annotated[Text, Argument(metavar="[DATA]", help="A table that holds the rows to explain.")]
+Rows = Annotated[Text, Argument(metavar="DATA", help="A table that holds the rows to explain.")]
 _ROW = "A row of DATA to explain. The first row of data is 1. Repeatable."
 Row = Annotated[list[int] | None, option("--row", "N", _ROW)]
 _TO = "sql, onnx, json or dot (Graphviz). Default: by the ending of --out."

@@ -14,9 +14,11 @@ class Dialect:
     name: str
     most_columns: int
     fence: str  # stops the planner from copying a step's expressions into each later use
+    discount = ""  # the rows of a long query, unchanged, at a lower estimated cost
     character = "chr"
     greatest = "greatest"
-    lower = "translate({x}, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz')"
+    collation = '"binary"'  # a column's own may ignore case or accents
+    lower = "lower({x})"  # of ASCII letters only
     squeeze: str  # each run of spaces becomes one
     is_boolean: str
     whole_text: str  # as text, but a stored 3.0 is 3
@@ -78,7 +80,6 @@ class SQLite(Dialect):
     character = "char"
     greatest = "max"
     is_boolean = "typeof({x}) = 'integer'"
-    lower = "lower({x})"
     squeeze = (
         "replace(" * 8
         + "{x}"
@@ -119,6 +120,7 @@ class DuckDB(Dialect):
     name = "DuckDB"
     most_columns = 1_000_000
     fence = ""
+    lower = "translate({x}, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz')"
     is_boolean = "typeof({x}) = 'BOOLEAN'"
     squeeze = r"regexp_replace({x}, '[ \t\n\r\x{{a0}}\x{{3000}}]+', ' ', 'g')"
     whole_text = (
@@ -142,8 +144,16 @@ class PostgreSQL(Dialect):
     name = "PostgreSQL"
     most_columns = 1600
     fence = " OFFSET 0"
+    # The planner guesses a tenth of the rows for each unknown limit, and 1,000 for the series.
+    discount = """\
+    -- Changes no row. It lowers the estimated cost, since JIT takes minutes on a query this long.
+    SELECT c.* FROM (
+      SELECT * FROM (
+        SELECT * FROM (SELECT * FROM {x} LIMIT (SELECT NULL::int)) AS a LIMIT (SELECT NULL::int)
+      ) AS b LIMIT (SELECT NULL::int)
+    ) AS c, generate_series(1, (SELECT 1))"""
     is_boolean = "pg_typeof({x}) = 'boolean'::regtype"
-    lower = 'lower({x} COLLATE "C")'
+    collation = '"C"'
     squeeze = r"regexp_replace({x}, E'[ \\t\\n\\r\\u00a0\\u3000]+', ' ', 'g')"
     whole_text = (
         "CASE WHEN pg_typeof({x}) = 'numeric'::regtype"

@@ -54,7 +54,7 @@ def scorecard(model: Any) -> Scorecard:
 
 def _of_linear(model: Any) -> Scorecard:
     terms, lookups = model.terms, []
-    for j, effects in model._effects.items():
+    for j, effects in model.effects.items():
         axis = _axis(model.schema, j)
         if effects.any():
             lookups.append(Lookup((axis,), effects[:, : axis.n_bins]))

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from math import isnan
 
-from clearlearn.core.levels import _folded as folded
+from clearlearn.core.levels import folded_level as folded
 from clearlearn.core.levels import respelt_codes
 from clearlearn.core.schema import Feature, Schema
 

@@ -10,7 +10,7 @@ from clearlearn.core.dates import PARTS
 from clearlearn.core.schema import Feature, Schema
 from clearlearn.export import spellings
 from clearlearn.export.dialects import Dialect
-from clearlearn.export.sql_query import Query, case, one_of
+from clearlearn.export.sql_query import Query, by_text, case, one_of
 
 Change = Callable[[str], str]
 
@@ -71,6 +71,7 @@ def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
 
     def as_text(x: str) -> str:
         text = dialect.whole_text.format(x=x) if numbered else f"CAST({x} AS TEXT)"
+        text += f" COLLATE {dialect.collation}"
         branches = [(one_of(f"trim({text})", markers), "NULL")] if markers else []
         if truths:
             words = [(f"{text} IN ({own})", f"'{word}'") for own, word in truths]
@@ -80,21 +81,17 @@ def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
     if not spellings.ignores_case(feature):
         return [as_text, *_level_by_case(dialect, feature)]
     pairs = spellings.letter_pairs(feature.levels)
-    keys = {
-        level: sorted(
-            {spellings.plain_key(form, pairs) for form in (level, *spellings.forms(level))}
-        )
+    levels = {
+        spellings.plain_key(form, pairs): dialect.text(level)
         for level in feature.levels
+        for form in (level, *spellings.forms(level))
     }
     batches = range(0, len(pairs), _NESTED_REPLACES)
     return [
         as_text,
         *(_replacing(dialect, pairs[at : at + _NESTED_REPLACES]) for at in batches),
         lambda x: f"trim({dialect.squeeze.format(x=dialect.lower.format(x=x))})",
-        lambda x: case(
-            (one_of(x, list(map(dialect.text, own))), dialect.text(level))
-            for level, own in keys.items()
-        ),
+        lambda x: by_text(dialect, x, levels),
     ]
 
 
@@ -108,9 +105,6 @@ def _level_by_case(dialect: Dialect, feature: Feature) -> list[Change]:
     levels, spaces = list(map(dialect.text, feature.levels)), dialect.text(spellings.SPACES)
     padded = [dialect.text(level) for level in feature.levels if level != level.strip()]
     return [
-        # Joining '' drops the column's collation, which may ignore case.
-        lambda x: case(
-            [(one_of(f"{x} || ''", padded), x)] if padded else [], f"trim({x}, {spaces})"
-        ),
+        lambda x: case([(one_of(x, padded), x)] if padded else [], f"trim({x}, {spaces})"),
         lambda x: case([(one_of(x, levels), x)]),
     ]

@@ -4,6 +4,7 @@ SQLite's parser stops near 20 nested CASEs, and a flat sum of 1,000 terms is too
 for DuckDB. Everything here nests by the logarithm of its size.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 
@@ -13,6 +14,7 @@ from clearlearn.export.dialects import Dialect
 
 _FAN = 16
 _LINE = 90
+_LONG = 30_000  # characters
 _BREAK = "\0"  # a line break of the layout: a quoted name may hold a real one
 
 
@@ -60,12 +62,23 @@ class Query:
         written: dict[bytes, str] = {}
         for name in columns:
             self._refuse_twin(written, self.dialect.stored(name), name)
+        if self.dialect.discount and sum(map(len, [*self._steps, *outputs.values()])) > _LONG:
+            columns |= self._discounted(outputs)
         source = self._from
         if self._steps:
             steps = ",\n".join(self._steps)
             source = f"(\n  WITH\n{steps}\n  SELECT * FROM {self._from}\n) AS model"
         listed = self._listed({self.dialect.quote(n): sql for n, sql in columns.items()}, "  ")
         return f"SELECT\n{listed}\nFROM {source}\n"
+
+    def _discounted(self, outputs: dict[str, str]) -> dict[str, str]:
+        """Compute the outputs under the dialect's discount, and return their new names."""
+        aliases = {name: self.alias(name) for name in outputs}
+        self.step("outputs", {aliases[name]: sql for name, sql in outputs.items()})
+        name = f"{self._prefix}{len(self._steps) + 1}_no_jit"
+        self._steps.append(f"  {name} AS (\n{self.dialect.discount.format(x=self._from)}\n  )")
+        self._from = name
+        return aliases
 
     def _refuse_twin(self, seen: dict[bytes, str], key: bytes, name: str) -> None:
         require(
@@ -105,6 +118,32 @@ def one_of(x: str, literals: Sequence[str]) -> str:
     return f"{x} = {literals[0]}" if len(literals) == 1 else f"{x} IN ({', '.join(literals)})"
 
 
+def by_text(
+    dialect: Dialect, x: str, results: dict[str, str], otherwise: str | None = None, depth: int = 3
+) -> str:
+    """The result for x's text. A long list branches on single characters first.
+
+    A binary search would depend on the database's order of texts, and this does not.
+    """
+    texts: dict[str, list[str]] = defaultdict(list)
+    for text, result in results.items():
+        texts[result].append(text)
+    if len(texts) <= 3 * _FAN or not depth:
+        tests = (one_of(x, list(map(dialect.text, own))) for own in texts.values())
+        return case(zip(tests, texts, strict=True), otherwise)
+    at = min(range(min(max(map(len, results)), 64)), key=lambda at: _crowding(results, at))
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for text, result in results.items():
+        groups[text[at : at + 1]][text] = result
+    tests = (f"substr({x}, {at + 1}, 1) = {dialect.text(letter)}" for letter in groups)
+    inner = (by_text(dialect, x, group, otherwise, depth - 1) for group in groups.values())
+    return case(zip(tests, inner, strict=True), otherwise)
+
+
+def _crowding(texts: Iterable[str], at: int) -> int:
+    return sum(size**2 for size in Counter(text[at : at + 1] for text in texts).values())
+
+
 def steps(x: str, edges: Sequence[str], values: Sequence[str]) -> str:
     """``values[i]`` for the first edge that x does not exceed, or else the last value."""
     changes = [i for i in range(len(edges)) if values[i] != values[i + 1]]
@@ -120,7 +159,8 @@ def steps(x: str, edges: Sequence[str], values: Sequence[str]) -> str:
 
 
 def total(terms: Sequence[str]) -> str:
-    return _grouped(terms, f"{_BREAK}+ ".join, lambda group: f"({indented(group)})")
+    plus = " + " if sum(map(len, terms)) < _LINE else f"{_BREAK}+ "
+    return _grouped(terms, plus.join, lambda group: f"({indented(group)})")
 
 
 def greatest(dialect: Dialect, terms: Sequence[str]) -> str:

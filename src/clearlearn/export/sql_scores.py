@@ -1,6 +1,5 @@
 """A scorecard as sums of expressions, and the softmax that turns scores into probabilities."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ from clearlearn.core.target import Label
 from clearlearn.export.dialects import Dialect
 from clearlearn.export.scorecard import Scorecard, scorecard
 from clearlearn.export.sql_inputs import read_features
-from clearlearn.export.sql_query import Query, case, greatest, one_of, steps, total
+from clearlearn.export.sql_query import Query, by_text, case, greatest, steps, total
 
 _UNDERFLOW = -700  # PostgreSQL's exp raises an error where others give 0
 
@@ -74,10 +73,6 @@ class _Writer:
         if not axis.is_category:
             known = steps(x, list(map(self.dialect.exact, axis.cuts)), results[1:])
             return case([(f"{x} IS NULL", results[MISSING])], known)
-        levels = defaultdict(list)
-        for level, b in zip(
-            self.schema.features[axis.feature].levels, axis.level_bins, strict=True
-        ):
-            levels[results[b]].append(self.dialect.text(level))
-        levels.pop(results[MISSING], None)
-        return case(((one_of(x, own), result) for result, own in levels.items()), results[MISSING])
+        levels = zip(self.schema.features[axis.feature].levels, axis.level_bins, strict=True)
+        own = {level: results[b] for level, b in levels if results[b] != results[MISSING]}
+        return by_text(self.dialect, x, own, results[MISSING])

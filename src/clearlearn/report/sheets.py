@@ -5,17 +5,23 @@ import io
 
 import polars as pl
 
-from clearlearn.core.errors import counted
+from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
 
 # What a spreadsheet would run: a sign and then more than a plain number.
 _FORMULA = r"^\s*[=@+\-]"
-_HARMLESS = r"^\s*([=@]|[+\-]+|[+\-](\d[\d.,]*|[.,]\d+)([eE][+\-]?\d+)?%?)\s*$"
+_NUMBER = r"\p{Sc}?(\d[\d.,'’\p{Zs}]*|[.,]\d+)([eE][+\-]?\d+)?[%\p{Sc}]?"
+_HARMLESS = rf"^\s*([=@]|[+\-]+|[+\-]{_NUMBER})\s*$"
+_UNWRITTEN = ("arrow", "feather", "json", "jsonl", "ndjson", "ods", "xls", "xlsb", "xlsm", "xlsx")
 
 
 def table_bytes(frame: pl.DataFrame, name: str) -> tuple[bytes, list[Finding]]:
     """The format follows the file's name. Parquet holds every value as it is."""
     buffer, suffix = io.BytesIO(), name.casefold().removesuffix(".gz").rpartition(".")[2]
+    require(
+        suffix not in _UNWRITTEN or "." not in name,
+        f"Cannot write {name} in that format. End its name with .csv, .tsv or .parquet.",
+    )
     findings: list[Finding] = []
     if suffix in ("parquet", "pq"):
         frame.write_parquet(buffer)
