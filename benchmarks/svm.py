@@ -83,6 +83,9 @@ def cases():
     yield fit_case("small: RBF SVC, 3 classes, 200 x 10", "SVC", classes(200, 10, 3))
     yield fit_case("small: linear SVC, 200 x 10", "SVC", small, kernel="linear")
     yield fit_case("small: RBF SVR, 200 x 10", "SVR", values(200, 10))
-    for title, data in (("small: perceptron, 200 x 10", small), ("perceptron, 200,000 x 30", classes(200_000, 30))):
+    for title, data in (
+        ("small: perceptron, 200 x 10", small),
+        ("perceptron, 200,000 x 30", classes(200_000, 30)),
+    ):
         peers = {"scikit-learn": fitting(linear_model.Perceptron(), *data)}
         yield Case(title, fitting(clearlearn.Perceptron(), *data), peers, "score")

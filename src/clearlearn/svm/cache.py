@@ -7,7 +7,7 @@ from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.svm import tiles
 from clearlearn.svm.kernels import Sample
 
-CACHE_BYTES = 100 * 2**20
+CACHE_BYTES = 128 * 2**20
 _WORTH_THREADS = 2**19  # cells
 
 
@@ -18,7 +18,7 @@ class Recomputed:
     def block(self, rows: Indices) -> np.ndarray:
         """K[rows][:, rows]"""
         chosen = self.sample[rows]
-        return chosen.against(chosen)
+        return chosen.whole() if chosen.is_wide else chosen.against(chosen)
 
     def times(self, rows: Indices, amounts: Floats) -> Floats:
         """K[:, rows] @ amounts"""
@@ -73,7 +73,19 @@ class Cached(Recomputed):
         new = self.sample[absent]
 
         def fill(columns: slice) -> None:
-            self.stored[free, columns] = self.sample[columns].against(new).T
+            self.stored[free, columns] = new.against(self.sample[columns])
 
         parallel_map(fill, row_blocks(len(self.sample), 1024))
         return self.slot[rows]
+
+
+class PairMatrices:
+    """Each class meets every other, so its own square of the kernel matrix is worked out once."""
+
+    def __init__(self, sample: Sample, members: list[Indices]) -> None:
+        self.samples = parallel_map(lambda rows: sample[rows].rough(), members)
+        self.squares = parallel_map(Sample.whole, self.samples)
+
+    def of(self, first: int, second: int) -> np.ndarray:
+        across = self.samples[first].against(self.samples[second])
+        return np.block([[self.squares[first], across], [across.T, self.squares[second]]])

@@ -8,32 +8,37 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import require
+from clearlearn.svm import tiles
 from clearlearn.svm.cache import Cached, Recomputed
 from clearlearn.svm.dual import Dual, Solution
 from clearlearn.svm.kernels import Sample
-from clearlearn.svm.smo import smo
+from clearlearn.svm.smo import LARGEST_BLOCK, smo
 
 BLOCK = 512
 _STEPS_AT_ONCE = 100_000  # between chances for Ctrl-C
 _ROUND_GOAL, _ROUND_STEPS = 0.2, 4  # a share of the block's violation; steps per row
-_WORTH_CACHING = 96  # coordinates
-_SHRINK, _PATIENCE = 0.6, 60
-_BEARABLE_NOISE = 30  # in tolerances
+_KEPT = 0.5  # of a block, for the next
+_SHRINK = 0.6  # rows are set aside once this share or less is active
+_RECHECK = 0.03  # and checked when the violation has fallen to this share
+_BEARABLE_NOISE = 10  # in tolerances
 _OVERFLOW = "The kernel's values overflow. Use standardize=True, or a lower degree or gamma."
 
 
-def solve(dual: Dual, sample: Sample, most_steps: int) -> Solution:
+def solve(dual: Dual, sample: Sample, most_steps: int, K: np.ndarray | None = None) -> Solution:
+    """Work in float32 for as long as its rounding does not matter. ``K`` is the matrix, if known."""
     beta, residual = np.zeros(len(sample)), dual.y.copy()
-    if len(sample) <= BLOCK:
-        steps = _all_at_once(dual, sample.against(sample), beta, residual, most_steps)
-    else:
-        rough = sample.rough()
+    rough = sample if K is None and len(sample) <= BLOCK else sample.rough()
+    if K is None and len(sample) <= (LARGEST_BLOCK // 2 if sample.is_wide else BLOCK):
+        K = rough.whole()
+    if K is None:
         steps = _by_blocks(dual, rough, beta, residual, most_steps, False)
-        if _too_noisy(dual, rough, beta):
-            del rough
-            support = np.flatnonzero(beta)
-            residual = dual.y - sample.sums(sample[support], beta[support])
-            steps += _by_blocks(dual, sample, beta, residual, most_steps - steps, False)
+    else:
+        steps = _all_at_once(dual, rough, K, beta, residual, most_steps)
+    if _too_noisy(dual, rough, beta):
+        del rough, K
+        support = np.flatnonzero(beta)
+        residual = dual.y - sample.sums(sample[support], beta[support])
+        steps += _by_blocks(dual, sample, beta, residual, most_steps - steps, False)
     objective = dual.objective(beta, residual)
     require(np.isfinite(objective), _OVERFLOW)
     intercept = dual.intercept(beta, residual)
@@ -41,15 +46,37 @@ def solve(dual: Dual, sample: Sample, most_steps: int) -> Solution:
     return Solution(beta, intercept, scores, objective, steps, steps < most_steps)
 
 
-def _all_at_once(dual: Dual, K: Floats, beta: Floats, residual: Floats, most_steps: int) -> int:
-    steps, scratch = 0, np.empty((3, len(beta)))
-    while steps < most_steps:
-        allowed = min(_STEPS_AT_ONCE, most_steps - steps)
-        taken = smo(K, beta, residual, dual.low, dual.high, dual.epsilon, dual.tol, allowed, scratch)
+def _smo(dual: Dual, K: np.ndarray, beta: Floats, residual: Floats, tol: float, most: int) -> int:
+    scratch = np.empty((3, len(beta)))
+    return smo(K, beta, residual, dual.low, dual.high, dual.epsilon, tol, most, scratch)
+
+
+def _all_at_once(
+    dual: Dual, sample: Sample, K: np.ndarray, beta: Floats, residual: Floats, most_steps: int
+) -> int:
+    """SMO on every row, and if that is slow, by turns on the active ones."""
+    steps, allowed = 0, 3 * len(beta)
+    while steps < most_steps and not _too_noisy(dual, sample, beta):
+        allowed = min(allowed, most_steps - steps)
+        taken = _smo(dual, K, beta, residual, dual.tol, allowed)
         steps += taken
         if taken < allowed:
             break
+        gain, cost = dual.rates(beta, residual)
+        active, allowed = _active(gain, cost), len(beta) // 4 + 1
+        goal = max(dual.tol, (gain.max() - cost.min()) * _RECHECK)
+        most = min(_STEPS_AT_ONCE, steps, most_steps - steps)
+        if len(active) > 1:
+            rows, after = K[active], beta[active]
+            steps += _smo(dual[active], rows.take(active, 1), after, residual[active], goal, most)
+            tiles.add_rows(K, active, beta[active] - after, residual)
+            beta[active] = after
     return steps
+
+
+def _active(gain: Floats, cost: Floats) -> Indices:
+    """The rows that could be in a violating pair."""
+    return np.flatnonzero((gain >= cost.min()) | (cost <= gain.max()))
 
 
 def _by_blocks(
@@ -65,7 +92,7 @@ def _by_blocks(
         goal = goal or max(dual.tol, (top - bottom) * _RECHECK * shrunk)
         if not top - bottom > goal * (1 + 1e-6):
             break
-        active = np.flatnonzero((gain >= bottom) | (cost <= top))
+        active = _active(gain, cost)
         if len(beta) > 2 * BLOCK and len(active) < _SHRINK * len(beta) and rounds >= shrunk:
             matrix = None
             steps += _among(active, dual, sample, beta, residual, most_steps - steps)
@@ -75,19 +102,13 @@ def _by_blocks(
         part, before, left = dual[block], beta[block], residual[block]
         after, allowed = before.copy(), min(_ROUND_STEPS * BLOCK, most_steps - steps)
         enough = max(0.7 * dual.tol, _ROUND_GOAL * (top - bottom))
-        steps += max(1, smo(
-            matrix.block(block), after, left, part.low, part.high, dual.epsilon, enough, allowed,
-            np.empty((3, len(block))),
-        ))  # fmt: skip
+        steps += max(1, _smo(part, matrix.block(block), after, left, enough, allowed))
         moved = np.flatnonzero(after != before)
         residual -= matrix.times(block[moved], (after - before)[moved])
         beta[block], rounds = after, rounds + 1
         free = (after > part.low) & (after < part.high) & (after != 0)
         block = block[free & (after != before)]
     return steps
-
-
-_RECHECK = 0.03
 
 
 def _among(
@@ -120,17 +141,11 @@ def _next_block(gain: Floats, cost: Floats, moving: Indices, shuffled: Indices) 
     return np.flatnonzero(chosen)
 
 
-_KEPT = 0.5
-
-
 def _matrix(sample: Sample, shrunk: bool) -> Recomputed:
     """Narrow rows are nearly as quick to work out again as to fetch, unless they are used often."""
-    room, wide = Cached.room(sample), sample.points.dense.shape[1] >= _WORTH_CACHING
-    worth = (wide and room >= BLOCK) or (shrunk and room == len(sample) and _CACHE_SHRUNK)
+    room = Cached.room(sample)
+    worth = (sample.is_wide and room >= BLOCK) or (shrunk and room == len(sample))
     return Cached(sample) if worth else Recomputed(sample)
-
-
-_CACHE_SHRUNK = True
 
 
 def _too_noisy(dual: Dual, sample: Sample, beta: Floats) -> bool:

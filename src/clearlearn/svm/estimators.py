@@ -14,7 +14,6 @@ from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import seed_of
 from clearlearn.svm import fitting
 from clearlearn.svm.model import SupportVectorModel
-from clearlearn.svm.perceptron_estimator import Perceptron as Perceptron
 
 
 class _Machine(Estimator[SupportVectorModel]):
@@ -67,7 +66,7 @@ class _Machine(Estimator[SupportVectorModel]):
     def converged_(self) -> bool:
         return self._fitted.converged
 
-    def _fit(self, training: Training, **particulars: Any) -> SupportVectorModel:
+    def _solve(self, training: Training, **particulars: Any) -> SupportVectorModel:
         kernel = self._option("kernel", ("linear", "poly", "rbf", "precomputed"))
         standardize, named = self._option("standardize", (False, True)), isinstance(self.gamma, str)
         require(self._number("C", 0, 1e100) > 0, "C must be more than 0.")
@@ -114,7 +113,7 @@ class SVC(Classifier[SupportVectorModel], _Machine):
     """A support vector classifier, with one machine for each pair of classes.
 
     ``standardize`` scales each number to unit variance first. ``probability`` calibrates
-    ``predict_proba`` on held-out scores instead of training scores, at the cost of five more fits.
+    ``predict_proba`` on held-out scores, not on an estimate of them, with up to five more fits.
 
     >>> model = SVC(kernel="linear", C=100).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
     >>> model.support_.tolist(), model.coef_.tolist(), model.intercept_.tolist()
@@ -158,7 +157,7 @@ class SVC(Classifier[SupportVectorModel], _Machine):
         require(training.n_classes > 1, "y holds one class. An SVC needs two or more.")
         self._option("decision_function_shape", ("ovr", "ovo"))
         probability = self._option("probability", (False, True))
-        return self._fit(training, probability=probability, seed=seed_of(self.random_state))
+        return self._solve(training, probability=probability, seed=seed_of(self.random_state))
 
 
 class SVR(Regressor[SupportVectorModel], _Machine):
@@ -192,4 +191,4 @@ class SVR(Regressor[SupportVectorModel], _Machine):
         return int(self._fitted.steps[0])
 
     def _learn(self, training: Training) -> SupportVectorModel:
-        return self._fit(training, epsilon=self._number("epsilon", 0))
+        return self._solve(training, epsilon=self._number("epsilon", 0))

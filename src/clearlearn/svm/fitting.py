@@ -5,20 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.blocks import parallel_map, thread_count, using_threads
 from clearlearn.core.errors import require
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import assign_folds
 from clearlearn.linear.census import learn_terms
 from clearlearn.svm import calibration, contests, decomposition, primal
-from clearlearn.svm.cache import CACHE_BYTES
+from clearlearn.svm.cache import CACHE_BYTES, PairMatrices
 from clearlearn.svm.dual import Dual, Solution
 from clearlearn.svm.kernels import Kernel, Sample
+from clearlearn.svm.left_out import left_out
 from clearlearn.svm.model import SupportVectorModel
+from clearlearn.svm.smo import LARGEST_BLOCK
 from clearlearn.svm.space import Space
 
-_CALIBRATION_FOLDS = 5
+_CALIBRATION_FOLDS, _ENOUGH_HELD_OUT = 5, 1000  # rows of each class
 _TRIAL_STEPS = 100  # per row
 
 
@@ -80,7 +82,8 @@ def _prepared(training: Training, options: Options) -> tuple[Space, Sample]:
     terms, matrix = learn_terms(counted, drop_reference=False, intercept=True), training.data.matrix
     centred = options.standardize or options.kernel != "poly"
     space = Space.for_rows(terms, len(training), centred, options.standardize)
-    kernel = Kernel(options.kernel, _gamma(space, options), options.degree, options.coef0)
+    gamma = _gamma(space, options) if options.kernel in ("rbf", "poly") else 1.0
+    kernel = Kernel(options.kernel, gamma, options.degree, options.coef0)
     if kernel.name != "precomputed":
         return space, Sample.of(kernel, space.points(matrix, training.data.schema))
     require(len(terms.numbers) == len(terms), "A precomputed kernel cannot hold NaN or text.")
@@ -127,6 +130,11 @@ def _classifiers(
     if options.probability:
         fold = assign_folds(_CALIBRATION_FOLDS, training.y, training.groups, options.seed)
 
+    largest = int(np.sort(sizes)[-2:].sum())
+    shared = len(sizes) > 2 and largest <= LARGEST_BLOCK and 8 * sizes @ sizes <= CACHE_BYTES / 2
+    shared = shared and sample.is_wide and _suits_smo(sample, largest)
+    matrices = PairMatrices(sample, members) if shared else None
+
     def contest(sides: tuple[int, int]) -> _Machine:
         rows, own = np.arange(len(training)), sample
         if training.n_classes > 2:
@@ -135,12 +143,14 @@ def _classifiers(
         positive = training.y[rows] == sides[0]
         y, bound = positive * 2.0 - 1, options.C * weights[rows]
         dual = Dual(y, bound * positive - bound, bound * positive, 0.0, max(options.tol, 1e-12))
-        found = _solved(dual, own, options)
-        scores = found.scores if fold is None else _held_out(dual, own, fold[rows], found, options)
-        return _machine(found, rows, own, calibration.two_slopes(scores, positive, weights[rows]))
+        found = _solved(dual, own, options, matrices and matrices.of(*sides))
+        scores, counted = _calibration_scores(
+            dual, own, found, None if fold is None else fold[rows], options
+        )
+        slopes = calibration.two_slopes(scores, positive, counted * weights[rows])
+        return _machine(found, rows, own, slopes)
 
     # Small contests run side by side, as many as their caches allow. Large ones share the threads.
-    largest = int(np.sort(sizes)[-2:].sum())
     at_once = min(thread_count(), CACHE_BYTES // (8 * largest * (largest // 2 + 512)))
     every = list(zip(*contests.pairs(training.n_classes), strict=True))
     if at_once < 2 or len(every) == 1 or largest < 300:
@@ -149,29 +159,44 @@ def _classifiers(
         return parallel_map(contest, every)
 
 
-def _solved(dual: Dual, sample: Sample, options: Options) -> Solution:
+def _solved(dual: Dual, sample: Sample, options: Options, K: Any = None) -> Solution:
     n, limit = len(sample), options.most_steps
     if not (dual.high.any() and dual.low.any()):  # weights of zero have left one class, or none
         side = float(np.sign(dual.y.sum()))
         return Solution(np.zeros(n), side, np.full(n, side), 0.0, 0, True)
     if sample.kernel.name != "linear":
-        return decomposition.solve(dual, sample, limit or max(10**7, 1000 * n))
-    if n <= max(decomposition.BLOCK, 2 * sample.points.dense.shape[1]):
+        return decomposition.solve(dual, sample, limit or max(10**7, 1000 * n), K)
+    if _suits_smo(sample, n):
         # With few rows SMO is quicker, unless a large C or unequal units make it crawl.
-        found = decomposition.solve(dual, sample, min(limit or 2**62, _TRIAL_STEPS * n))
+        found = decomposition.solve(dual, sample, min(limit or 2**62, _TRIAL_STEPS * n), K)
         if found.converged or found.steps == limit:
             return found
     return primal.solve(dual, sample.points, min(limit or 2**62, primal.MOST_STEPS))
 
 
-def _held_out(
-    dual: Dual, sample: Sample, fold: Indices, whole: Solution, options: Options
-) -> Floats:
-    """Each row's score from a machine that did not see it, if both classes remain without it."""
-    scores = whole.scores.copy()
+def _suits_smo(sample: Sample, n_rows: int) -> bool:
+    few = n_rows <= max(decomposition.BLOCK, 2 * sample.points.dense.shape[1])
+    return few or sample.kernel.name != "linear"
+
+
+def _calibration_scores(
+    dual: Dual, sample: Sample, found: Solution, fold: Indices | None, options: Options
+) -> tuple[Floats, Mask]:
+    """Training scores flatter the machine. Return fairer ones, and which rows have them."""
+    if fold is not None:
+        scores, tested = _held_out(dual, sample, fold, options)
+        if tested.any():
+            return scores, tested
+    return left_out(dual, sample, found), np.ones(len(sample), bool)
+
+
+def _held_out(dual: Dual, sample: Sample, fold: Indices, options: Options) -> tuple[Floats, Mask]:
+    """Scores from machines that did not see the rows, fold by fold until there are enough."""
+    scores, tested = np.zeros(len(fold)), np.zeros(len(fold), bool)
     for k in np.unique(fold):
         train, test = np.flatnonzero(fold != k), np.flatnonzero(fold == k)
-        if len(train) and np.ptp(dual.y[train]):
+        rarer = min(np.count_nonzero(tested & (dual.y == side)) for side in (-1, 1))
+        if len(train) and np.ptp(dual.y[train]) and rarer < _ENOUGH_HELD_OUT:
             found = _solved(dual[train], sample[train], options)
             if found.weights is None:
                 support = np.flatnonzero(found.beta)
@@ -179,7 +204,8 @@ def _held_out(
             else:
                 scores[test] = sample.points[test].times(found.weights)
             scores[test] += found.intercept
-    return scores
+            tested[test] = True
+    return scores, tested
 
 
 def _machine(

@@ -1,4 +1,4 @@
-"""Kernel functions, worked out a tile at a time so that no whole kernel matrix is ever held."""
+"""Kernel functions, worked out a tile at a time so that no large kernel matrix is ever held."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -11,7 +11,8 @@ from clearlearn.core.errors import require
 from clearlearn.svm import tiles
 from clearlearn.svm.points import Points
 
-_TILE_BYTES, _TILE_SIDE = 2**19, 512
+_TILE_BYTES, _TILE_SIDE, _STRIP = 2**19, 512, 256
+_WIDE = 96  # coordinates
 _LOG2_E = 1 / np.log(2)
 # γ‖z‖² multiplies the rounding in ‖x‖² + ‖z‖² − 2 x·z. These are the most that each type can bear.
 _REACH_OF_FLOAT32, _REACH_OF_FLOAT64 = 64, 1e6
@@ -64,25 +65,69 @@ class Sample:
     def dtype(self) -> np.dtype:
         return self.points.dense.dtype
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether a value costs much more to work out than to fetch."""
+        return self.points.dense.shape[1] >= _WIDE
+
     def rough(self) -> "Sample":
         """In float32, which is twice as fast, where the kernel can bear it."""
-        if self.kernel.name != "rbf" or self.reach > _REACH_OF_FLOAT32:
+        name, gamma = self.kernel.name, self.kernel.gamma
+        bearable = self.reach <= _REACH_OF_FLOAT32 if name == "rbf" else 1e-10 < self.largest < 1e15
+        if name == "precomputed" or not (bearable and 1e-20 < gamma < 1e20):
             return self
-        if not 1e-20 < self.kernel.gamma < 1e20:
-            return self
-        points = replace(self.points, dense=self.points.dense.astype(np.float32))
+        points = replace(self.points, dense=self.points.dense.astype(np.float32, copy=False))
         return replace(self, points=points, squares=self.squares.astype(np.float32))
 
     @property
-    def rounding(self) -> float:
-        """About how wrong a value of an RBF kernel can be."""
-        return float(np.finfo(self.dtype).eps) * (1 + self.reach)
+    def largest(self) -> float:
+        """A bound on the values of a linear or polynomial kernel."""
+        kernel = self.kernel
+        if kernel.name != "poly":
+            return self.reach
+        return (
+            min(self.reach + abs(kernel.coef0), 1e300 ** (1 / (1 + kernel.degree))) ** kernel.degree
+        )
 
-    def against(self, other: "Sample", out: np.ndarray | None = None) -> np.ndarray:
+    @property
+    def rounding(self) -> float:
+        """About how wrong a value of the kernel can be."""
+        size = 1 + self.reach if self.kernel.name == "rbf" else self.largest
+        return float(np.finfo(self.dtype).eps) * size
+
+    def against(self, other: "Sample", tile: np.ndarray | None = None) -> np.ndarray:
         """The kernel between each of these points and each of the others."""
-        out = np.empty((len(self), len(other)), self.dtype) if out is None else out
-        _Columns(other).fill(self, out)
-        return out
+        tile = np.empty((len(self), len(other)), self.dtype) if tile is None else tile
+        kernel, number = self.kernel, self.dtype.type
+        if kernel.name == "precomputed":
+            tile[:] = self.table[self.points.codes, other.points.codes.T]
+        elif kernel.name == "rbf" and other.reach > _REACH_OF_FLOAT64:
+            _distances(self.points, other.points, tile)
+            np.exp(-kernel.gamma * tile, out=tile)
+        else:
+            np.matmul(self.points.dense, other.points.dense.T, out=tile)
+            _add_matches(self.points, other.points, tile, 1)
+            if kernel.name == "rbf":
+                gaussian = tiles.gaussian if tile.itemsize == 8 else tiles.rough_gaussian
+                gaussian(tile, self.squares, other.squares, number(_LOG2_E * kernel.gamma))
+            elif kernel.name == "poly":
+                spare = np.empty(len(other), self.dtype)
+                tiles.power(tile, number(kernel.gamma), number(kernel.coef0), kernel.degree, spare)
+        return tile
+
+    def whole(self) -> np.ndarray:
+        """The kernel matrix of these points. It is symmetric, so about half is worked out."""
+        if len(self) <= _STRIP:
+            return self.against(self)
+        matrix = np.empty((len(self), len(self)), self.dtype)
+
+        def fill(rows: slice) -> None:
+            rest = slice(rows.start, None)
+            matrix[rows, rest] = strip = self[rows].against(self[rest])
+            matrix[rows.stop :, rows] = strip[:, len(strip) :].T
+
+        parallel_map(fill, row_blocks(len(self), _STRIP))
+        return matrix
 
     def sums(self, other: "Sample", amounts: Floats) -> Floats:
         """K(self, other) @ amounts, on all threads."""
@@ -90,7 +135,7 @@ class Sample:
         if not len(other) or not len(self):
             return total
         cuts = row_blocks(len(other), _TILE_SIDE)
-        strips = [(_Columns(other[cut]), amounts[cut].astype(self.dtype)) for cut in cuts]
+        strips = [(other[cut], amounts[cut].astype(self.dtype)) for cut in cuts]
         across = -(-len(other) // len(cuts))
         down = _TILE_BYTES // (across * self.dtype.itemsize) * (1 + self.points.width // 256)
 
@@ -99,57 +144,21 @@ class Sample:
             cells = np.empty(len(own) * across, self.dtype)
             for columns, share in strips:
                 tile = cells[: len(own) * len(share)].reshape(len(own), -1)
-                columns.fill(own, tile)
-                into += np.dot(tile, share)
+                into += np.dot(own.against(columns, tile), share)
 
         parallel_map(add_up, row_blocks(len(self), min(down, 2048)))
         return total
 
 
-class _Columns:
-    """The right-hand side of a tile, with the kernel's constants multiplied in once."""
-
-    def __init__(self, sample: Sample) -> None:
-        self.sample, self.kernel = sample, sample.kernel
-        gamma, name = self.kernel.gamma, self.kernel.name
-        self.factor = float({"rbf": 2 * _LOG2_E * gamma, "poly": gamma}.get(name, 1.0))
-        self.dense = (sample.points.dense * self.factor).T
-        self.codes = np.ascontiguousarray(sample.points.codes.T)
-        self.across = sample.squares * (-self.factor / 2)
-
-    def fill(self, rows: Sample, tile: np.ndarray) -> None:
-        name = self.kernel.name
-        if name == "precomputed":
-            tile[:] = rows.table[rows.points.codes, self.codes]
-        elif name == "rbf" and self.sample.reach > _REACH_OF_FLOAT64:
-            self._by_differences(rows.points, tile)
-        else:
-            np.matmul(rows.points.dense, self.dense, out=tile)
-            self._add_matches(rows.points, tile, self.factor)
-            if name == "rbf":
-                gaussian = tiles.gaussian if tile.itemsize == 8 else tiles.rough_gaussian
-                gaussian(tile, rows.squares * (-self.factor / 2), self.across)
-            elif name == "poly":
-                _raise(tile, self.kernel.coef0, self.kernel.degree)
-
-    def _add_matches(self, points: Points, tile: np.ndarray, amount: float) -> None:
-        if self.codes.size:
-            tiles.add_matches(tile, points.codes, self.codes, np.array([amount], tile.dtype))
-
-    def _by_differences(self, points: Points, tile: np.ndarray) -> None:
-        """Slower, but nothing cancels."""
-        from scipy.spatial.distance import cdist
-
-        tile[:] = (points.codes >= 0).sum(axis=1)[:, None] + (self.codes >= 0).sum(axis=0)
-        self._add_matches(points, tile, -2)
-        tile += cdist(points.dense, self.sample.points.dense, "sqeuclidean")
-        np.exp(-self.kernel.gamma * tile, out=tile)
+def _add_matches(down: Points, across: Points, tile: np.ndarray, amount: float) -> None:
+    if down.codes.size:
+        tiles.add_matches(tile, down.codes, across.codes.T.copy(), tile.dtype.type(amount))
 
 
-def _raise(tile: Floats, coef0: float, degree: int) -> None:
-    """By multiplying, which is many times faster than ``**``."""
-    base = tile + coef0
-    tile[:] = base if degree else 1
-    with np.errstate(over="ignore"):
-        for _ in range(degree - 1):
-            tile *= base
+def _distances(down: Points, across: Points, tile: Floats) -> None:
+    """Squared, from differences: slower, but nothing cancels."""
+    from scipy.spatial.distance import cdist
+
+    tile[:] = (down.codes >= 0).sum(axis=1)[:, None] + (across.codes >= 0).sum(axis=1)
+    _add_matches(down, across, tile, -2)
+    tile += cdist(down.dense, across.dense, "sqeuclidean")

@@ -51,7 +51,11 @@ class SupportVectorModel(Model):
     @property
     def size(self) -> int:
         linear = self.kernel.name == "linear"
-        return self.weights.size + len(self.bias) if linear else len(self.support)
+        return (
+            self.weights.size + len(self.bias)
+            if linear
+            else self.vectors.size + self.coefficients.size
+        )
 
     def scores(self, matrix: Floats) -> Floats:
         """Rows × machines."""

@@ -13,7 +13,7 @@ from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.kernel import kernel
 from clearlearn.svm.points import Points
 
-MOST_WORK = 2e10  # multiplications
+MOST_WORK = 1.5e10  # multiplications
 _PLAIN_PASSES = 32
 _ROW_OVERHEAD = 20  # multiplications
 _CHEAP_PROOF = 3e7
@@ -44,14 +44,17 @@ def _present(
                     own, best, rival = score if y[i] else -score, 0.0, 1 - y[i]
                 elif k == y[i]:
                     own = score
-                elif score > best:
+                elif score > best + tie:
                     best, rival = score, k
             if own - best <= tie:
                 mistakes += 1
                 tally[i], rivals[i] = tally[i] + 1, rival
                 for k, step in ((y[i], rates[i]), (rival, -rates[i])):
                     if k >= binary:
-                        for into, amount in ((planes[k - binary], step), (lag[k - binary], step * clock)):
+                        for into, amount in (
+                            (planes[k - binary], step),
+                            (lag[k - binary], step * clock),
+                        ):
                             for j in range(len(row)):
                                 into[j] += amount * row[j]
                             for j in codes[i]:
@@ -78,14 +81,16 @@ class Learner:
     clock: float = 0.0  # rows shown in whole passes
     mistakes: int = 0
     passes: int = 0
-    work: float = 0.0
+    visits: int = 0
 
     def __post_init__(self) -> None:
         n, dense = len(self.y), self.points.dense
         self.tally, self.rivals = np.zeros(n), np.zeros(n, np.int64)
         # A lead that rounding could undo counts as a mistake.
         self.tie = 1e-12 * float(np.vdot(dense, dense) / n + self.intercept) * self.rates.max()
-        self.row_work = len(self.planes) * (dense.shape[1] + self.points.codes.shape[1] + _ROW_OVERHEAD)
+        self.row_work = len(self.planes) * (
+            dense.shape[1] + self.points.codes.shape[1] + _ROW_OVERHEAD
+        )
 
     @property
     def answer(self) -> Floats:
@@ -120,7 +125,7 @@ class Learner:
                 check = min(2 * self.passes, max(self.passes + 2, _PLAIN_PASSES))
                 if self._overlap():
                     return pocket, False
-            if self.work >= MOST_WORK:
+            if self.visits * self.row_work >= MOST_WORK:
                 return pocket, None
             if self.passes >= _PLAIN_PASSES:
                 self._drill()
@@ -130,8 +135,8 @@ class Learner:
         """A narrow margin takes many mistakes on a few rows, so show those rows alone."""
         hard = np.flatnonzero(self.tally > 0.05)
         self.tally /= 2
-        effort = min(self.work / 4, 4 * len(self.y) * self.row_work + 2e7)
-        self._show(hard, 1 + int(effort / (len(hard) * self.row_work)), 0.0)
+        visits = min(self.visits // 4, 4 * len(self.y) + 400_000)
+        self._show(hard, 1 + visits // len(hard), 0.0)
 
     def _settled(self) -> Floats:
         """More clean passes change no plane, but draw the mean to the last until it is right too."""
@@ -145,24 +150,27 @@ class Learner:
             self.lag, self.clock, tick, float(self.intercept), self.tie, self.tally, self.rivals,
         )  # fmt: skip
         self.mistakes += mistakes
-        self.work += taken * len(order) * self.row_work
+        self.visits += taken * len(order)
         return mistakes
 
     def _overlap(self) -> bool:
-        """Try the rows on which the two most confused classes err, if that costs little so far."""
+        """Try the hard rows of the two most confused classes, if that costs little so far."""
         rows = np.flatnonzero(self.tally)
         own, rival = self.y[rows], self.rivals[rows]
-        pair = np.minimum(own, rival) * len(self.planes) + np.maximum(own, rival)
-        rows = rows[pair == np.bincount(pair, self.tally[rows]).argmax()]
+        n_classes = max(2, len(self.planes))
+        pairs = np.minimum(own, rival) * n_classes + np.maximum(own, rival)
+        first, second = divmod(np.bincount(pairs, self.tally[rows]).argmax(), n_classes)
+        rows = rows[(own == first) | (own == second)]
         width = np.count_nonzero(self.planes.any(axis=0))
         count = min(len(rows), 4 * width + 40)
         cost = count * width * min(count, width)
-        if cost * max(1, self.passes - _PLAIN_PASSES) > max(_CHEAP_PROOF, self.work):
+        if cost * max(1, self.passes - _PLAIN_PASSES) > max(
+            _CHEAP_PROOF, self.visits * self.row_work
+        ):
             return False
         luck = np.random.default_rng(self.passes).exponential(size=len(rows))
         rows = rows[np.argsort(luck / self.tally[rows])[:count]]
-        positive = self.y[rows] > self.rivals[rows]
-        return overlap(self.points[rows].written_out(), positive, self.intercept)
+        return overlap(self.points[rows].written_out(), self.y[rows] == first, self.intercept)
 
 
 def overlap(points: Floats, positive: np.ndarray, intercept: bool) -> bool:

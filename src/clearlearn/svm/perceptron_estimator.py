@@ -88,7 +88,7 @@ class Perceptron(Classifier[PerceptronModel]):
 
     @property
     def converged_(self) -> bool:
-        """Whether the last pass went without a mistake."""
+        """Whether the last pass went without a mistake. In a stream, that is the last batch."""
         return self._fitted.converged
 
     def _in_user_units(self) -> tuple[Floats, Floats]:
@@ -97,9 +97,14 @@ class Perceptron(Classifier[PerceptronModel]):
 
     def _learn(self, training: Training) -> PerceptronModel:
         require(training.n_classes > 1, "y holds one class. A perceptron needs two or more.")
-        passes, random = self._limit("max_iter", 1), np.random.default_rng(seed_of(self.random_state))
+        passes, random = (
+            self._limit("max_iter", 1),
+            np.random.default_rng(seed_of(self.random_state)),
+        )
         with one_blas_thread():
-            space, learner = self._learner(training, None, random if self._flag("shuffle") else None)
+            space, learner = self._learner(
+                training, None, random if self._flag("shuffle") else None
+            )
             planes, converged = learner.run(passes) if passes else learner.run_to_the_end()
             if converged is None:
                 warnings.warn(
@@ -131,9 +136,13 @@ class Perceptron(Classifier[PerceptronModel]):
         if old is not None:
             planes, shown = space.restated(old.latest, old.space), old.shown
             lag = (planes - space.restated(old.planes, old.space)) * shown
-        rates = self._number("eta0", 0) * (np.ones(len(rows)) if rows.weights is None else rows.weights)
+        rates = self._number("eta0", 0) * (
+            np.ones(len(rows)) if rows.weights is None else rows.weights
+        )
         points, averaged = space.points(rows.data.matrix, rows.data.schema), self._flag("average")
-        return space, Learner(points, rows.y, rates, planes, lag, intercept, averaged, shuffler, shown)
+        return space, Learner(
+            points, rows.y, rates, planes, lag, intercept, averaged, shuffler, shown
+        )
 
 
 def _model(
@@ -149,9 +158,10 @@ def _model(
         share = max(seen / (seen + old.seen), min(1, seen / 1000))  # a short batch says little
         slope = float(old.slope ** (1 - share) * slope**share) if len(rows) > 1 else old.slope
         seen, passes, mistakes = seen + old.seen, passes + old.passes, mistakes + old.mistakes
+    margin = _margin(scores, rows.y, by_class(planes[:, :-1].T).T)
     return PerceptronModel(
         rows.data.schema, rows.target, space, planes, learner.planes, slope, seen, learner.clock,
-        passes, mistakes, _margin(scores, rows.y, by_class(planes[:, :-1].T).T), converged,
+        passes, mistakes, margin, converged and margin >= 0,
     )  # fmt: skip
 
 

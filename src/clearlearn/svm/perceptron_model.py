@@ -49,7 +49,7 @@ class PerceptronModel(Model):
         labels, binary = self.target.labels, len(self.planes) == 1
         end = "did not separate the classes"
         if self.converged:
-            end = f"separates the training rows with a margin of {rounded(self.margin, 3)}"
+            end = f"its last pass had none, with a margin of {rounded(self.margin, 3)}"
         goal = "each class's score, and the highest score wins"
         if binary:
             goal = f"the score, which predicts {inert(labels[1])} above 0"
@@ -75,7 +75,9 @@ class PerceptronModel(Model):
             shape = (n_classes if n_classes > 2 else 1, len(self.space.order) + 1)
             require(planes.shape == shape, "an array is misshapen")
             require(np.isfinite(planes).all(), "a coefficient is not finite")
-        require(all(0 < n < np.inf for n in (self.slope, self.seen, self.shown)), "a count is wrong")
+        require(
+            all(0 < n < np.inf for n in (self.slope, self.seen, self.shown)), "a count is wrong"
+        )
 
     def _explain_row(self, row: Floats, scores: Floats) -> ScoreParts:
         winner, rival = np.argsort(-scores, stable=True)[:2]

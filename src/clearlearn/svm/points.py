@@ -71,7 +71,9 @@ class Points:
         return total
 
     def written_out(self) -> Floats:
-        return np.hstack([self.dense, self._indicators().toarray()]) if self.codes.size else self.dense
+        return (
+            np.hstack([self.dense, self._indicators().toarray()]) if self.codes.size else self.dense
+        )
 
     def _indicators(self) -> Any:
         from scipy.sparse import csr_array

@@ -1,6 +1,7 @@
 """Compiled passes over one tile of a kernel matrix, while it is in the processor's cache."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,12 @@ _ROUGH = tuple(map(np.float32, _FITTED.convert(kind=np.polynomial.Polynomial).co
 
 
 @kernel(reorder_sums=True)
-def gaussian(tile: Floats, down: Floats, across: Floats) -> None:
-    """tile ← 2^(tile + down + across). Unlike the C library's exponential, this vectorises."""
+def gaussian(tile: Floats, down: Floats, across: Floats, rate: float) -> None:
+    """tile ← 2^(rate (2 tile − down − across)). Unlike the C library's, this power vectorises."""
     for i in range(len(down)):
         row, own = tile[i], down[i]
         for j in range(len(across)):
-            x = row[j] + own + across[j]
+            x = rate * (row[j] + row[j] - own - across[j])
             x = x if x > -500.0 else -500.0
             x = x if x < 0.0 else 0.0
             whole = np.rint(x)
@@ -31,13 +32,13 @@ def gaussian(tile: Floats, down: Floats, across: Floats) -> None:
 
 
 @kernel(reorder_sums=True)
-def rough_gaussian(tile: np.ndarray, down: np.ndarray, across: np.ndarray) -> None:
+def rough_gaussian(tile: np.ndarray, down: np.ndarray, across: np.ndarray, rate: Any) -> None:
     """The same in float32. The floor keeps later products clear of slow subnormal numbers."""
     floor, zero = np.float32(-60), np.float32(0)
     for i in range(len(down)):
         row, own = tile[i], down[i]
         for j in range(len(across)):
-            x = row[j] + own + across[j]
+            x = rate * (row[j] + row[j] - own - across[j])
             x = x if x > floor else floor
             whole = np.rint(x)
             f, power = x - whole, zero
@@ -47,9 +48,20 @@ def rough_gaussian(tile: np.ndarray, down: np.ndarray, across: np.ndarray) -> No
 
 
 @kernel()
-def add_matches(tile: np.ndarray, down: Codes, across: Codes, amount: np.ndarray) -> None:
+def power(tile: np.ndarray, gamma: Any, coef0: Any, degree: int, base: np.ndarray) -> None:
+    """tile ← (γ tile + coef0)^degree, by multiplying. ``base`` is room for one row."""
+    for i in range(len(tile)):
+        row = tile[i]
+        for j in range(len(base)):
+            base[j], row[j] = gamma * row[j] + coef0, 1
+        for _ in range(degree):
+            for j in range(len(base)):
+                row[j] *= base[j]
+
+
+@kernel()
+def add_matches(tile: np.ndarray, down: Codes, across: Codes, step: Any) -> None:
     """Add the inner products of indicators. ``across`` is features × columns."""
-    step = amount[0]
     for i in range(len(down)):
         row = tile[i]
         for feature in range(len(across)):

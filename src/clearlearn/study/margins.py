@@ -1,0 +1,135 @@
+"""The support vector machine and the perceptron as candidates: scaled, and tuned on a sample."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import clearlearn
+from clearlearn.core.arrays import Indices
+from clearlearn.evaluate.folds import Split, list_splits
+from clearlearn.evaluate.validation import out_of_fold
+
+if TYPE_CHECKING:
+    from clearlearn.study.candidates import Lesson
+
+MOST_KERNEL_ROWS = 50_000  # an RBF machine's time grows with their square
+_TRIAL_ROWS, _TESTED_ROWS = 3000, 2500
+_STEP = 4.0
+_POWERS_OF_C, _POWERS_OF_GAMMA = range(-2, 5), range(-3, 4)
+_LINEAR_CS = (0.01, 0.1, 1.0, 10.0)
+_PASSES = 20
+
+Setting = tuple[int, int]
+
+
+def svm(lesson: "Lesson") -> Any:
+    """An RBF machine, or a linear one if that scores as well, since it can be read."""
+    kind = clearlearn.SVC if lesson.task.classify else clearlearn.SVR
+    score, usual = _judge(lesson), _usual_gamma(lesson)
+
+    def rbf(setting: Setting) -> Any:
+        return kind(C=_STEP ** setting[0], gamma=usual * _STEP ** setting[1], standardize=True)
+
+    scored = cache(lambda setting: score(rbf(setting)))
+    setting = _climb(scored)
+    lines = {C: score(kind(kernel="linear", C=C, standardize=True)) for C in _LINEAR_CS}
+    C = max(lines, key=lambda C: (lines[C], -abs(np.log(C))))
+    linear = lines[C] >= scored(setting)
+    model = kind(kernel="linear", C=C, standardize=True) if linear else rbf(setting)
+    if lesson.task.classify:
+        model.set_params(
+            probability=True, random_state=lesson.seed, class_weight=lesson.task.class_weight
+        )
+    used = None
+    if not linear and len(lesson.y) > MOST_KERNEL_ROWS:
+        logging.getLogger("clearlearn").info(
+            "The RBF machine learns from a sample of %s rows.", f"{MOST_KERNEL_ROWS:,}",
+            extra={"lasting": True},
+        )  # fmt: skip
+        rows = _sampled(np.arange(len(lesson.y)), MOST_KERNEL_ROWS, lesson)
+        used = np.bincount(rows, minlength=len(lesson.y))
+    return model.fit(lesson.X, lesson.y, used, lesson.groups)
+
+
+def perceptron(lesson: "Lesson") -> Any:
+    """The averaged perceptron, after as many passes as predict best."""
+
+    def averaged(passes: int) -> Any:
+        return clearlearn.Perceptron(average=True, max_iter=passes, random_state=lesson.seed)
+
+    score = _judge(lesson)
+    return lesson.teach(max(map(averaged, (_PASSES, 3, 1, 10 * _PASSES)), key=score))
+
+
+def _climb(score: Callable[[Setting], float]) -> Setting:
+    """Move to the best neighbour on the grid while there is a better one.
+
+    More C and less gamma go together, so that diagonal counts as a neighbour.
+    """
+    here = (0, 0)
+    while True:
+        moves = ((0, 0), (-1, 0), (0, -1), (1, 0), (0, 1), (1, -1))
+        near = [(here[0] + a, here[1] + b) for a, b in moves]
+        best = max(
+            (s for s in near if s[0] in _POWERS_OF_C and s[1] in _POWERS_OF_GAMMA), key=score
+        )
+        if best == here:
+            return here
+        here = best
+
+
+def _usual_gamma(lesson: "Lesson") -> float:
+    """What ``gamma="scale"`` comes to: a machine with nothing to learn works it out at once."""
+    return clearlearn.SVR(standardize=True).fit(lesson.X, np.zeros(len(lesson.y))).gamma_
+
+
+def _judge(lesson: "Lesson") -> Callable[[Any], float]:
+    """A model's held-out score by the job's metric, with higher better."""
+    task, splits = lesson.task, _trial_splits(lesson)
+    coded = replace(task.target, labels=tuple(range(len(task.target.labels))), dtype="int64")
+
+    def score(model: Any) -> float:
+        if not splits:
+            return 0.0
+        if task.classify:
+            model.set_params(class_weight=task.class_weight)
+
+        def fit(rows: Indices) -> Any:
+            return model.fit(lesson.X[rows], lesson.y[rows])
+
+        outcomes = out_of_fold(fit, lesson.X, coded, lesson.y, splits, threads=False)[1]
+        return float(
+            np.nan_to_num(task.metric.sign * task.metric.measure(outcomes)[0], nan=-np.inf)
+        )
+
+    return score
+
+
+def _trial_splits(lesson: "Lesson") -> list[Split]:
+    """The last few of the tuning folds, cut down to a size that is quick to try."""
+    cv = min(lesson.cv, 4) if isinstance(lesson.cv, int) else lesson.cv
+    every = list_splits(cv, lesson.y, lesson.y, lesson.task.classify, lesson.groups, lesson.seed)
+    splits: list[Split] = []
+    for train, test in reversed(every):
+        if np.ptp(lesson.y[train]) and sum(len(rows) for _, rows in splits) < _TESTED_ROWS / 2:
+            splits.append(
+                (_sampled(train, _TRIAL_ROWS, lesson), _sampled(test, _TESTED_ROWS, lesson))
+            )
+    return splits
+
+
+def _sampled(rows: Indices, most: int, lesson: "Lesson") -> Indices:
+    """Each class keeps its share, and one row at least."""
+    if len(rows) <= most:
+        return rows
+    rows = np.random.default_rng(lesson.seed).permutation(rows)
+    if not lesson.task.classify:
+        return np.sort(rows[:most])
+    rows = rows[np.argsort(lesson.y[rows], kind="stable")]
+    chosen = np.diff(lesson.y[rows], prepend=-1) > 0
+    chosen[np.linspace(0, len(rows) - 1, most - chosen.sum()).astype(np.int64)] = True
+    return np.sort(rows[chosen])

@@ -1,0 +1,223 @@
+"""SVC and SVR against their optimality conditions and against LIBSVM."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn import svm
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
+
+from clearlearn import SVC, SVR, InputError, cross_validate
+from clearlearn.svm import cache
+
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
+
+def problem(n_rows, n_columns, n_classes=2, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, n_columns))
+    y = X[:, 0] + np.sin(2 * X[:, -1]) + random.normal(size=n_rows) / 2
+    cuts = np.quantile(y, np.arange(1, n_classes) / max(1, n_classes))
+    return X, np.digitize(y, cuts) if n_classes else y
+
+
+def gram(X, kernel, gamma):
+    if kernel == "rbf":
+        return np.exp(-gamma * cdist(X, X, "sqeuclidean"))
+    return X @ X.T if kernel == "linear" else (gamma * X @ X.T + 1) ** 3
+
+
+def beta_of(model, n_rows):
+    return np.bincount(model.support_, model.dual_coef_[0], n_rows)
+
+
+def dual_objective(model, K, y, epsilon=0.0):
+    beta = beta_of(model, len(y))
+    return beta @ K @ beta / 2 - beta @ y + epsilon * np.abs(beta).sum()
+
+
+# The shapes reach each solver: whole matrix, blocks, cached rows, float64 after float32, primal.
+@pytest.mark.parametrize("regress", [False, True])
+@pytest.mark.parametrize(
+    ("kernel", "n_rows", "n_columns", "C"),
+    [
+        ("rbf", 150, 4, 1), ("rbf", 1500, 5, 1), ("rbf", 1200, 100, 10), ("rbf", 600, 2, 500),
+        ("rbf", 700, 3, 0.001), ("poly", 100, 3, 1), ("poly", 800, 6, 0.3),
+        ("linear", 150, 5, 1), ("linear", 900, 8, 0.5), ("linear", 60, 200, 10),
+    ],
+)  # fmt: skip
+def test_optimal_and_equal_to_libsvm(kernel, n_rows, n_columns, C, regress):
+    X, y = problem(n_rows, n_columns, 0 if regress else 2)
+    y, epsilon = (y, 0.1) if regress else (2 * y - 1, 0.0)
+    weights, gamma = np.random.default_rng(1).uniform(0.2, 2, n_rows), 1 / n_columns
+    options = {"kernel": kernel, "C": C, "gamma": gamma, "coef0": 1}
+    ours = (SVR if regress else SVC)(**options).fit(X, y, weights)
+    theirs = (svm.SVR if regress else svm.SVC)(**options).fit(X, y, weights)
+    K, beta = gram(X, kernel, gamma), beta_of(ours, n_rows)
+    objective = dual_objective(ours, K, y, epsilon)
+    assert objective == pytest.approx(dual_objective(theirs, K, y, epsilon), rel=1e-4)
+    assert ours.objective_[0] == pytest.approx(objective, rel=1e-4)
+
+    high, low = C * weights * (regress | (y > 0)), -C * weights * (regress | (y < 0))
+    assert ((low <= beta) & (beta <= high)).all()
+    assert abs(beta.sum()) < 1e-5 * np.abs(beta).sum()
+    residual = y - (ours.predict if regress else ours.decision_function)(X)
+    gain = residual + np.where(beta < 0, epsilon, -epsilon)
+    cost = residual + np.where(beta > 0, -epsilon, epsilon)
+    assert gain[beta < high].max() < 3e-3 and cost[beta > low].min() > -3e-3
+
+
+@pytest.mark.parametrize(
+    ("kernel", "n_columns"), [("rbf", 4), ("rbf", 100), ("linear", 4), ("linear", 100)]
+)
+def test_many_classes_follow_libsvm(kernel, n_columns):
+    X, y = problem(300, n_columns, 4)
+    options = {"kernel": kernel, "tol": 1e-6, "class_weight": {0: 2.0, 3: 0.5}}
+    for shape in ("ovo", "ovr"):
+        ours, theirs = (
+            kind(decision_function_shape=shape, **options).fit(X, y) for kind in (SVC, svm.SVC)
+        )
+        np.testing.assert_allclose(
+            ours.decision_function(X + 0.1), theirs.decision_function(X + 0.1), atol=2e-3
+        )
+    np.testing.assert_array_equal(ours.support_, theirs.support_)
+    np.testing.assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=5e-3)
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_whole_weights_equal_repeated_rows(kind, kernel):
+    X, y = problem(120, 3, 3 * (kind is SVC))
+    weights, model = np.random.default_rng(0).integers(0, 4, 120), kind(kernel=kernel, tol=1e-8)
+    scores = model.decision_function if kind is SVC else model.predict
+    model.set_params(standardize=True).fit(X.repeat(weights, axis=0), y.repeat(weights))
+    repeated = scores(X)
+    assert weights[model.fit(X, y, weights).support_].all()
+    np.testing.assert_allclose(scores(X), repeated, atol=1e-5)
+
+
+@pytest.mark.parametrize("n_rows", [100, 700])
+def test_a_precomputed_kernel_equals_the_named_one(n_rows):
+    X, y = problem(n_rows, 3, 3)
+    K, weights = gram(X, "rbf", 0.5), np.arange(n_rows) % 3
+    given = SVC(kernel="precomputed", tol=1e-7).fit(K, y, weights)
+    named = SVC(gamma=0.5, tol=1e-7).fit(X, y, weights)
+    np.testing.assert_allclose(given.decision_function(K), named.decision_function(X), atol=1e-5)
+    with pytest.raises(InputError, match="must be square"):
+        given.fit(K[:, 1:], y)
+
+
+def test_cross_validate_slices_both_axes_of_a_precomputed_kernel():
+    X, y = problem(90, 3)
+    given = cross_validate(SVC(kernel="precomputed"), gram(X, "rbf", 0.5), y, cv=3)
+    named = cross_validate(SVC(gamma=0.5), X, y, cv=3)
+    np.testing.assert_array_equal(given.predictions, named.predictions)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+def test_categories_equal_their_indicators(kernel):
+    X, y = problem(600, 2)
+    frame = pd.DataFrame({"a": X[:, 0], "few": (X[:, 1] > 0).astype(str)})
+    frame["many"] = (X[:, 1] * 30).round().astype(str)
+    model, written = SVC(kernel=kernel, gamma=0.3, tol=1e-7), pd.get_dummies(frame, dtype=float)
+    expected = model.fit(written, y).decision_function(written)
+    np.testing.assert_allclose(model.fit(frame, y).decision_function(frame), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_an_offset_changes_nothing(kernel):
+    X, y = problem(600, 2)
+    model = SVC(kernel=kernel, gamma=1)
+    expected = model.fit(X, y).decision_function(X)
+    np.testing.assert_allclose(
+        model.fit(X + 1.8e9, y).decision_function(X + 1.8e9), expected, atol=5e-3
+    )
+
+
+def test_close_rows_stay_apart_among_distant_ones():
+    X = np.array([[0], [1], [1.8e9], [1.8e9 + 1]])
+    assert SVC(gamma=1, C=10).fit(X, [0, 1, 0, 1]).predict(X).tolist() == [0, 1, 0, 1]
+
+
+def test_standardizing_makes_units_irrelevant():
+    X, y = problem(200, 2, 0)
+    expected, units = SVR(standardize=True, tol=1e-8).fit(X, y).predict(X), [1e6, 1e-6]
+    model = SVR(standardize=True, tol=1e-8).fit(X * units, 1e5 * y)
+    np.testing.assert_allclose(model.predict(X * units) / 1e5, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("probability", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_probabilities_agree_with_predict(probability, n_classes):
+    X, y = problem(5000, 3, n_classes)
+    y = np.where(np.arange(5000) % 3, y, 0)
+    model = SVC(probability=probability).fit(X[:1500], y[:1500])
+    p = model.predict_proba(X)
+    np.testing.assert_array_equal(model.classes_[p.argmax(axis=1)], model.predict(X))
+    np.testing.assert_allclose(p.sum(axis=1), 1)
+    assert p.max(axis=1).mean() == pytest.approx(model.score(X, y), abs=0.07)
+
+
+@pytest.mark.parametrize("probability", [False, True])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_machine_that_memorises_noise_is_not_confident(probability, kernel):
+    X, y = problem(1200, 150)
+    y = np.random.default_rng(1).permutation(y)
+    model = SVC(kernel=kernel, C=3, probability=probability).fit(X[:120], y[:120])
+    assert model.score(X[:120], y[:120]) == 1
+    assert log_loss(y[120:], model.predict_proba(X[120:])) < np.log(2) + 0.06
+
+
+def test_a_small_cache_changes_nothing_and_bounds_memory(monkeypatch):
+    X, y = problem(3000, 100)
+    expected = SVC().fit(X, y).objective_
+    monkeypatch.setattr(cache, "CACHE_BYTES", 7 * 2**20)
+    tracemalloc.start()
+    model = SVC(n_jobs=1).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.objective_ == pytest.approx(expected, rel=1e-6)
+    assert peak < 2 * X.nbytes + 16 * 2**20  # the kernel matrix takes 69 MB
+
+
+def test_the_linear_kernel_takes_few_passes_whatever_the_rows_and_units():
+    for n_rows in (2000, 64_000):
+        X, y = problem(n_rows, 4)
+        X *= [1e4, 1, 1e-3, 1]
+        model = SVC(kernel="linear", C=100).fit(X, y)
+        hinge = np.maximum(0, 1 - (2 * y - 1) * (X @ model.coef_[0] + model.intercept_))
+        primal = model.coef_[0] @ model.coef_[0] / 2 + 100 * hinge.sum()
+        assert primal == pytest.approx(-model.objective_[0], rel=1e-5)
+        assert model.n_iter_[0] < 150
+
+
+@pytest.mark.parametrize(("kernel", "n_rows"), [("rbf", 100), ("rbf", 900), ("linear", 900)])
+def test_a_fit_that_is_cut_short_says_so(kernel, n_rows):
+    with pytest.warns(ConvergenceWarning, match="after 3 steps"):
+        assert not SVC(kernel=kernel, max_iter=3).fit(*problem(n_rows, 3)).converged_
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("n_rows", [4, 1200])
+def test_twin_rows_with_opposite_labels_stop(kernel, n_rows):
+    X, y = np.ones((n_rows, 2)), np.arange(n_rows) % 2
+    assert SVC(kernel=kernel, C=1e6).fit(X, y).objective_[0] == pytest.approx(-1e6 * n_rows)
+
+
+def test_a_matrix_that_is_no_kernel_stops():
+    K = np.random.default_rng(0).normal(size=(60, 60))
+    assert SVC(kernel="precomputed").fit(K + K.T, np.arange(60) % 2).converged_
+
+
+def test_overflow_is_refused():
+    X, y = problem(30, 2)
+    with pytest.raises(InputError, match="overflow"):
+        SVC(kernel="poly", degree=90, gamma=1e9).fit(X, y)
+
+
+def test_mnist(data):
+    table = pd.read_csv(data / "tables/mnist_5k.csv.gz", header=None).to_numpy()
+    assert cross_validate(SVC(), table[:, :-1], table[:, -1], cv=3).score >= 0.945  # 95%, rounded
