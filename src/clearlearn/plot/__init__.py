@@ -8,8 +8,17 @@ from typing import Any
 
 _NAMES = {
     "costs": ("cost_contours", "cost_curve", "cost_surface"),
+    "gallery": (
+        "anomaly_map", "anomaly_reasons", "anomaly_scores", "calibration", "class_profiles",
+        "cluster_map", "cluster_sizes", "cluster_traits", "coefficients", "complexity_curve",
+        "confusion_matrix", "distribution", "effect", "importances", "information_gains",
+        "leaderboard", "learning_curve", "residual_histogram", "residuals", "roc_curve",
+        "silhouettes", "tree",
+    ),
+    "densities": ("distribution_fit", "likelihood_curve"),
     "fits": ("decision_boundary", "fitted_line"),
-}
+    "mazes": ("maze_values",),
+}  # fmt: skip
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)
 

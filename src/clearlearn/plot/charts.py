@@ -9,7 +9,7 @@ from clearlearn.core.arrays import Floats
 from clearlearn.plot.style import BLUE
 
 Style = Literal[
-    "line", "marked", "dashed", "thin", "guide", "dots", "ring", "band", "area", "whiskers"
+    "line", "marked", "dashed", "thin", "guide", "dots", "marks", "ring", "band", "area", "whiskers"
 ]
 
 
@@ -24,6 +24,7 @@ class Axis:
     title: str
     scale: Literal["linear", "log", "share", "count"] = "linear"  # a share is shown in per cent
     limits: tuple[float, float] | None = None
+    ticks: tuple[tuple[float, str], ...] = ()  # in place of round numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,13 @@ class Chart(Picture):
     x: Axis
     y: Axis
     series: tuple[Series, ...]
+    tags: tuple[tuple[float, float, str], ...] = ()  # short texts at (x, y)
+
+    @property
+    def values(self) -> tuple[Floats, Floats]:
+        """All that the x axis, and the y axis, must reach."""
+        ys = [y for own in self.series for y in (own.y, own.upper) if y is not None]
+        return np.concatenate([own.x for own in self.series]), np.concatenate(ys)
 
 
 @dataclass(frozen=True)
@@ -111,6 +119,11 @@ class Diagram(Picture):
 def steps(edges: Floats, heights: Floats) -> tuple[Floats, Floats]:
     """The corners of a line that is level between each pair of edges."""
     return np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)
+
+
+def short(text: str, most: int = 120) -> str:
+    """Cut from the middle, since long names tend to differ at their ends."""
+    return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}"
 
 
 def percent(share: float) -> str:

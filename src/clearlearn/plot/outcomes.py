@@ -53,7 +53,7 @@ def roc_chart(outcomes: Outcomes, labels: Sequence[object]) -> Chart:
         series.append(Series(*curves[hardest], "line", f"hardest: {labels[hardest]}", RED))
     else:
         for colour, (k, xy) in zip(COLOURS, curves.items(), strict=False):
-            series.append(Series(*xy, "line", str(labels[k]), colour))
+            series.append(Series(*xy, "line", f"class {labels[k]}", colour))
     return Chart(
         "Finding a class (ROC)",
         "Lowering the threshold finds more, with more false alarms. The top left is perfect.",
@@ -90,7 +90,7 @@ def wilson(share: Floats, count: Floats, z: float = 1.96) -> tuple[Floats, Float
 def calibration_chart(outcomes: Outcomes, labels: Sequence[object]) -> Chart:
     said, happened, count = calibration_bins(outcomes)
     low, high = wilson(happened, count)
-    what = labels[outcomes.positive] if len(labels) == 2 else "the predicted class"
+    what = f"class {labels[outcomes.positive]}" if len(labels) == 2 else "the predicted class"
     return Chart(
         "Are the probabilities honest?",
         "Rows are grouped by their probability. On the diagonal, 70% means 7 times in 10.",

@@ -32,6 +32,8 @@ def ticks_of(axis: Axis, low: float, high: float, most: int = 6) -> dict[float, 
     >>> list(ticks_of(Axis("", "log"), 0.9, 30).values())
     ['1', '2', '5', '10', '20']
     """
+    if axis.ticks:
+        return dict(axis.ticks)
     if axis.scale == "log" and high > 4 * low:
         return {tick: _label(tick, tick, tick) for tick in _log_ticks(low, high, most)}
     power = 10.0 ** math.floor(math.log10((high - low) / most))

@@ -28,7 +28,9 @@ def leaderboard_bars(study: Study, notes: Sequence[str] = ()) -> Bars:
             note,
             metric.show(*entry.interval),
         )
-        for entry, note in zip(study.leaderboard, notes or [""] * 99, strict=False)
+        for entry, note in zip(
+            study.leaderboard, notes or [""] * len(study.leaderboard), strict=True
+        )
     )
     note = f"Scores by {study.validation}, with tuning inside each fold. Lines are 95% intervals."
     return Bars(f"{capital(metric.title)}: {metric.meaning}", note, metric.title, bars, dots=True)
@@ -51,10 +53,13 @@ def complexity_chart(curve: Complexity) -> Chart:
 def learning_chart(curve: Learning) -> Chart:
     return Chart(
         "Score by number of rows",
-        "The model is tuned and fitted afresh on fewer rows, and tested on the same held-out ones.",
+        "The model is tuned afresh on fewer rows, and tested on the same ones, with 95% intervals.",
         Axis("Rows learnt from", "log"),
         Axis(capital(METRICS[curve.metric].title)),
-        _pair(curve.rows, curve.training, curve.validation),
+        (
+            Series(curve.rows, curve.intervals[:, 0], "whiskers", upper=curve.intervals[:, 1]),
+            *_pair(curve.rows, curve.training, curve.validation),
+        ),
     )
 
 

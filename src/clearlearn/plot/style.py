@@ -11,13 +11,11 @@ INK, GREY, GREYS = "#1C2530", "#76818D", ("#76818D", "#9AA4AF", "#BBC2CA")
 MARKERS = "os^DvPX"
 
 
-def axes(ax: Any, projection: str | None = None) -> Any:
+def axes(ax: Any, projection: str | None = None, size: tuple[float, float] = (6.4, 4.6)) -> Any:
     if ax is None:
         from matplotlib import pyplot  # the page takes its colours from here, and must not wait
 
-        ax = pyplot.figure(figsize=(6.4, 4.6), layout="constrained").add_subplot(
-            projection=projection
-        )
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot(projection=projection)
         ax.spines[["top", "right"]].set_visible(False)
     return ax
 

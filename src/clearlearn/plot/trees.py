@@ -46,12 +46,12 @@ def tree_diagram(model: TreeModel, most_leaves: int, most_open: int | None = Non
         return Node(*_words(test), answer, detail, parts, children, int(leaves[at]), at in unfolded)
 
     root = node(0, None)
-    title = (
-        "The tree" if root.width == model.size else f"The top of the tree's {model.size:,} leaves"
-    )
+    title = f"The tree: {model.size:,} {'leaf' if model.size == 1 else 'leaves'}"
+    title = title if root.width == model.size else f"The top of a tree of {model.size:,} leaves"
     bar = "the mean of its rows" if not labels else "how its rows divide among the classes"
     shades = ", with the predicted one in blue" * bool(labels and not key)
     note = f"Follow the tests that a row passes. Each bar shows {bar}{shades}."
+    note += " Click a line to open or close its branch." * (most_open is not None)
     return Diagram(title, note, root, key)
 
 

@@ -1,19 +1,16 @@
-"""What a model leans on: each column's importance, and a linear model's coefficients."""
+"""What a model leans on: each column's importance, and the coefficients of a plane."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted
-from clearlearn.core.text import rounded
+from clearlearn.core.text import signed
 from clearlearn.plot.charts import Bar, Bars, percent
 from clearlearn.plot.style import BLUE, RED
 
-if TYPE_CHECKING:
-    from clearlearn.linear.model import LinearModel
+_SLIGHT = 0.002  # of the strongest term's variance
 
 
 def importance_bars(importances: dict[str, float], most: int) -> Bars:
@@ -21,65 +18,62 @@ def importance_bars(importances: dict[str, float], most: int) -> Bars:
     ranked = sorted((item for item in importances.items() if item[1] > 0), key=lambda i: -i[1])
     total = sum(weight for _, weight in ranked)
     bars = [Bar(name, weight / total, percent(weight / total)) for name, weight in ranked[:most]]
-    rest, note = ranked[most:], "Each column's share of the model's reliance on all of them."
+    rest, note = ranked[most:], "Shares of the model's own measure of importance."
     if rest:
         share = percent(sum(weight for _, weight in rest) / total)
-        note += f" Not shown: {counted(len(rest), 'column')}, with {share} in all."
+        note += f" {len(rest):,} more have {share} in all."
     return Bars("What it relies on", note, "Share of importance", tuple(bars))
 
 
-def coefficient_bars(model: LinearModel, most: int) -> list[Bars]:
-    """One picture per output. With tests, each class is set against the first."""
-    labels, names = model.target.labels, model.terms.names(model.schema)
-    table, intercepts, intervals = model.coefficients, model.intercept, None
-    titles = [f"Score of {label}" for label in labels]
-    if model.evidence.has_tests:
-        from clearlearn.linear.inference import summarise
+def coefficient_bars(model: Any, most: int) -> list[Bars]:
+    """One picture per output of a linear model, a perceptron or a linear SVM.
 
-        ends = summarise(model, 0.95).intervals
-        assert ends is not None
-        intervals = ends.reshape(-1, *ends.shape[-2:])[:, int(model.terms.intercept) :]
-        if len(table) > 1:
-            table, intercepts = table[1:] - table[0], intercepts[1:] - intercepts[0]
-            titles = [f"Log odds of {label} against {labels[0]}" for label in labels[1:]]
-    if len(labels) <= 2:
-        name = model.target.name
-        titles = [f"Log odds that {name} is {labels[1]}" if labels else f"Effect on {name}"]
-    step = np.ones(len(names))
-    step[model.terms.numbers] = model.terms.spread[model.terms.numbers]
+    The terms shown are those that move the score most over the training rows, so a large
+    coefficient of a rare level gives way to a modest one of a common level.
+    """
+    plane, terms = model.explain(), getattr(model, "space", model).terms
+    titles, table, intercepts, intervals = _outputs(model, plane)
+    step = np.ones(len(terms))
+    step[terms.numbers] = terms.spread[terms.numbers]
     pictures = []
     for k, (title, own) in enumerate(zip(titles, table, strict=True)):
-        strength = np.abs(own) * model.terms.spread
-        shown = np.argsort(-strength, stable=True)[: min(most, np.count_nonzero(own))]
+        strength, count = np.abs(own) * terms.spread, np.count_nonzero(own)
+        telling = np.count_nonzero(strength**2 > _SLIGHT * strength.max(initial=0) ** 2)
+        shown = np.argsort(-strength, stable=True)[: count if count <= most else min(most, telling)]
         shown = shown[np.argsort(-np.abs(own * step)[shown], stable=True)]
-        bars = tuple(
-            _term(names[t], own[t], step[t], None if intervals is None else intervals[k, t])
-            for t in shown
-        )
-        hidden = np.count_nonzero(own) - len(shown)
+        bars = tuple(_term(plane.terms[t], own[t], step[t], intervals[k, t]) for t in shown)
         note = f"The intercept is {signed(intercepts[k])}."
-        note += f" Not shown: {counted(hidden, 'weaker term')}." * bool(hidden)
+        note += f" Not shown: {counted(count - len(shown), 'weaker term')}." * (count > len(shown))
         pictures.append(Bars(title, note, "Effect of a level, or of one standard deviation", bars))
     return pictures
 
 
-def effect_bar(label: str, value: float, note: str = "") -> Bar:
+def side_colour(effect: float) -> str:
     """Blue raises the answer, and red lowers it."""
-    return Bar(label, value, signed(value), BLUE if value >= 0 else RED, label_note=note)
+    return BLUE if effect >= 0 else RED
 
 
-def signed(value: float) -> str:
-    """
-    >>> signed(0.12345), signed(-2500.0), signed(0.0)
-    ('+0.123', '−2,500', '0')
-    """
-    return ("+" if value > 0 else "−" if value < 0 else "") + rounded(abs(value), 3)
+def _outputs(model: Any, plane: Any) -> tuple[list[str], Floats, Floats, Floats]:
+    """Titles, coefficients, intercepts and intervals. Tests set each class against the first."""
+    table, intercepts, labels = plane.coefficients, plane.intercept, model.target.labels
+    titles = [f"Score of {output}" for output in plane.outputs]
+    intervals, evidence = np.full((*table.shape, 2), np.nan), getattr(model, "evidence", None)
+    if evidence and evidence.has_tests:
+        from clearlearn.linear.inference import summarise
+
+        ends = np.asarray(summarise(model, 0.95).intervals)
+        intervals = ends.reshape(-1, *ends.shape[-2:])[:, int(model.terms.intercept) :]
+        if len(table) > 1:
+            table, intercepts = table[1:] - table[0], intercepts[1:] - intercepts[0]
+            titles = [f"Log odds of {label} against {labels[0]}" for label in labels[1:]]
+    if len(labels) == 2:
+        titles = [f"{'Log odds' if evidence else 'Score'} that {plane.target} is {labels[1]}"]
+    return titles if labels else [f"Effect on {plane.target}"], table, intercepts, intervals
 
 
-def _term(name: str, coefficient: float, step: float, interval: Floats | None) -> Bar:
-    colour = BLUE if coefficient >= 0 else RED
-    if interval is None or np.isnan(interval).any():
-        return Bar(name, coefficient * step, signed(coefficient), colour)
+def _term(name: str, coefficient: float, step: float, interval: Floats) -> Bar:
+    parts = name, coefficient * step, signed(coefficient), side_colour(coefficient)
+    if np.isnan(interval).any():
+        return Bar(*parts)
     low, high = interval.tolist()
-    ends, text = (low * step, high * step), f"{signed(low)} to {signed(high)}"
-    return Bar(name, coefficient * step, signed(coefficient), colour, ends, text_note=text)
+    return Bar(*parts, (low * step, high * step), text_note=f"{signed(low)} to {signed(high)}")

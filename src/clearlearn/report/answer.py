@@ -27,6 +27,7 @@ CAUTIONS = (
 
 _NAMES = {
     "tree": "a decision tree",
+    "small-tree": "a small decision tree",
     "optimal": "a decision tree",
     "linear": "a linear model",
     "additive": "an additive model",

@@ -1,8 +1,13 @@
-"""What a page is made of, besides pictures. A plain string is a paragraph."""
+"""What a page is made of, besides pictures. A string is a paragraph; a false value is skipped."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from clearlearn.core.errors import counted
+
+OPEN_ROWS = 30
+_MOST_ROWS, _MOST_PANELS = 2000, 60  # these keep a page under 2 MB
 
 
 @dataclass(frozen=True)
@@ -71,3 +76,26 @@ class Page:
     subtitle: str
     opening: Sequence[Any]
     sections: Sequence[Section] = ()
+
+
+def panels(items: Sequence[Any], draw: Callable[[Any], Any], noun: str, most: int = 6) -> list[Any]:
+    """The ``most`` first pictures side by side, more of them folded, and a count of the rest."""
+    pictures, hidden = list(map(draw, items[:_MOST_PANELS])), len(items[_MOST_PANELS:])
+    first, more = pictures[:most], pictures[most:]
+    return [
+        *([Row(first)] if len(first) > 1 else first),
+        more and Fold(counted(len(more), f"more {noun}"), [Row(more)]),
+        hidden and f"Not drawn: {counted(hidden, f'more {noun}')}.",
+    ]
+
+
+def folded_table(heads: Sequence[str], rows: Sequence[Any], left: int, noun: str) -> list[Any]:
+    """A long table shows its first rows, and the rest when the reader asks."""
+    if len(rows) <= OPEN_ROWS:
+        return [Table(heads, rows, left)]
+    more, hidden = rows[OPEN_ROWS // 2 : _MOST_ROWS], len(rows[_MOST_ROWS:])
+    note = f"Not listed: {counted(hidden, f'more {noun}')}. --json lists each." * bool(hidden)
+    return [
+        Table(heads, rows[: OPEN_ROWS // 2], left),
+        Fold(counted(len(more), f"more {noun}"), [Table(heads, more, left, note)]),
+    ]

@@ -1,50 +1,49 @@
-"""How each column was read, as a table."""
+"""How a table was read."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import TYPE_CHECKING
 
-from clearlearn.core.records import CellFormat
-from clearlearn.report.blocks import Fold, Table
+from clearlearn.core.errors import counted
+from clearlearn.core.records import CellFormat, Finding
+from clearlearn.report.blocks import OPEN_ROWS, Notes, Section, folded_table
 
 if TYPE_CHECKING:
-    from clearlearn.study.results import Study
-
-_ALL_OPEN, _OPEN_ROWS, _MOST_ROWS = 30, 15, 2000
+    from clearlearn.study.roles import Role
 
 
-def column_tables(study: Study) -> list[Any]:
+def byline(source: str, rows: int, roles: Sequence[Role]) -> str:
+    used = f"{sum(role.used for role in roles):,} of {counted(len(roles), 'column')} used"
+    return f"{PurePath(source).name} · {counted(rows, 'row')} · {used}"
+
+
+def reading_section(
+    roles: Sequence[Role], findings: Iterable[Finding], formats: Iterable[CellFormat] = ()
+) -> Section:
     """In a wide table, the columns that were left out come first."""
-    formats = {own.name: own for own in study.model.model_.schema.formats}
-    roles = sorted(study.columns, key=lambda role: role.used and len(study.columns) > _ALL_OPEN)
+    spelling = {own.name: _spelling(own) for own in formats}
     rows = [
         (
             role.name,
-            role.kind + _spelling(formats.get(role.name)),
+            role.kind + spelling.get(role.name, ""),
             f"left out: {role.reason}" if role.reason else "used",
             f"{role.distinct:,}",
             f"{role.missing:,}" * bool(role.missing),
         )
-        for role in roles
+        for role in sorted(roles, key=lambda role: role.used and len(roles) > OPEN_ROWS)
     ]
-    return folded_table(("Column", "Read as", "Use", "Values", "Missing"), rows, 3, "columns")
+    table = folded_table(("Column", "Read as", "Use", "Values", "Missing"), rows, 3, "column")
+    return Section("How the table was read", [finding_notes(findings), *table])
 
 
-def folded_table(heads: tuple[str, ...], rows: list[Any], left: int, noun: str) -> list[Any]:
-    """A long table shows its first rows, and the rest when the reader asks."""
-    if len(rows) <= _ALL_OPEN:
-        return [Table(heads, rows, left)]
-    more, hidden = rows[_OPEN_ROWS:_MOST_ROWS], len(rows[_MOST_ROWS:])
-    note = f"Not listed: {hidden:,} more {noun}. --json lists each." * bool(hidden)
-    return [
-        Table(heads, rows[:_OPEN_ROWS], left),
-        Fold(f"{len(more):,} more {noun}", [Table(heads, more, left, note)]),
-    ]
+def finding_notes(findings: Iterable[Finding]) -> Notes | None:
+    messages = [finding.message for finding in findings]
+    return Notes(messages) if messages else None
 
 
-def _spelling(cells: CellFormat | None) -> str:
-    if cells is None:
-        return ""
+def _spelling(cells: CellFormat) -> str:
     details = [
         cells.date_format,
         cells.unit and f"in {cells.unit}",

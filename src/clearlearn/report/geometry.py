@@ -12,6 +12,7 @@ from clearlearn.plot.scales import limits_of, ticks_of
 WIDTH, HEIGHT = 340, 220  # as wide as a phone, so that text keeps its size on any screen
 _TOP, _BOTTOM, _RIGHT = 8, HEIGHT - 22, WIDTH - 18
 _DIGIT = 6.6
+_DOTTED = ("marked", "marks", "dots", "ring")
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ class _Scale:
 
 def chart_layout(chart: Chart) -> dict[str, Any]:
     """Ticks as (position, label), and paths as (style, colour, SVG path data)."""
-    xs = np.concatenate([own.x for own in chart.series])
-    ys = np.concatenate([v for own in chart.series for v in (own.y, own.upper) if v is not None])
+    xs, ys = chart.values
     y = _Scale(chart.y, limits_of(chart.y, ys), _BOTTOM, _TOP)
     left = round(10 + _DIGIT * max([4, *(len(label) for _, label in y.ticks())]))
     x = _Scale(chart.x, limits_of(chart.x, xs), left, _RIGHT)
@@ -47,6 +47,7 @@ def chart_layout(chart: Chart) -> dict[str, Any]:
         "x": x.ticks(),
         "y": y.ticks(),
         "paths": [path for own in chart.series for path in _paths(own, x, y)],
+        "tags": [(float(x(a)), float(y(b)), text) for a, b, text in chart.tags],
         "key": {own.label: own for own in chart.series if own.label},
     }
 
@@ -54,6 +55,7 @@ def chart_layout(chart: Chart) -> dict[str, Any]:
 def bars_layout(bars: Bars) -> dict[str, Any]:
     """Positions in per cent of the track: of zero, and of each bar's value and interval."""
     ends = np.array([(bar.value, *(bar.interval or [bar.value] * 2)) for bar in bars.bars])
+    ends = ends.reshape(-1, 3)
     axis, reached = Axis(""), np.append(ends[np.isfinite(ends)], 0)
     whole = float(reached.min()), float(reached.max()) or float(not reached.any())
     scale = _Scale(axis, limits_of(axis, ends.ravel()) if bars.dots else whole, 0, 100)
@@ -75,9 +77,6 @@ def _paths(series: Series, x: _Scale, y: _Scale) -> list[tuple[str, str, str]]:
     if style == "marked":
         return [("line", series.colour, data), ("marks", series.colour, dots)]
     return [(style, series.colour, dots or data)]
-
-
-_DOTTED = ("marked", "dots", "ring")
 
 
 def _points(x: Floats, y: Floats) -> list[str]:

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 import clearlearn
 from clearlearn.core.text import inert
+from clearlearn.plot.charts import short
 from clearlearn.report.blocks import Page
 from clearlearn.report.geometry import bars_layout, chart_layout
 
@@ -33,15 +34,10 @@ def _environment() -> Environment:
         bars_layout=bars_layout,
         chart_layout=chart_layout,
     )
-    environment.filters["short"] = _short
+    environment.filters["short"] = short
     return environment
 
 
 def _shown(value: Any) -> Any:
     """Every value passes through here, and is then escaped."""
     return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _short(text: str, most: int = 120) -> str:
-    """Cut from the middle, since long names tend to differ at their ends."""
-    return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}"

@@ -2,51 +2,55 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
-from clearlearn.core.arrays import Indices
+from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import using_threads
 from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, estimate, spread_of
-from clearlearn.evaluate.metrics import Outcomes
-from clearlearn.evaluate.validation import out_of_fold
-from clearlearn.study.candidates import BASELINE, baseline
+from clearlearn.study.candidates import BASELINE, candidates
 from clearlearn.study.contest import Contest
+from clearlearn.study.refits import Refits, tested_rows
 
 if TYPE_CHECKING:
     from clearlearn.study.results import Study
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2)
-_FEWEST_ROWS, _FEWEST_GROUPS = 15, 6
-_ONE_SAMPLE_ROWS = 4000  # from here on, a second sample of each size adds little
-_MOST_SCORED = 10_000
-_MOST_PENALTIES = 6
+_POINTS = 5  # on a curve whose points each take work
 
 
 @dataclass(frozen=True, eq=False)
 class Complexity:
-    """The mean loss at each of the ``amounts`` that tuning tried. ``chosen`` is a position."""
+    """The mean loss at each of the ``amounts`` of freedom. ``chosen`` is the kept one's position."""
 
     model: str
     measure: str
     loss: str
-    amounts: Any
-    training: Any
-    validation: Any
+    amounts: np.ndarray
+    training: Floats
+    validation: Floats
     chosen: int
 
 
 @dataclass(frozen=True, eq=False)
 class Learning:
-    """Scores by the number of training rows. ``gain`` is the last doubling's, with its 95% margin."""
+    """Scores by the number of training rows.
+
+    ``gain`` is what the last doubling brought, give or take ``margin`` at 95%.
+    """
 
     metric: str
-    rows: Any
-    training: Any
-    validation: Any
+    rows: np.ndarray
+    training: Floats  # the last is the saved model's, on all rows
+    validation: Floats
+    intervals: Floats
     gain: float
     margin: float
 
@@ -60,44 +64,42 @@ class Curves:
 
 
 def curves_of(study: Study) -> Curves:
-    with using_threads(study.trial.arguments.get("jobs")):
-        return Curves(_complexity(study), _learning(study))
+    refits = Refits(study.trial.contest, study.trial.learners[study.winner])
+    with using_threads(study.trial.arguments.get("jobs")), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # these fits are not the user's model
+        own = _OWN_DIAL.get(study.winner, lambda *_: None)(study, refits)
+        return Curves(own or _by_leaves(study), _learning(study, refits))
 
 
-def tested_rows(contest: Contest) -> Indices:
-    """The row of each out-of-fold outcome."""
-    return np.concatenate([test for _, test in contest.plan.splits])
-
-
-def _complexity(study: Study) -> Complexity | None:
-    """The winner's own path or, if it has none, the tree's."""
-    fitted = study.trial.fitted
-    if study.winner == "linear":
-        return _by_penalty(fitted["linear"], study.trial.contest)
-    path = fitted["tree"].model_.path if "tree" in fitted else None
+def _by_leaves(study: Study) -> Complexity | None:
+    """Pruning has scored every size already. A tree also stands in for models with no dial."""
+    contest, fitted = study.trial.contest, study.trial.fitted
+    tree = study.model if study.winner == "small-tree" else fitted.get("tree")
+    model = (tree or candidates(["tree"], contest.task)["tree"](contest.lesson(None))).model_
+    path = model.path
     if path is None or len(path.validation_loss) < 2:
         return None
     loss = "squared error of the probabilities" if study.classes else "mean squared error"
-    chosen = int(np.abs(path.ccp_alphas - fitted["tree"].model_.ccp_alpha).argmin())
+    chosen = int(np.abs(path.ccp_alphas - model.ccp_alpha).argmin())
+    name = "the tree" if study.winner.endswith("tree") else "a tree, for comparison"
     losses = path.impurities, path.validation_loss
-    return Complexity("the tree", "Leaves", loss, path.n_leaves, *losses, chosen)
+    return Complexity(name, "Leaves", loss, path.n_leaves, *losses, chosen)
 
 
-def _by_penalty(fitted: Any, contest: Contest) -> Complexity | None:
+def _by_penalty(study: Study, refits: Refits) -> Complexity | None:
     """Tuning keeps only held-out losses, so the training losses take a fit each."""
-    path, lesson = fitted.model_.path, contest._lesson(None)
+    path, lesson = study.model.model_.path, refits.contest.lesson(None)
     if path is None or not path.losses.any():
         return None
     best = int(path.losses.argmin())
-    kept = np.union1d(np.linspace(0, len(path.losses) - 1, _MOST_PENALTIES - 1).round(), best)
-    kept = kept.astype(np.int64)
+    kept = np.union1d(np.linspace(0, len(path.losses) - 1, _POINTS).round().astype(int), best)
 
     def training_loss(k: int) -> float:
-        refit = clone(fitted).set_params(penalty=float(path.penalties[k]))
-        evidence = (fitted if k == best else lesson.teach(refit)).model_.evidence
+        refit = clone(study.model).set_params(penalty=float(path.penalties[k]))
+        evidence = (study.model if k == best else lesson.teach(refit)).model_.evidence
         return evidence.loss / evidence.weight
 
-    loss, factor = ("log loss", 1) if contest.task.classify else ("mean squared error", 2)
+    loss, factor = ("log loss", 1) if study.classes else ("mean squared error", 2)
     training, held_out = np.array([training_loss(k) for k in kept]), path.losses[kept]
     return Complexity(
         "the linear model", "Freedom (1 / penalty)", loss, 1 / path.penalties[kept],
@@ -105,81 +107,70 @@ def _by_penalty(fitted: Any, contest: Contest) -> Complexity | None:
     )  # fmt: skip
 
 
-def _learning(study: Study) -> Learning | None:
+def _by_terms(study: Study, refits: Refits) -> Complexity | None:
+    """Terms have mean 0, so a model can lose its weakest ones with no new fit."""
+    size = round(_full_size(refits.contest) * _SHARES[-1])
+    models, metric = refits.fitted(size), refits.contest.task.metric
+    most = max((len(getattr(model.model_, "terms", ())) for model in models), default=0)
+    if most < 2 or not all(hasattr(model.model_, "terms") for model in models):
+        return None
+    counts = np.unique(np.geomspace(1, most, _POINTS + 1).round().astype(int))
+
+    def error(count: int, rows: list[Any]) -> float:
+        cut = [copy(model) for model in models]
+        for model in cut:
+            model.model_ = replace(model.model_, terms=model.model_.terms[:count])
+        score = metric.measure(refits.outcomes(cut, rows))[0]
+        return score if metric.scale == "error" else 1 - score
+
+    errors = [
+        np.array([error(n, rows) for n in counts]) for rows in (refits.pools(size), refits.tests)
+    ]
+    loss = metric.title if metric.scale == "error" else f"1 − {metric.title}"
+    measure = f"Terms, in a model of {size:,} rows"
+    return Complexity(
+        "the additive model", measure, loss, counts, errors[0], errors[1], len(counts) - 1
+    )
+
+
+_OWN_DIAL: dict[str, Callable[[Study, Refits], Complexity | None]] = {
+    "linear": _by_penalty,
+    "additive": _by_terms,
+}
+
+
+def _learning(study: Study, refits: Refits) -> Learning | None:
     """Every size is tested on the same rows. The largest is the cross-validation itself."""
-    trial, contest = study.trial, study.trial.contest
-    plan, task = contest.plan, contest.task
-    if study.winner == BASELINE:
+    contest, full = refits.contest, _full_size(refits.contest)
+    task, units = contest.task, contest.plan.units
+    sizes = [size for share in _SHARES if refits.pools(size := round(full * share))]
+    if study.winner == BASELINE or not sizes:
         return None
-    full = len(plan.splits[-1][0])
-    samples = _samples(contest, full)
-    sizes = [round(full * share) for share in _SHARES]
-    sizes = [n for n in sizes if all(_enough(contest, pool[:n]) for pool, _ in samples)]
-    if not sizes:
-        return None
-    coded = replace(task.target, labels=tuple(range(len(task.target.labels))), dtype="int64")
-
-    def answers(models: list[Any], tests: list[Indices]) -> Outcomes:
-        splits: Any = list(zip(models, tests, strict=True))
-        return out_of_fold(lambda model: model, contest.data, coded, task.y, splits, False)[1]
-
-    def fit(rows: Indices) -> Any:
-        learner = trial.learners[study.winner] if np.ptp(task.y[rows]) else baseline
-        return learner(contest._lesson(rows))
-
-    tests, training, held_out = [test for _, test in samples], [], []
-    for size in sizes:
-        pools = [np.sort(pool[:size]) for pool, _ in samples]
-        models = [fit(rows) for rows in pools]
-        training.append(answers(models, [_thinned(rows) for rows in pools]))
-        held_out.append(answers(models, tests))
-    rows, place = np.concatenate(tests), np.zeros(len(task.y), np.int64)
-    place[tested_rows(contest)] = np.arange(len(trial.outcomes[study.winner].truth))
-    held_out.append(replace(trial.outcomes[study.winner][place[rows]], fold=held_out[0].fold))
-    final = study.model.model_
-    coded_model = clone(study.model)
-    coded_model.model_ = replace(final, target=coded)
-    training.append(answers([coded_model], [_thinned(np.arange(len(task.y)))]))
-
-    units = None if plan.units is None else plan.units[rows]
-    *_, half, whole = scored = [estimate(task.metric, own, units) for own in held_out]
-    margin = whole.critical_value * spread_of(whole.influence - half.influence)
-    if not np.isfinite([half.score, whole.score]).all():
+    training = [refits.outcomes(refits.fitted(size), refits.pools(size)) for size in sizes]
+    training.append(refits.outcomes([study.model], [np.arange(study.rows)], task.target))
+    held_out = [refits.outcomes(refits.fitted(size), refits.tests) for size in sizes]
+    rows, tested, place = (
+        np.concatenate(refits.tests),
+        tested_rows(contest),
+        np.zeros(study.rows, int),
+    )
+    place[tested] = np.arange(len(tested))
+    held_out.append(replace(study.trial.outcomes[study.winner][place[rows]], fold=held_out[0].fold))
+    units = None if units is None else units[rows]
+    scored = [estimate(task.metric, own, units, CROSS_VALIDATION_WIDENING) for own in held_out]
+    half, whole = scored[-2:]
+    if not all(np.isfinite(own.score) for own in scored):
         return None
     return Learning(
         study.metric,
         np.array([*sizes, full]),
         np.array([task.metric.measure(own)[0] for own in training]),
         np.array([own.score for own in scored]),
+        np.array([own.interval for own in scored]),
         task.metric.sign * (whole.score - half.score),
-        CROSS_VALIDATION_WIDENING * margin,
+        whole.critical_value * whole.widening * spread_of(whole.influence - half.influence),
     )
 
 
-def _samples(contest: Contest, full: int) -> list[tuple[Indices, Indices]]:
-    """Shuffled rows to learn from, each with rows to test on that share no group with them."""
-    plan, random = contest.plan, np.random.default_rng(contest.seed)
-    if plan.forward:
-        train, test = plan.splits[-1]
-        return [(random.permutation(train), _thinned(test))]
-    n_rows = len(contest.task.y)
-    groups = np.arange(n_rows) if plan.groups is None else plan.groups
-    rank = random.permutation(groups.max() + 1)[groups]
-    order = np.argsort(rank, stable=True)
-    cut = np.searchsorted(rank[order], rank[order[n_rows // 2]])
-    first, second = order[:cut], order[cut:]
-    both = [(first, _thinned(np.sort(second))), (second, np.sort(first))]
-    return both[: 1 if n_rows >= _ONE_SAMPLE_ROWS else 2]
-
-
-def _enough(contest: Contest, rows: Indices) -> bool:
-    groups = contest.plan.groups
-    return len(rows) >= _FEWEST_ROWS and (
-        groups is None or len(np.unique(groups[rows])) >= _FEWEST_GROUPS
-    )
-
-
-def _thinned(rows: Indices) -> Indices:
-    if len(rows) <= _MOST_SCORED:
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, _MOST_SCORED, replace=False))
+def _full_size(contest: Contest) -> int:
+    return len(contest.plan.splits[-1][0])

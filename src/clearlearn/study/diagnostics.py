@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import clearlearn
-from clearlearn.core.errors import counted
 from clearlearn.core.text import rounded
 from clearlearn.plot import outcomes as pictures
 from clearlearn.plot.charts import percent
 from clearlearn.plot.studies import complexity_chart, leaderboard_bars, learning_chart
 from clearlearn.report import answer
-from clearlearn.report.blocks import Code, Notes, Page, Row, Section, Table
-from clearlearn.report.columns import column_tables
+from clearlearn.report.blocks import Code, Page, Row, Section, Table
+from clearlearn.report.columns import byline, reading_section
 from clearlearn.report.html import render
-from clearlearn.report.notebook import model_blocks
-from clearlearn.report.study import _note, _verdict
-from clearlearn.study.curves import curves_of, tested_rows
+from clearlearn.report.models import model_blocks
+from clearlearn.report.study import entry_note, small_tree_cost, verdict
+from clearlearn.study.refits import tested_rows
+from clearlearn.tables.frames import FRAME
 
 if TYPE_CHECKING:
     from clearlearn.study.results import Study
@@ -30,22 +30,26 @@ _MOST_ROWS, _MOST_COLUMNS = 15, 6
 
 def study_html(study: Study, rows: bool, embedded: bool = False) -> str:
     """Single rows of the table appear only if ``rows`` is true."""
-    used = sum(column.used for column in study.columns)
-    columns = f"{used:,} of {counted(len(study.columns), 'column')} used"
-    notes = [_note(entry, "") for entry in study.leaderboard]
-    reading = [f.message for f in study.findings if f.kind not in answer.CAUTIONS]
+    notes = [entry_note(entry, "") for entry in study.leaderboard]
+    reading = [finding for finding in study.findings if finding.kind not in answer.CAUTIONS]
     sections = [
-        Section("How the models compare", [_verdict(study), leaderboard_bars(study, notes)]),
-        Section("The model", model_blocks(study.model.model_)),
+        Section("How the models compare", [verdict(study), leaderboard_bars(study, notes)]),
+        Section("The model", model_blocks(study.model.model_, rows)),
+        Section("A small tree instead", _small_tree(study)),
         Section("How it does on held-out rows", _held_out(study, rows)),
         Section("Its worst mistakes", _mistakes(study) if rows else []),
         Section("Would more detail or more rows help?", _curves(study)),
-        Section("How the table was read", [reading and Notes(reading), *column_tables(study)]),
+        reading_section(study.columns, reading, study.model.model_.schema.formats),
         Section("To reproduce this", _reproduction(study)),
     ]
-    subtitle = f"{study.source} · {counted(study.rows, 'row')} · {columns}"
+    subtitle = byline(study.source, study.rows, study.columns)
     page = Page(f"Predicting {study.target}", subtitle, answer.opening(study), sections)
     return render(page, embedded)
+
+
+def _small_tree(study: Study) -> list[Any]:
+    small = study.small_tree
+    return [small_tree_cost(study), *model_blocks(small.model.model_, False)] if small else []
 
 
 def _held_out(study: Study, rows: bool) -> list[Any]:
@@ -75,7 +79,7 @@ def _held_out(study: Study, rows: bool) -> list[Any]:
 
 
 def _curves(study: Study) -> list[Any]:
-    curves = curves_of(study)
+    curves = study.curves
     charts = [
         curves.complexity and complexity_chart(curves.complexity),
         curves.learning and learning_chart(curves.learning),
@@ -116,9 +120,8 @@ def _reproduction(study: Study) -> list[Any]:
     flags = [_flags(name, value) for name, value in arguments.items()]
     command = shlex.join(["clearlearn", "fit", study.source, *(w for own in flags for w in own)])
     call = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
-    from_file = not study.source.startswith("the ")
     return [
-        Code(command if from_file else f"clearlearn.fit(table, {call})"),
+        Code(command if study.source != FRAME else f"clearlearn.fit(table, {call})"),
         f"With clearlearn {clearlearn.__version__} and seed {seed}, the same table gives the same "
         "model on any number of cores.",
     ]

@@ -1,0 +1,58 @@
+"""One column's distribution, and what each column tells of a target."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Picture, Series, percent, steps
+from clearlearn.plot.style import BLUE, GREY, RED
+
+if TYPE_CHECKING:
+    from clearlearn.study.describing import Description
+    from clearlearn.study.profiles import Profile
+
+_MOST_LEVELS, _MOST_GAINS = 8, 20
+
+
+def column_picture(column: Profile) -> Picture:
+    """A histogram with the fitted curve, or bars for the commonest levels."""
+    if not column.edges:
+        return _levels(column)
+    dated, counts = isinstance(column.edges[0], str), np.array(column.counts, np.float64)
+    edges = np.arange(len(column.edges)) if dated else np.array(column.edges)
+    x, y = steps(edges, counts)
+    series = [Series(x, 0 * y, "area", upper=y)]
+    if column.expected and column.distribution:
+        middles = edges[:-1] / 2 + edges[1:] / 2
+        series.append(Series(middles, column.expected, "line", column.distribution.family, RED))
+    marks = (0, len(edges) // 2, len(edges) - 1) if dated else ()
+    unit = slice(11, 19) if dated and column.edges[0][:10] == column.edges[-1][:10] else slice(10)
+    ticks = tuple((float(k), column.edges[k][unit]) for k in marks)
+    axes = Axis(column.name, ticks=ticks), Axis("Rows", "count")
+    return Chart(column.name, column.summary, *axes, tuple(series))
+
+
+def gain_bars(description: Description) -> Bars:
+    bars = tuple(
+        Bar(c.name, gain, f"{gain:.3f}", BLUE if gain > 2 * chance else GREY, None, "", note)
+        for c in description.ranking[:_MOST_GAINS]
+        for gain, chance in [(c.information_gain or 0.0, c.chance_gain or 0.0)]
+        for note in [f"by chance: {chance:.3f}"]
+    )
+    note = (
+        f"Information gain in bits, of at most {description.target_entropy:.3f}. A column with "
+        "many values gains some by chance; grey ones gain less than twice that."
+    )
+    return Bars(f"What each column tells of {description.target}", note, "Bits", bars)
+
+
+def _levels(column: Profile) -> Bars:
+    total = sum(column.counts) + column.others
+    counts = dict(zip(column.levels[:_MOST_LEVELS], column.counts, strict=False))
+    bars = [Bar(level, n, percent(n / total)) for level, n in counts.items()]
+    if rest := total - sum(counts.values()):
+        others = f"({column.distinct - len(counts):,} more)"
+        bars.append(Bar(others, rest, percent(rest / total), GREY))
+    return Bars(column.name, f"Of {total:,} known values.", "Rows", tuple(bars))

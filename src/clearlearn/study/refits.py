@@ -1,0 +1,86 @@
+"""Extra fits on part of a study's rows, scored on rows that they have not seen."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from clearlearn.core.arrays import Indices
+from clearlearn.core.target import Target
+from clearlearn.evaluate.metrics import Outcomes
+from clearlearn.evaluate.validation import out_of_fold
+from clearlearn.study.candidates import Learner, baseline
+from clearlearn.study.contest import Contest
+
+_FEWEST_ROWS, _FEWEST_GROUPS = 15, 6
+_ONE_SAMPLE_ROWS = 4000  # from here on, a second sample of each size adds little
+_MOST_SCORED = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Refits:
+    """One learner's fits on up to half of the rows: on each half in turn, if the table is small."""
+
+    contest: Contest
+    learner: Learner
+
+    @property
+    def tests(self) -> list[Indices]:
+        return [test for _, test in self._halves]
+
+    def pools(self, size: int) -> list[Indices]:
+        """Rows to learn from, for each of ``tests``. There are none if that would be too few."""
+        pools, groups = [np.sort(pool[:size]) for pool, _ in self._halves], self.contest.plan.groups
+        fewest = _FEWEST_ROWS if groups is None else _FEWEST_GROUPS
+        counts = [len(pool if groups is None else np.unique(groups[pool])) for pool in pools]
+        return pools if size >= _FEWEST_ROWS and min(counts) >= fewest else []
+
+    def fitted(self, size: int) -> list[Any]:
+        if size not in self._fits:
+            self._fits[size] = [self._fit(rows) for rows in self.pools(size)]
+        return self._fits[size]
+
+    def outcomes(
+        self, models: list[Any], rows: list[Indices], target: Target | None = None
+    ) -> Outcomes:
+        """Each model's answers on its rows. Classes are codes, unless ``target`` names them."""
+        task = self.contest.task
+        codes = tuple(range(len(task.target.labels)))
+        target = target or replace(task.target, labels=codes, dtype="int64")
+        splits: Any = list(zip(models, map(_thinned, rows), strict=True))
+        return out_of_fold(lambda model: model, self.contest.data, target, task.y, splits, False)[1]
+
+    def _fit(self, rows: Indices) -> Any:
+        learner = self.learner if np.ptp(self.contest.task.y[rows]) else baseline
+        return learner(self.contest.lesson(rows))
+
+    @cached_property
+    def _fits(self) -> dict[int, list[Any]]:
+        return {}
+
+    @cached_property
+    def _halves(self) -> list[tuple[Indices, Indices]]:
+        """Shuffled rows to learn from, with rows to test on that are later or of other groups."""
+        plan, random = self.contest.plan, np.random.default_rng(self.contest.seed)
+        if plan.forward:
+            train, test = plan.splits[-1]
+            return [(random.permutation(train), _thinned(test))]
+        n_rows = len(self.contest.task.y)
+        groups = np.arange(n_rows) if plan.groups is None else plan.groups
+        rank = random.permutation(groups.max() + 1)[groups]
+        order = np.argsort(rank, stable=True)
+        first, second = np.split(order, [np.searchsorted(rank[order], rank[order[n_rows // 2]])])
+        both = [(first, _thinned(np.sort(second))), (second, np.sort(first))]
+        return both[: 1 if n_rows >= _ONE_SAMPLE_ROWS else 2]
+
+
+def tested_rows(contest: Contest) -> Indices:
+    """The row of each out-of-fold outcome."""
+    return np.concatenate([test for _, test in contest.plan.splits])
+
+
+def _thinned(rows: Indices) -> Indices:
+    if len(rows) <= _MOST_SCORED:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, _MOST_SCORED, replace=False))
