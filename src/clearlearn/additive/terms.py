@@ -1,6 +1,6 @@
 """The parts of an additive model: lookup tables over the bins of one or two features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -38,6 +38,12 @@ class Axis:
         if self.is_category:
             return self.level_bins[np.where(known, values, 0).astype(np.int64)] * known
         return (self.cuts.searchsorted(values) + 1) * known
+
+    def regrouped(self, merged: Indices) -> "Axis":
+        """With each bin b moved to ``merged[b]``. A number's bins must stay in order."""
+        if self.is_category:
+            return replace(self, level_bins=merged[self.level_bins].astype(np.int32))
+        return replace(self, cuts=self.cuts[np.diff(merged[1:]) > 0])
 
     def check(self, schema: Schema) -> None:
         require(0 <= self.feature < len(schema.features), "a term names no column")
