@@ -13,7 +13,7 @@ from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import DataWarning, require
 from clearlearn.core.estimator import Unsupervised
 from clearlearn.evaluate.folds import seed_of
-from clearlearn.ica.fitting import MAX_STEPS, TOL, fit_unmixing
+from clearlearn.ica.fitting import MAX_STEPS, fit_unmixing
 from clearlearn.ica.fixed_point import CONTRASTS
 from clearlearn.ica.model import UnmixingModel, source_names
 
@@ -23,7 +23,8 @@ class FastICA(TransformerMixin, Unsupervised[UnmixingModel]):
 
     Sources have variance 1. The strongest comes first, and each is positive in the channel where
     it is loudest. ``n_components=None`` finds as many as the channels hold. ``fun`` is the
-    contrast: ``"logcosh"``, ``"exp"`` or ``"cube"``.
+    contrast: ``"logcosh"``, ``"exp"`` or ``"cube"``. ``tol=None`` stops well inside the
+    sampling error.
 
     >>> sources = np.random.default_rng(0).laplace(size=(20_000, 2)) / np.sqrt(2)
     >>> FastICA().fit(sources @ [[3, 2], [-1, 2]]).mixing_.T.round()
@@ -38,7 +39,7 @@ class FastICA(TransformerMixin, Unsupervised[UnmixingModel]):
         fun: str = "logcosh",
         whiten: str = "unit-variance",
         max_iter: int = MAX_STEPS,
-        tol: float = TOL,
+        tol: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -54,7 +55,7 @@ class FastICA(TransformerMixin, Unsupervised[UnmixingModel]):
                 self._supported(gate.learn(X)),
                 self._limit("n_components", 1),
                 self._option("fun", CONTRASTS),
-                self._number("tol", 0),
+                None if self.tol is None else self._number("tol", 0),
                 self._limit("max_iter", 1) or MAX_STEPS,
                 seed_of(self.random_state),
             )

@@ -13,7 +13,7 @@ from clearlearn.ica.fixed_point import Block, Solution, solve
 from clearlearn.ica.model import UnmixingModel, refuse_gaps, source_names
 from clearlearn.ica.whitening import Whitening, blocks_of, shifted, whiten
 
-MAX_STEPS, TOL = 200, 1e-7
+MAX_STEPS = 200
 MAX_SOURCES = 1024
 _NOT_GAUSSIAN = 4.0  # standard errors
 
@@ -22,7 +22,7 @@ def fit_unmixing(
     data: Encoded,
     n_sources: int | None = None,
     contrast: str = "logcosh",
-    tol: float = TOL,
+    tol: float | None = None,
     max_steps: int = MAX_STEPS,
     seed: int = 0,
     noise: float = 0.0,
@@ -39,6 +39,8 @@ def fit_unmixing(
         def white(rows: slice) -> Block:
             return (whitening.forward @ shifted(X[rows], whitening.mean).T).astype(np.float32)
 
+        # A turn of a fifth of the sampling error, 1/√N, has 1 − cos(angle) = 0.02/N.
+        tol = min(1e-4, 0.02 / len(X)) if tol is None else tol
         start = np.random.default_rng(seed).standard_normal((k, k))
         found = solve(parallel_map(white, blocks_of(X)), start, contrast, tol, max_steps)
         mixing = whitening.back @ found.rotation.T

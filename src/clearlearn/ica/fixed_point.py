@@ -9,7 +9,7 @@ first solved on a sample of its rows. Signals are float32 blocks of signals × r
 is far below the sampling error; W and all sums over blocks are float64.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ Block = NDArray[np.float32]
 # remains once the variance is fixed.
 CONTRASTS = {"logcosh": (0.3745672, 0.3535), "exp": (-0.7071068, 0.5721), "cube": (0.75, 4.899)}
 _ROUGH_TOL, _ROUGH_STEPS = 1e-4, 50
+_BETTER = 1.0001  # a smaller gain in negentropy may be rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,22 +40,26 @@ def solve(
     blocks: list[Block], start: Floats, contrast: str, tol: float, max_steps: int
 ) -> Solution:
     """Iterate from the rotation nearest to ``start``, and again from beside any saddle point."""
-    sample, rotation, steps = _sample(blocks), nearest_rotation(start), 0
+    sample, rotation = _sample(blocks), nearest_rotation(start)
     if sample is not blocks:
         rotation = iterate(sample, rotation, contrast, _ROUGH_TOL, _ROUGH_STEPS).rotation
-    while True:
-        found = iterate(blocks, rotation, contrast, tol, max_steps - steps)
-        steps += found.steps
-        rotation = _off_saddles(blocks, sample, found.rotation, contrast)
-        if rotation is found.rotation or steps >= max_steps:
-            settled = found.converged and rotation is found.rotation
-            return Solution(found.rotation, found.departures, steps, settled)
+    best = iterate(blocks, rotation, contrast, tol, max_steps)
+    while best.steps < max_steps:
+        rotation = _off_saddles(blocks, best.rotation, contrast)
+        if rotation is best.rotation:
+            break
+        found = iterate(blocks, rotation, contrast, tol, max_steps - best.steps)
+        before, after = (_negentropies(blocks, s.rotation, contrast).sum() for s in (best, found))
+        if after < _BETTER * before:
+            break
+        best = replace(found, steps=best.steps + found.steps)
+    return best
 
 
 def iterate(
     blocks: list[Block], rotation: Floats, contrast: str, tol: float, max_steps: int
 ) -> Solution:
-    """The fixed-point iteration. Steps that swing to and fro are shortened."""
+    """The fixed-point iteration, with a step length that is 1 unless progress is poor."""
     identity, n_rows = np.eye(len(rotation)), sum(block.shape[1] for block in blocks)
     length, before, steps, converged = 1.0, 0 * identity, 0, False
     while steps < max_steps and not converged:
@@ -63,11 +68,20 @@ def iterate(
         turn = nearest_rotation(np.copysign(1.0, strengths)[:, None] * update)
         move = turn - identity
         steps, converged = steps + 1, -move.diagonal().min() < tol
-        swings = np.vdot(move, before) < -0.5 * np.vdot(before, before)
-        length, before = max(length / 2, 1 / 16) if swings else min(1.0, 1.1 * length), move
+        length, before = _next_length(length, move, before), move
         rotation = (turn if length == 1 else nearest_rotation(identity + length * move)) @ rotation
     departures = np.abs(strengths) * np.sqrt(n_rows) / CONTRASTS[contrast][1]
     return Solution(rotation, departures, steps, converged)
+
+
+def _next_length(length: float, move: Floats, before: Floats) -> float:
+    """Shorter after a swing back, and longer where small moves creep the same way."""
+    overlap, size = np.vdot(move, before), np.vdot(before, before)
+    if overlap < -0.5 * size:
+        return max(min(length, 2) / 2, 1 / 16)
+    if 0.5 * size < overlap < size < 1e-2:
+        return min(length * size / (size - overlap), 2 * length, 8)
+    return min(1.0, 1.1 * length)
 
 
 def nearest_rotation(matrix: Floats) -> Floats:
@@ -115,12 +129,10 @@ def _negentropies(blocks: list[Block], rows: Floats, contrast: str) -> Floats:
     return (totals / n_rows - CONTRASTS[contrast][0]) ** 2
 
 
-def _off_saddles(
-    blocks: list[Block], sample: list[Block], rotation: Floats, contrast: str
-) -> Floats:
+def _off_saddles(blocks: list[Block], rotation: Floats, contrast: str) -> Floats:
     """Steps are also small where two outputs are the sum and the difference of two sources.
 
-    Fourth moments name the suspect pairs cheaply; the contrast on all rows decides on each. The
+    Fourth moments name the suspect pairs cheaply; the contrast decides on each. The
     same array comes back if nothing was turned.
     """
 
@@ -129,7 +141,7 @@ def _off_saddles(
         squares = y * y
         return np.float64(squares @ squares.T), np.float64((squares * y) @ y.T), block.shape[1]
 
-    even, odd, n_rows = summed(summary, sample)
+    even, odd, n_rows = summed(summary, blocks)
     own = even.diagonal() / n_rows - 3
     shared = (own + own[:, None] + 6 + 6 * even / n_rows) / 4 - 3
     after = 2 * shared**2 + 2 * ((odd + odd.T) / n_rows) ** 2
@@ -140,7 +152,7 @@ def _off_saddles(
             tried.update(pair)
             halfway = np.array([[1, 1], [1, -1]]) @ rotation[pair] / np.sqrt(2)
             scores = _negentropies(blocks, np.r_[rotation[pair], halfway], contrast)
-            if scores[2:].sum() > 1.2 * scores[:2].sum():
+            if scores[2:].sum() > _BETTER * scores[:2].sum():
                 turned = turned.copy()
                 turned[pair] = halfway
     return turned

@@ -67,7 +67,9 @@ class Description(Printable):
         return description_page(self)
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        from clearlearn.report.pages import description_page
+
+        return description_page(self, embedded=True)
 
 
 def describe_table(data: Any, target: str | None = None, **reading: Any) -> Description:
@@ -90,6 +92,10 @@ def _with_gains(description: Description, frame: pl.DataFrame, target: str) -> D
     require(
         labelled[target].n_unique() > 1,
         f"Column {target!r} of {description.source} never varies. Name another --target.",
+    )
+    require(
+        description[target].kind not in ("id", "text"),
+        f"Column {target!r} is an identifier or free text. Name another --target.",
     )
     if len(labelled) < len(frame):
         gaps = counted(len(frame) - len(labelled), "row")

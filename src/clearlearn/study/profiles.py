@@ -120,7 +120,7 @@ def _numbers(base: Profile, known: pl.Series) -> Profile:
     cells = known.cast(pl.Float64).to_numpy()
     usable = np.abs(cells) < 1e150  # squares of anything larger overflow
     if not usable.all():
-        base = replace(base, note=f"{counted(int((~usable).sum()), 'infinite value')} left out")
+        base = replace(base, note=f"{counted(int((~usable).sum()), 'value')} past 1e150 left out")
     values, counts = np.unique(cells[usable], return_counts=True)
     if not len(values):
         return base
@@ -186,5 +186,5 @@ def _dates(base: Profile, known: pl.Series) -> Profile:
         return tuple(map(str, moments))
 
     quartiles = np.quantile(ticks, np.linspace(0, 1, 5), method="lower")
-    starts = ticks.min() + np.ceil(edges).astype(np.int64)
+    starts = np.minimum(ticks.min() + np.ceil(edges).astype(np.int64), ticks.max())
     return replace(base, quartiles=written(quartiles), edges=written(starts), counts=binned)

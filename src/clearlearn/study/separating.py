@@ -89,30 +89,46 @@ def separate_sounds(
     )
     sources = model.outputs(recording.samples)
     sources *= PEAK / np.array([max(source.max(), -source.min()) for source in sources.T])
-    findings = (*recording.findings, *doubts, *_echoes(sources, recording.rate))
-    result = Separation(sources, recording.rate, model, findings)
+    doubts += _left_over(model, recording.samples) + _echoes(sources, recording.rate)
+    result = Separation(sources, recording.rate, model, (*recording.findings, *doubts))
     return result if out is None else _written(result, recording, Path(out), paths)
+
+
+def _left_over(model: UnmixingModel, samples: Floats) -> list[Finding]:
+    if model.size == samples.shape[1]:
+        return []
+    share = 1 - np.square(model.mixing).sum() / sum(channel.var() for channel in samples.T)
+    message = f"{share:.0%} of the power is in no source. If it is not noise, ask for more sources."
+    return [Finding("left_over", (), message)] if share > 0.01 else []
 
 
 def _echoes(sources: Floats, rate: int) -> list[Finding]:
     """Sources are uncorrelated at no delay. One that follows another's past is a failed split."""
     start = max(0, len(sources) // 2 - 2**17)
     middle = sources[start : start + 2**18, :8].T.astype(np.float32)
-    middle = middle - middle.mean(axis=1, keepdims=True)
-    middle /= np.linalg.norm(middle, axis=1, keepdims=True) + 1e-30
-    reach = max(1, int(_ECHO_SECONDS * rate))
-    spectra = np.fft.rfft(middle, 2 ** (middle.shape[1] + reach).bit_length())
+    reach = min(max(1, int(_ECHO_SECONDS * rate)), middle.shape[1])
+    spectra = _flat_spectra(middle, 2 ** (middle.shape[1] + reach + 256).bit_length())
+    least = max(_ECHO, 20 / np.sqrt(middle.shape[1]))  # short recordings agree by chance
     for i, j in zip(*np.triu_indices(len(middle), 1), strict=True):
         likeness = np.abs(np.fft.irfft(spectra[i] * spectra[j].conj())[np.arange(-reach, reach)])
-        if likeness.max() > _ECHO:
+        if likeness.max() > least:
             delay = abs(likeness.argmax() - reach) / rate
             message = (
-                f"Sources {i + 1} and {j + 1} still share sound: their correlation is "
-                f"{likeness.max():.2f} at a delay of {delay * 1e3:.2g}"
-                " ms. ICA cannot undo delays or echoes; use microphones at one spot, in step."
+                f"Sources {i + 1} and {j + 1} still share sound, {delay * 1e3:.2g} ms apart. "
+                "ICA cannot undo delays or echoes: use microphones at one spot, in step."
             )
             return [Finding("delay", (), message)]
     return []
+
+
+def _flat_spectra(signals: np.ndarray, size: int) -> np.ndarray:
+    """Spectra of unit energy, levelled over 256 bands so that no loud pitch decides the match."""
+    spectra = np.fft.rfft(signals - signals.mean(axis=1, keepdims=True), size)
+    powers = np.square(np.abs(spectra[:, :-1])).reshape(len(signals), 256, -1).mean(axis=2)
+    levels = np.sqrt(powers + 1e-3 * powers.mean(axis=1, keepdims=True) + 1e-30)
+    spectra[:, :-1] /= np.repeat(levels, size // 512, axis=1)
+    spectra[:, -1] = 0
+    return spectra / (np.linalg.norm(spectra, axis=1, keepdims=True) * np.sqrt(2 / size) + 1e-30)
 
 
 def _written(
