@@ -26,7 +26,7 @@ def column_picture(column: Profile) -> Picture:
     series = [Series(x, 0 * y, "area", upper=y)]
     if column.expected and column.distribution:
         middles = edges[:-1] / 2 + edges[1:] / 2
-        series.append(Series(middles, column.expected, "line", column.distribution.family, RED))
+        series.append(Series(middles, column.expected, "line", colour=RED))
     marks = (0, len(edges) // 2, len(edges) - 1) if dated else ()
     unit = slice(11, 19) if dated and column.edges[0][:10] == column.edges[-1][:10] else slice(10)
     ticks = tuple((float(k), column.edges[k][unit]) for k in marks)
@@ -51,6 +51,8 @@ def gain_bars(description: Description) -> Bars:
 def _levels(column: Profile) -> Bars:
     total = sum(column.counts) + column.others
     counts = dict(zip(column.levels[:_MOST_LEVELS], column.counts, strict=False))
+    if column.kind == "number":
+        counts = dict(sorted(counts.items(), key=lambda item: float(item[0])))
     bars = [Bar(level, n, percent(n / total)) for level, n in counts.items()]
     if rest := total - sum(counts.values()):
         others = f"({column.distinct - len(counts):,} more)"

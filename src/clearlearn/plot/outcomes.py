@@ -53,7 +53,14 @@ def roc_chart(outcomes: Outcomes, labels: Sequence[object]) -> Chart:
         series.append(Series(*curves[hardest], "line", f"hardest: {labels[hardest]}", RED))
     else:
         for colour, (k, xy) in zip(COLOURS, curves.items(), strict=False):
-            series.append(Series(*xy, "line", f"class {labels[k]}", colour))
+            series.append(
+                Series(
+                    *xy,
+                    "line",
+                    f"class {labels[k]}" if len(labels) == 2 else str(labels[k]),
+                    colour,
+                )
+            )
     return Chart(
         "Finding a class (ROC)",
         "Lowering the threshold finds more, with more false alarms. The top left is perfect.",

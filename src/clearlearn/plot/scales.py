@@ -35,7 +35,7 @@ def ticks_of(axis: Axis, low: float, high: float, most: int = 6) -> dict[float, 
     if axis.ticks:
         return dict(axis.ticks)
     if axis.scale == "log" and high > 4 * low:
-        return {tick: _label(tick, tick, tick) for tick in _log_ticks(low, high, most)}
+        return {tick: _label(tick, tick, 5 * tick) for tick in _log_ticks(low, high, most)}
     power = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(power * m for m in (1, 2, 5, 10, 20) if (high - low) / (power * m) < most)
     step = max(step, 1) if axis.scale == "count" else step

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clearlearn.core.errors import counted
-from clearlearn.core.text import rounded
-from clearlearn.plot.charts import Diagram, Node, percent
+from clearlearn.core.text import inert, rounded
+from clearlearn.plot.charts import Diagram, Node, percent, short
 from clearlearn.plot.style import BLUE, COLOURS, GREYS
 from clearlearn.tree.conditions import Condition, branch_conditions
 
 if TYPE_CHECKING:
     from clearlearn.tree.model import TreeModel
 
-_MOST_LEVELS, _MOST_SHARES = 8, 3
+_MOST_LEVELS, _MOST_SHARES, _LONGEST_NAME = 8, 3, 42
 _DEEPEST = 60  # browsers stop nesting at 512 elements
 
 
@@ -88,7 +88,8 @@ def _shares(
 def _words(test: Condition | None) -> tuple[str, bool]:
     if test is None:
         return "All rows", False
-    words = test.words(_MOST_LEVELS)
+    name = inert(test.feature.name)
+    words = test.words(_MOST_LEVELS).replace(name, short(name, _LONGEST_NAME), 1)
     or_missing = test.missing and words.endswith(" or missing)")
     words = words[1:].removesuffix(" or missing)") if or_missing else words
     if test.feature.kind == "number" and test.high < np.inf:

@@ -10,7 +10,7 @@ from clearlearn.core.text import signed
 from clearlearn.plot.charts import Bar, Bars, percent
 from clearlearn.plot.style import BLUE, RED
 
-_SLIGHT = 0.002  # of the strongest term's variance
+_SLIGHT = 0.045  # of the strongest term's effect
 
 
 def importance_bars(importances: dict[str, float], most: int) -> Bars:
@@ -21,7 +21,7 @@ def importance_bars(importances: dict[str, float], most: int) -> Bars:
     rest, note = ranked[most:], "Shares of the model's own measure of importance."
     if rest:
         share = percent(sum(weight for _, weight in rest) / total)
-        note += f" {len(rest):,} more have {share} in all."
+        note += f" Not shown: {len(rest):,} more, with {share}."
     return Bars("What it relies on", note, "Share of importance", tuple(bars))
 
 
@@ -37,8 +37,8 @@ def coefficient_bars(model: Any, most: int) -> list[Bars]:
     step[terms.numbers] = terms.spread[terms.numbers]
     pictures = []
     for k, (title, own) in enumerate(zip(titles, table, strict=True)):
-        strength, count = np.abs(own) * terms.spread, np.count_nonzero(own)
-        telling = np.count_nonzero(strength**2 > _SLIGHT * strength.max(initial=0) ** 2)
+        strength, count = np.abs(own) * terms.spread, int(np.count_nonzero(own))
+        telling = int(np.count_nonzero(strength > _SLIGHT * strength.max(initial=0)))
         shown = np.argsort(-strength, stable=True)[: count if count <= most else min(most, telling)]
         shown = shown[np.argsort(-np.abs(own * step)[shown], stable=True)]
         bars = tuple(_term(plane.terms[t], own[t], step[t], intervals[k, t]) for t in shown)

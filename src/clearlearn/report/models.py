@@ -8,7 +8,7 @@ from clearlearn.plot.effects import effect_picture, fact_grid
 from clearlearn.plot.weights import coefficient_bars
 from clearlearn.report.blocks import Code, Fold, Table, folded_table, panels
 
-_SPREAD_LEAVES, _OPEN_LEAVES, _MOST_LEAVES = 8, 24, 1000
+_SPREAD_LEAVES, _OPEN_LEAVES, _MOST_LEAVES = 8, 20, 1000
 _MOST_BARS, _BARS_PER_CLASS, _MOST_LISTED = 20, 8, 300
 _MOST_PARTS, _MOST_LINES = 25, 200
 

@@ -28,7 +28,7 @@ _POINTS = 5  # on a curve whose points each take work
 
 @dataclass(frozen=True, eq=False)
 class Complexity:
-    """The mean loss at each of the ``amounts`` of freedom. ``chosen`` is the kept one's position."""
+    """The mean loss at each of the ``amounts`` of freedom. ``chosen`` is a position in them."""
 
     model: str
     measure: str

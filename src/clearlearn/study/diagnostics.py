@@ -24,7 +24,7 @@ from clearlearn.tables.frames import FRAME
 if TYPE_CHECKING:
     from clearlearn.study.results import Study
 
-_WIDE_GRID = 4  # classes, past which the confusion matrix needs the page's whole width
+_FEW_CLASSES, _FEW_LETTERS = 3, 24  # past these, the confusion matrix needs the page's whole width
 _MOST_ROWS, _MOST_COLUMNS = 15, 6
 
 
@@ -75,7 +75,8 @@ def _held_out(study: Study, rows: bool) -> list[Any]:
             pictures.roc_chart(outcomes, labels),
             pictures.calibration_chart(outcomes, labels),
         ]
-    return [said, grid, Row(charts)] if len(labels) > _WIDE_GRID else [said, Row([grid, *charts])]
+    wide = len(labels) > _FEW_CLASSES or sum(map(len, grid.columns)) > _FEW_LETTERS
+    return [said, grid, Row(charts)] if wide else [said, Row([grid, *charts])]
 
 
 def _curves(study: Study) -> list[Any]:
@@ -116,14 +117,17 @@ def _mistakes(study: Study) -> list[Any]:
 
 def _reproduction(study: Study) -> list[Any]:
     seed = study.trial.contest.seed
-    arguments = study.trial.arguments | {"seed": seed}
-    flags = [_flags(name, value) for name, value in arguments.items()]
-    command = shlex.join(["clearlearn", "fit", study.source, *(w for own in flags for w in own)])
+    arguments = {"target": study.target} | study.trial.arguments | {"seed": seed}
+    flags = [word for name, value in arguments.items() for word in _flags(name, value)]
+    path = "-" if study.source == "standard input" else study.source
+    command = shlex.join(["clearlearn", "fit", path, *flags])
     call = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+    outcome = "the same model on any number of cores"
+    if any(finding.kind == "not_optimal" for finding in study.findings):
+        outcome = "the same folds. The search stopped at a time limit, so its tree may differ"
     return [
         Code(command if study.source != FRAME else f"clearlearn.fit(table, {call})"),
-        f"With clearlearn {clearlearn.__version__} and seed {seed}, the same table gives the same "
-        "model on any number of cores.",
+        f"With clearlearn {clearlearn.__version__} and seed {seed}, the same table gives {outcome}.",
     ]
 
 
