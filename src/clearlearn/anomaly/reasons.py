@@ -36,11 +36,12 @@ class Oddity:
 
 @dataclass(frozen=True, repr=False)
 class Verdict(Printable):
-    """One row. The parts come largest first, and their amounts add up to ``score``."""
+    """One row. The parts come largest first, and their amounts and ``rest`` add up to ``score``."""
 
     score: float
     anomaly: bool
     parts: tuple[Oddity, ...]
+    rest: float = 0.0  # of the columns past the 20 that are listed
 
     @property
     def causes(self) -> tuple[Oddity, ...]:
@@ -68,7 +69,9 @@ class Normality(Printable):
 
     def words(self, most: int = 30) -> str:
         groups = "one group" if self.n_groups == 1 else f"{self.n_groups} groups"
-        heading = f"Usual rows form {groups}. A score above {rounded(self.threshold, 3)} is flagged."
+        heading = (
+            f"Usual rows form {groups}. A score above {rounded(self.threshold, 3)} is flagged."
+        )
         lines = aligned([("Column", "Usually"), *list(self.usual.items())[:most]], left=2)
         more = [f"and {len(self.usual) - most:,} more"] * (len(self.usual) > most)
         return "\n".join([heading, *lines, *more])

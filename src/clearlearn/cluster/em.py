@@ -41,7 +41,7 @@ class Problem:
     schema: Schema
     cloud: Cloud
     full: bool = True
-    ridge: float = 0.0
+    ridge: Floats | float = 0.0  # added to each variance
 
     @cached_property
     def pooled(self) -> Mixture:

@@ -44,6 +44,11 @@ class Numbers:
         values[:-1][missing] = 0
         return cls(values, missing)
 
+    def only(self, rows: Indices) -> "Numbers":
+        return Numbers(
+            self.values[:, rows], None if self.missing is None else self.missing[:, rows]
+        )
+
     @cached_property
     def gaps(self) -> list[Gaps]:
         if self.missing is None:
@@ -65,6 +70,11 @@ class Diagonal:
         self.constants = -0.5 * (means**2 / variances + np.log(variances) + LOG_TWO_PI)
         self.linear = np.c_[means / variances, self.constants.sum(axis=1)]
         self.quadratic = -0.5 / variances
+
+    @cached_property
+    def entropies(self) -> Floats:
+        """Of each coordinate, given the others."""
+        return (np.log(self.variances) + LOG_TWO_PI + 1) / 2
 
     def log_densities(self, block: Numbers) -> tuple[Floats, Any]:
         """Components × rows, and the work that ``moments`` reuses."""
@@ -108,6 +118,11 @@ class Full:
     @cached_property
     def precisions(self) -> Floats:
         return self.whiteners.mT @ self.whiteners
+
+    @cached_property
+    def entropies(self) -> Floats:
+        """Of each coordinate, given the others."""
+        return (LOG_TWO_PI + 1 - np.log(np.einsum("kjj->kj", self.precisions))) / 2
 
     def log_densities(self, block: Numbers) -> tuple[Floats, Any]:
         """Components × rows, and the work that ``moments`` reuses."""

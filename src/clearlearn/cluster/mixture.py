@@ -78,6 +78,11 @@ class Mixture:
         )
 
     @cached_property
+    def components(self) -> list[Full | Diagonal]:
+        """Each component's Gaussian, alone."""
+        return [self.only(np.array([c])).gaussians for c in range(len(self.weights))]
+
+    @cached_property
     def log_shares(self) -> Floats:
         """(Levels + 1) × components. The last line, for a gap, is 0."""
         return np.r_[np.log(self.shares.T), np.zeros((1, len(self.weights)))]
@@ -99,7 +104,7 @@ class Mixture:
         parts = (part[components] for part in (self.means, self.covariances, self.shares))
         return Mixture(self.counts, self.origin, weights, *parts)
 
-    def cuts(self, matrix: Floats) -> list[slice]:
+    def cuts(self, matrix: Floats, most: int = _BLOCK_CELLS) -> list[slice]:
         """Blocks whose work fits in the cache, and whose gaps' covariances fit in memory."""
         k, width = self.means.shape
         full = self.covariances.ndim == 3
@@ -107,7 +112,7 @@ class Mixture:
         if full and k * rows * width**2 > _GAP_CELLS:
             gaps = np.count_nonzero(np.isnan(matrix)[:, self.numbers], axis=1)
             rows = min(rows, int(_GAP_CELLS / (k * (gaps.mean() * width + 1))) + 1)
-        return row_blocks(len(matrix), rows)
+        return row_blocks(len(matrix), min(rows, most))
 
     def block(self, matrix: Floats) -> Block:
         n_levels, starts = self.shares.shape[1], [span.start for span in self.spans]

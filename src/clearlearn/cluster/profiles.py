@@ -102,7 +102,8 @@ def told_apart(*values: float) -> list[str]:
     """
     gap, size = max(values) - min(values), max(map(abs, values))
     digits = 2 + int(np.log10(size / gap)) if gap else 0
-    return [rounded(value, min(15, max(4, digits))) for value in values]
+    texts = (rounded(value, min(15, max(4, digits))) for value in values)
+    return [text.replace(",", "") if size < 10_000 else text for text in texts]  # years, too
 
 
 def profiles_of(

@@ -109,7 +109,10 @@ class Anomalies(_Annotated):
     def __str__(self) -> str:
         outcome = "1 anomaly" if self.flagged == 1 else f"{self.flagged or 0:,} anomalies"
         limit = f"A score above {rounded(self.threshold, 3)} is flagged"
-        lines = [self._heading(outcome), f"{limit}; the highest is {rounded(self.scores.max(), 3)}."]
+        lines = [
+            self._heading(outcome),
+            f"{limit}; the highest is {rounded(self.scores.max(), 3)}.",
+        ]
         shown = list(self.strangest.items())[:_MOST_ROWS]
         if shown:
             table = [(place, rounded(v.score, 3), v.reason) for place, v in shown]

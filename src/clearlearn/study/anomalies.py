@@ -1,0 +1,72 @@
+"""The ``anomalies`` command as a call."""
+
+import logging
+from collections import Counter
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearlearn.anomaly.estimator import AnomalyDetector
+from clearlearn.core.blocks import row_blocks, using_threads
+from clearlearn.core.errors import require
+from clearlearn.study.groupings import Anomalies
+from clearlearn.study.unlabelled import Names, map_of, open_unlabelled
+
+_MOST_LISTED, _MOST_MAPPED, _AT_ONCE = 100, 500, 5_000
+
+
+def find_anomalies(
+    data: Any,
+    *,
+    contamination: float | None = None,
+    drop: Names = (),
+    keep: Names = (),
+    seed: int = 0,
+    jobs: int | None = None,
+    **reading: Any,
+) -> Anomalies:
+    """Score each row of a file or a frame, flag the strange ones, and say why.
+
+    ``contamination`` flags that share of the rows, instead of those that chance does not
+    explain. ``reading`` takes the options of ``read_table``.
+    """
+    share = contamination is None or (isinstance(contamination, Real) and 0 <= contamination <= 0.5)
+    require(share, f"--contamination must be a share from 0 to 0.5, not {contamination!r}.")
+    opened = open_unlabelled(data, drop, keep, reading)
+    rows = opened.encoded()
+    logging.getLogger("clearlearn").info("Learning what is usual")
+    model = AnomalyDetector(
+        contamination="auto" if contamination is None else contamination,
+        random_state=seed,
+        n_jobs=jobs,
+    )
+    fitted = model.fit(rows).model_
+    with using_threads(jobs):
+        scores = fitted.outputs(rows.matrix)
+    flagged = np.flatnonzero(scores > fitted.threshold)
+    flagged = flagged[np.argsort(-scores[flagged], kind="stable")]
+    reasons, strangest, blamed = [], {}, Counter[str]()
+    for part in row_blocks(len(flagged), _AT_ONCE) if len(flagged) else ():
+        verdicts = fitted.explain_rows(rows.matrix[flagged[part]])
+        reasons += [verdict.reason for verdict in verdicts]
+        blamed.update(verdict.parts[0].column for verdict in verdicts)
+        listed = zip(flagged[:_MOST_LISTED], verdicts, strict=False)
+        strangest = strangest or {opened.table.place(row): verdict for row, verdict in listed}
+    reason = pl.repeat(None, len(scores), dtype=pl.String, eager=True).alias("reason")
+    order = np.argsort(flagged)
+    fields = opened.with_columns(
+        pl.Series("score", scores),
+        pl.Series("anomaly", scores > fitted.threshold),
+        reason.scatter(flagged[order], pl.Series(reasons, dtype=pl.String).gather(order)),
+    )
+    return Anomalies(
+        **fields,
+        model=model,
+        map=map_of(fitted.usual.landmarks.space, rows.matrix, flagged[:_MOST_MAPPED]),
+        scores=scores,
+        threshold=fitted.threshold,
+        strangest=strangest,
+        blamed=dict(blamed.most_common()),
+    )

@@ -1,0 +1,81 @@
+"""The ``cluster`` command as a call."""
+
+import logging
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearlearn.cluster.choosing import Judge, parted_by_valleys
+from clearlearn.cluster.estimators import KMeans
+from clearlearn.cluster.lloyd import Cloud
+from clearlearn.core.blocks import using_threads
+from clearlearn.core.errors import counted, require
+from clearlearn.core.records import Finding
+from clearlearn.study.groupings import Clustering
+from clearlearn.study.unlabelled import Names, map_of, open_unlabelled
+
+MOST_ASKED = 5_000
+
+
+def cluster_table(
+    data: Any,
+    k: int | None = None,
+    *,
+    drop: Names = (),
+    keep: Names = (),
+    seed: int = 0,
+    jobs: int | None = None,
+    **reading: Any,
+) -> Clustering:
+    """Group the rows of a file or a frame, and say what sets each group apart.
+
+    Columns are put on one scale first. With no ``k``, it is chosen, and is 1 if there are no
+    groups to find. ``reading`` takes the options of ``read_table``.
+    """
+    asked = k is None or (isinstance(k, Integral) and 1 <= k <= MOST_ASKED)
+    require(asked, f"-k must be a whole number from 1 to {MOST_ASKED:,}, not {k!r}.")
+    opened = open_unlabelled(data, drop, keep, reading)
+    rows, source = opened.encoded(), opened.table.source
+    too_few = f"{source} has {counted(len(rows), 'row')}, too few for {k} clusters. Lower -k."
+    require(k is None or k <= len(rows), too_few)
+    logging.getLogger("clearlearn").info("Clustering")
+    model = KMeans(k or "auto", standardize=True, project=True, random_state=seed, n_jobs=jobs)
+    fitted, labels = model.fit(rows).model_, model.labels_
+    with using_threads(jobs):
+        cloud = Cloud.of(fitted.space.points(rows.matrix))
+        judge = Judge(cloud)
+    silhouette = judge.silhouette(labels) if len(np.unique(labels)) > 1 else None
+    parted = bool(silhouette) and parted_by_valleys(judge.points, fitted.centres - cloud.means)
+    fields = opened.with_columns(pl.Series("cluster", labels))
+    fields["findings"] += _projection(len(fitted.space.sources), fitted.space.width)
+    return Clustering(
+        **fields,
+        model=model,
+        map=map_of(fitted.space, rows.matrix),
+        labels=labels,
+        clusters=tuple(profile for profile in fitted.explain().clusters if profile.size),
+        silhouette=silhouette,
+        tried=model.silhouettes_,
+        verdict=_verdict(k, model.silhouettes_, silhouette, parted),
+    )
+
+
+def _projection(before: int, after: int) -> tuple[Finding, ...]:
+    message = (
+        f"With so many columns for its rows, distances would be mostly noise. They are taken "
+        f"along the {after} directions in which the table varies most."
+    )
+    return (Finding("projected", (), message),) if after < before else ()
+
+
+def _verdict(k: int | None, tried: dict[int, float], silhouette: float | None, parted: bool) -> str:
+    if silhouette is None:
+        return "" if k else "No groups stand out from chance. To divide the rows anyway, give -k."
+    chosen = f"k was chosen from 1 to {max(tried)}; -k sets it. " if tried else ""
+    if parted or silhouette >= 0.7:
+        outcome = "the clusters are distinct"
+    else:
+        outcome = "some clusters run into each other, so take them as segments"
+    return f"{chosen}The silhouette is {silhouette:.2f}, and {outcome}."
