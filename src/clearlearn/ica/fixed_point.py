@@ -139,7 +139,8 @@ def _off_saddles(blocks: list[Block], rotation: Floats, contrast: str) -> Floats
     def summary(block: Block) -> tuple[Floats, Floats, int]:
         y = rotation.astype(np.float32) @ block
         squares = y * y
-        return np.float64(squares @ squares.T), np.float64((squares * y) @ y.T), block.shape[1]
+        even, odd = squares @ squares.T, (squares * y) @ y.T
+        return even.astype(np.float64), odd.astype(np.float64), block.shape[1]
 
     even, odd, n_rows = summed(summary, blocks)
     own = even.diagonal() / n_rows - 3

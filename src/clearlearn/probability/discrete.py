@@ -48,7 +48,7 @@ class Bernoulli(Discrete):
     """
 
     def __init__(self, p: Any = 0.5) -> None:
-        self.p = numbers(p, "p")[()]
+        self.p: Any = numbers(p, "p")[()]
         require(np.all((self.p >= 0) & (self.p <= 1)), f"p must lie from 0 to 1, not {shown(p)}.")
 
     @classmethod
@@ -203,7 +203,7 @@ class Categorical(Discrete):
         return np.array(self.levels, np.float64)
 
     def _formula(self) -> str:
-        return f"Categorical(p={shown(self.p)}, levels=[{quoted(self.levels, 20)}])"
+        return f"Categorical(p={shown(self.p)}, levels={shown(np.array(self.levels, object))})"
 
 
 def _gaps(values: Floats) -> Floats:

@@ -189,7 +189,7 @@ class JointTable(Printable):
     def _lifts(self, a: Names, b: Names, given: Names) -> Floats:
         """For each row, P(a, b | given) / (P(a | given) P(b | given))."""
 
-        def mass(*names: Names) -> Floats:
+        def mass(*names: Names) -> np.ndarray:
             groups = self._groups(*names, given)
             return np.bincount(groups, self._tally.counts)[groups]
 

@@ -36,7 +36,8 @@ class Normal(Distribution):
     """
 
     def __init__(self, mu: Any = 0.0, sigma: Any = 1.0) -> None:
-        self.mu, self.sigma = numbers(mu, "mu")[()], numbers(sigma, "sigma")[()]
+        self.mu: Any = numbers(mu, "mu")[()]
+        self.sigma: Any = numbers(sigma, "sigma")[()]
         require(np.isfinite(self.mu).all(), "mu must be finite.")
         require(
             np.all((self.sigma > 0) & (self.sigma < np.inf)), "sigma must be finite and above 0."

@@ -36,9 +36,9 @@ class Tally:
         """Add up over the other variables."""
         require(axes, "Name at least one variable.")
         groups = self.groups(axes)
-        codes = self.codes[np.ix_(np.unique(groups, return_index=True)[1], axes)]
+        codes = self.codes[np.unique(groups, return_index=True)[1]][:, axes]
         names, levels = zip(*((self.names[j], self.levels[j]) for j in axes), strict=True)
-        return Tally(names, levels, codes, np.bincount(groups, self.counts))
+        return Tally(names, levels, codes, np.bincount(groups, self.counts).astype(np.float64))
 
     def column(self, axis: int, rows: Indices | slice = slice(None)) -> list[Any]:
         return [self.levels[axis][code] for code in self.codes[rows, axis].tolist()]
