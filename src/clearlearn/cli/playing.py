@@ -61,7 +61,7 @@ def maze(
 
 @checkers.command()
 def train(
-    games: Annotated[int, option("--games", "N", "Games of self-play. Default: 2000.")] = 2000,
+    games: Annotated[int, option("--games", "N", "Games of self-play. Default: 1500.")] = 1500,
     depth: Annotated[int | None, option("--depth", "N", f"{_DEPTH} Default: 4.")] = None,
     out: Annotated[Text, option("--out", "FILE", f"The file to write. Default: {_PLAYER}.")] = None,
     resume: Annotated[Text, option("--resume", "FILE", "A saved player to go on from.")] = None,

@@ -28,9 +28,7 @@ def maze_values(solution: Any, ax: Any = None) -> Any:
     ax.figure.colorbar(image, ax=ax, label="value (minus the expected cost)", shrink=0.8)
     if solution.route:
         rows, columns = np.transpose(solution.route)
-        ax.plot(
-            columns, rows, color=COLOURS[1], linewidth=max(0.8, 45 / side), alpha=0.75, zorder=1
-        )
+        ax.plot(columns, rows, color=COLOURS[1], linewidth=max(0.8, 30 / side), alpha=0.6, zorder=1)
     if side <= _MOST_ARROWED:
         _draw_choices(ax, solution, side)
     _draw_marks(ax, cells, side)
@@ -64,7 +62,9 @@ def _draw_choices(ax: Any, solution: Any, side: float) -> None:
         for row, column in zip(rows, columns, strict=True):
             value = solution.values[row, column]
             text = f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
-            ax.text(column, row + 0.35, text, ha="center", va="center", fontsize=min(9, 72 / side))
+            ax.text(
+                column + 0.47, row + 0.47, text, ha="right", va="bottom", fontsize=min(9, 68 / side)
+            )
 
 
 def _draw_marks(ax: Any, cells: np.ndarray, side: float) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,6 +91,8 @@ def _labels(frame: Any, position: int) -> Labels:
     if isinstance(cells, Labels):
         return cells
     numbers = cells.values if isinstance(cells, Flags) else cells
+    if numbers.dtype.kind == "f" and (np.abs(numbers) >= 2**53).any():
+        return _exact_labels(frame[frame.columns[position]].to_list(), np.isnan(numbers))
     distinct, codes = np.unique(numbers, return_inverse=True)
     values = distinct[distinct == distinct].tolist()
     if isinstance(cells, Flags):
@@ -97,6 +100,12 @@ def _labels(frame: Any, position: int) -> Labels:
     elif distinct.dtype.kind == "f":
         values = [int(value) if value.is_integer() else value for value in values]
     return Labels(np.where(codes < len(values), codes, -1), values)
+
+
+def _exact_labels(values: list[Any], missing: Mask) -> Labels:
+    """For identifiers so long that floats would merge them."""
+    codes = _codes(list(compress(values, ~missing)))
+    return Labels(np.array([codes.get(value, -1) for value in values]), list(codes))
 
 
 def _codes(values: list[Any]) -> dict[Any, int]:

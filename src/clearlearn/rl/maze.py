@@ -22,7 +22,7 @@ MOVES = {"left": (0, -1), "down": (1, 0), "right": (0, 1), "up": (-1, 0)}
 MOST_CELLS = 250_000
 
 _MOST_BYTES = 4_000_000
-_MOST_SLIP = 0.9
+_MOST = {"slip": 0.9, "trap": 10**7}
 _SPELLINGS = str.maketrans(" FTH", FLOOR * 2 + TRAP * 2)
 _SETTING = re.compile(r"\s*([A-Za-z]+)\s*[:= ]\s*([-+]?\.?\d.*)")
 _LEGEND = "Use # for a wall, . for floor, S for the start, G for a goal and X for a trap."
@@ -31,25 +31,37 @@ _LEGEND = "Use # for a wall, . for floor, S for the start, G for a goal and X fo
 class Maze:
     """Rows of # (wall), . (floor), S (start), G (goal) and X (trap).
 
-    ``slip`` is the chance that a move goes to one side, left and right alike. It overrides a line
-    such as ``slip: 0.2`` in the text. The cell in row r and column c is state r · width + c.
+    ``slip`` is the chance that a move goes to one side, left and right alike, and ``trap`` is what
+    a trap costs. They override lines such as ``slip: 0.2`` in the text. The cell in row r and
+    column c is state r · width + c.
 
     >>> Maze("S.#\\n..G").solve().route
     ((0, 0), (1, 0), (1, 1), (1, 2))
     """
 
-    def __init__(self, text: str, slip: float | None = None, source: str = "The maze") -> None:
+    def __init__(
+        self,
+        text: str,
+        slip: float | None = None,
+        trap: float | None = None,
+        source: str = "The maze",
+    ) -> None:
         require(isinstance(text, str), "Give the maze as text, or use Maze.from_file(path).")
         self.source = source
         settings, self._lines, self.cells = _parse(text, source)
-        self.slip = _slip(settings.get("slip", 0) if slip is None else slip, source)
+        self.slip = self._setting("slip", settings.get("slip", 0) if slip is None else slip)
         self.start = self._only_start()
         self.open = self._reachable()
         # A trap must cost more than any route, or jumping in would be the quickest way out.
-        self.trap_cost = float(max(100, round(2 * self.open.sum() / (1 - self.slip), -1)))
+        usual = max(100, round(2 * self.open.sum() / (1 - self.slip), -1))
+        self.trap_cost = self._setting(
+            "trap", settings.get("trap", usual) if trap is None else trap
+        )
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str], slip: float | None = None) -> Self:
+    def from_file(
+        cls, path: str | os.PathLike[str], slip: float | None = None, trap: float | None = None
+    ) -> Self:
         try:
             with Path(path).open("rb") as file:
                 content = file.read(_MOST_BYTES + 1)
@@ -59,7 +71,7 @@ class Maze:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         except UnicodeDecodeError:
             raise InputError(f"{path} is not plain text. {_LEGEND}") from None
-        return cls(text, slip, str(path))
+        return cls(text, slip, trap, str(path))
 
     def __repr__(self) -> str:
         rows = ["".join(row) for row in self.cells]
@@ -101,6 +113,15 @@ class Maze:
 
         return solve(self, method, steps, seed)
 
+    def _setting(self, name: str, value: Any) -> float:
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            number = np.nan
+        fault = f"{self.source} cannot have a {name} of {value!r:.40}."
+        require(0 <= number <= _MOST[name], f"{fault} Give a number from 0 to {_MOST[name]:,}.")
+        return number
+
     def _place(self, state: int) -> str:
         row, column = divmod(int(state), self.cells.shape[1])
         return f"line {self._lines[row]}, column {column + 1}"
@@ -118,7 +139,8 @@ class Maze:
         walked = regions == regions.ravel()[self.start]
         goals = self.cells == GOAL
         require(goals.any(), f"{self.source} has no goal. Mark at least one cell G.")
-        cut_off = np.flatnonzero(goals & ~ndimage.binary_dilation(walked))
+        entered = goals & ndimage.binary_dilation(walked)
+        cut_off = np.flatnonzero(goals & ~ndimage.binary_propagation(entered, mask=goals))
         if len(cut_off):
             more = f" (and {len(cut_off) - 1:,} more)" if len(cut_off) > 1 else ""
             message = (
@@ -132,22 +154,22 @@ class Maze:
 
 def _parse(text: str, source: str) -> tuple[dict[str, str], list[int], np.ndarray]:
     """The settings, each row's line number, and the cells."""
-    settings, rows = {}, {}
+    settings, lines = {}, {}
     for number, line in enumerate(text.splitlines(), 1):
         if setting := _SETTING.fullmatch(line):
-            known = setting[1].lower() == "slip"
-            require(
-                known, f"{source} sets {setting[1]!r:.40} on line {number}. Only slip is known."
-            )
-            settings["slip"] = setting[2].strip()
-        elif line.strip():
-            rows[number] = line
-    require(rows, f"{source} is empty. {_LEGEND}")
+            fault = f"{source} sets {setting[1]!r:.40} on line {number}."
+            require(setting[1].lower() in _MOST, f"{fault} The settings are slip and trap.")
+            settings[setting[1].lower()] = setting[2].strip()
+        elif line:
+            lines[number] = line
+    drawn = [number for number, line in lines.items() if line.strip()]
+    require(drawn, f"{source} is empty. {_LEGEND}")
+    rows = {number: line for number, line in lines.items() if drawn[0] <= number <= drawn[-1]}
     return settings, list(rows), _grid(rows, source)
 
 
 def _grid(rows: dict[int, str], source: str) -> np.ndarray:
-    margin = min(len(line) - len(line.lstrip(" ")) for line in rows.values())
+    margin = min(len(line) - len(line.lstrip(" ")) for line in rows.values() if line.strip())
     width = max(len(line.rstrip()) for line in rows.values())
     size = len(rows) * (width - margin)
     require(size <= MOST_CELLS, f"{source} has {size:,} cells. The limit is {MOST_CELLS:,}.")
@@ -155,19 +177,9 @@ def _grid(rows: dict[int, str], source: str) -> np.ndarray:
         if odd := re.search("[^#.SGX]", line[:width].translate(_SPELLINGS)):
             place = f"line {number}, column {odd.start() + 1}"
             raise InputError(f"{source} has {odd[0]!r} at {place}. {_LEGEND}")
-    lengths = {number: min(len(line), width) - margin for number, line in rows.items()}
+    lengths = {number: len(line[margin:width]) for number, line in rows.items()}
     usual = np.bincount(list(lengths.values())).argmax()
     for number, length in lengths.items():
         fault = f"{source} has {length} cells on line {number}, but {usual} on others."
         require(length == usual, f"{fault} Make the rows equally long.")
     return np.array([list(line[margin:width].translate(_SPELLINGS)) for line in rows.values()])
-
-
-def _slip(value: Any, source: str) -> float:
-    try:
-        slip = float(value)
-    except (TypeError, ValueError):
-        slip = np.nan
-    fault = f"{source} cannot have a slip of {value!r:.40}."
-    require(0 <= slip <= _MOST_SLIP, f"{fault} Give a chance from 0 to {_MOST_SLIP}.")
-    return slip

@@ -87,6 +87,14 @@ class MDP:
             self.rewards.shape
         )
 
+    def widened(self, low: float, high: float) -> tuple[float, float]:
+        """A range of changes in value, with the end's: it is one more state, and never changes."""
+        return (min(low, 0), max(high, 0)) if self.can_end else (low, high)
+
+    @cached_property
+    def can_end(self) -> bool:
+        return bool(self.ends[np.isfinite(self.rewards)].any()) if self.ends.any() else False
+
     @cached_property
     def sparse(self) -> Any:
         return sparse.csr_array(self.transitions)
@@ -131,7 +139,7 @@ class MDP:
             if is_sparse:
                 matrix.data /= np.repeat(sums, np.diff(matrix.indptr))
             else:
-                matrix /= sums[:, None]
+                matrix = matrix / sums[:, None]
         return matrix
 
     def _place(self, row: int) -> str:
@@ -173,7 +181,7 @@ def _checked_rewards(values: Any) -> Floats:
 
 
 def _matrix(values: Any, n_states: int, n_actions: int) -> Any:
-    """A private copy: sparse, unless so full that BLAS is faster."""
+    """A private sparse copy for the kernels, unless the matrix is so full that BLAS is faster."""
     matrix = values if sparse.issparse(values) else _numbers("transitions", values)
     shape = n_states * n_actions, n_states
     require(
@@ -183,7 +191,7 @@ def _matrix(values: Any, n_states: int, n_actions: int) -> Any:
     )
     require(matrix.size <= _MOST_ENTRIES, f"transitions has over {_MOST_ENTRIES:,} entries.")
     if not sparse.issparse(matrix) and (matrix[:: 1 + shape[0] // 97] != 0).mean() > 0.25:
-        return matrix.copy()
+        return matrix
     matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
     try:
         matrix.check_format()

@@ -16,11 +16,12 @@ from clearlearn.core.errors import DataWarning, counted, require
 from clearlearn.core.text import Printable, aligned, rounded
 from clearlearn.rl.chains import expected_steps, policy_totals
 from clearlearn.rl.episodes import NoFiniteAnswer, finishing_policy
+from clearlearn.rl.lookahead import Lookahead
 from clearlearn.rl.mdp import MDP
 from clearlearn.rl.sweeps import Backup
 
 _ROUNDING = 4 * np.finfo(float).eps
-_MOST_BACKUPS, _MOST_POLICY_SWEEPS = 100, 40
+_MOST_BACKUPS = 200
 _SHOWN = 20
 
 
@@ -77,40 +78,35 @@ def _require_mdp(mdp: MDP) -> None:
 
 
 def _backed_up(mdp: MDP, tol: float) -> Solution:
-    backup, horizon = Backup(mdp.transitions, mdp.rewards, mdp.discount), 1 / (1 - mdp.discount)
-    may_end, in_place = mdp.ends.any(), False
-    values = np.zeros(mdp.n_states)
+    backup, lookahead, horizon = Backup(mdp), Lookahead(mdp), 1 / (1 - mdp.discount)
+    values, in_place = np.zeros(mdp.n_states), False
     for iteration in range(1, _MOST_BACKUPS + 1):
-        values, low, high = backup.sweep(values)
-        if may_end:  # the end is one more state, whose value never changes
-            low, high = min(low, 0), max(high, 0)
-        middle = (horizon - 1) * (low + high) / 2
-        rounding = _ROUNDING * (np.abs(values).max() * horizon + abs(middle))
-        bound = (horizon - 1) * (high - low) + rounding
+        backup.sweep(values)
+        change = backup.change
+        low, high = mdp.widened(change.min(), change.max())
+        middle, span = (low + high) / 2, high - low
+        rounding = _ROUNDING * horizon * (max(values.max(), -values.min()) + abs(middle))
+        bound = (horizon - 1) * span + rounding
         if bound <= tol:
-            return Solution(values + middle, backup.policy, float(bound), iteration)
+            values += change + (horizon - 1) * middle
+            return Solution(values, backup.policy, float(bound), iteration)
         if bound <= 4 * rounding:
             break
         if in_place:
-            backup.sweep_in_place(values, 1)
-            backup.of_policy().sweep_in_place(values, 8)
+            change /= span
+            values += span * lookahead.in_place(backup.policy, change)
+            backup.sweep_in_place(values)
+            continue
+        change -= 0 if mdp.can_end else middle
+        change /= span
+        ahead, slow = lookahead.at_once(backup.policy, change, tol / horizon / span / 2)
+        in_place = slow and not backup.is_dense
+        if in_place:  # from the lower bound, good news spreads in one sweep
+            values += horizon * low
+            backup.sweep_in_place(values)
         else:
-            values, slow = _follow(backup.of_policy(), values, may_end, tol / horizon / 2)
-            in_place = slow and backup.rows is not None
+            values += span * ahead
     return _improved(mdp, backup.policy, iteration)
-
-
-def _follow(fixed: Backup, values: Floats, may_end: bool, enough: float) -> tuple[Floats, bool]:
-    """Sweep one policy while that pays. Also says whether its chain mixes too slowly for this."""
-    spans: list[float] = []
-    for _ in range(_MOST_POLICY_SWEEPS):
-        values, low, high = fixed.sweep(values)
-        spans.append(max(high, 0) - min(low, 0) if may_end else high - low)
-        if spans[-1] <= max(spans[0] / 30, enough):
-            break
-        if len(spans) > 6 and spans[-1] > spans[-5] * fixed.discount**12:
-            return values, True
-    return values, False
 
 
 def _improved(mdp: MDP, policy: Indices, iterations: int = 0) -> Solution:

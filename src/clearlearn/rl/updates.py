@@ -6,12 +6,12 @@ Sarsa's a' is the action that it takes next; Q-learning's is the best one. After
 the future is worth 0. A time limit is no such step: the episode stops, but s' keeps its value.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.kernel import kernel, subkernel
+from clearlearn.core.kernel import Function, kernel, subkernel
 from clearlearn.rl.mdp import Rows
 
 SCHEDULED = -1.0
@@ -43,7 +43,14 @@ class Simulator(NamedTuple):
     limit: int
 
 
-@subkernel
+def _inlined(function: Function) -> Function:
+    """A call would copy the whole ``Learner``, which costs as much as the step."""
+    compiled = subkernel(function)
+    cast(Any, compiled).targetoptions["forceinline"] = True
+    return compiled
+
+
+@_inlined
 def _update(learner: Learner, state: int, action: int, reward: float, following: int) -> int:
     """Learn from one step, and return the action to take next."""
     future, next_action = 0.0, 0
@@ -55,7 +62,7 @@ def _update(learner: Learner, state: int, action: int, reward: float, following:
     return next_action
 
 
-@subkernel
+@_inlined
 def _step_size(learner: Learner, state: int, action: int, error: float) -> float:
     """Kesten's rule: α falls only when the error changes sign, which shows noise and not a trend."""
     if learner.learning_rate != SCHEDULED:
@@ -66,28 +73,32 @@ def _step_size(learner: Learner, state: int, action: int, error: float) -> float
     return _REVERSALS / (_REVERSALS - 1 + count)
 
 
-@subkernel
+@_inlined
 def _choose(learner: Learner, state: int) -> tuple[int, float]:
     """An ε-greedy action, and the best value. Ties fall at random; -inf forbids an action."""
-    q, epsilon = learner.q, learner.exploration
-    if epsilon == SCHEDULED:
+    q, chance = learner.q, _uniform(learner.random)
+    if learner.exploration == SCHEDULED:
         scale = _SARSA_VISITS if learner.on_policy else _Q_VISITS
-        epsilon = _FIRST_EPSILON / np.sqrt(1 + learner.visits[state] / scale)
-    n_actions, best = q.shape[1], -np.inf
+        exploring = chance**2 * (scale + learner.visits[state]) < _FIRST_EPSILON**2 * scale
+    else:
+        exploring = chance < learner.exploration
+    n_actions, best, choice = q.shape[1], -np.inf, 0
     for action in range(n_actions):
-        best = max(best, q[state, action])
-    least = -np.finfo(np.float64).max if _uniform(learner.random) < epsilon else best
+        choice = action if q[state, action] > best else choice
+        best = q[state, action] if q[state, action] > best else best
+    least = -np.finfo(np.float64).max if exploring else best
     count = 0
     for action in range(n_actions):
         count += q[state, action] >= least
-    skip, choice = int(_uniform(learner.random) * count), 0
-    for action in range(n_actions - 1):
-        skip -= q[state, action] >= least
-        choice += skip >= 0
+    if count > 1:
+        skip, choice = int(_uniform(learner.random) * count), 0
+        for action in range(n_actions - 1):
+            skip -= q[state, action] >= least
+            choice += skip >= 0
     return choice, best
 
 
-@subkernel
+@_inlined
 def _uniform(random: np.ndarray) -> float:
     """Steele, Lea and Flood's SplitMix64."""
     random[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -115,7 +126,7 @@ def observe(learner: Learner, memory: Floats, count: int, replays: int) -> int:
     return next_action
 
 
-@subkernel
+@_inlined
 def _draw(world: Simulator, row: int, random: np.ndarray) -> int:
     starts, columns, cumulative = world.rows
     low, stop = np.int64(starts[row]), np.int64(starts[row + 1])
@@ -129,7 +140,7 @@ def _draw(world: Simulator, row: int, random: np.ndarray) -> int:
     return np.int64(columns[low])  # type: ignore[return-value]
 
 
-@subkernel
+@_inlined
 def _step(world: Simulator, state: int, action: int, random: np.ndarray) -> int:
     following = _draw(world, state * world.rewards.shape[1] + action, random)
     return END if following == END or world.terminal[following] else following

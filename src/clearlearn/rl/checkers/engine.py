@@ -25,15 +25,15 @@ FEATURES = {
     "king": "kings",
     "back row": "men still on the back row",
     "advance": "rows that the men have come, in fours",
+    "late advance": "advance, times the share of pieces gone",
+    "runaway": "men within two rows of crowning, with a free step",
     "centre man": "men on the eight centre squares",
     "centre king": "kings on the eight centre squares",
     "edge king": "kings on the rim of the board",
-    "supported": "men with a friend diagonally behind",
     "mobility": "steps to squares that no enemy could step to",
-    "runaway": "men within two rows of crowning, with a free step",
+    "threat": "pieces that are placed to capture",
     "trading": "the lead in pieces, times the share of pieces gone",
     "pursuit": "how near the leader's kings are to the other side's pieces",
-    "turn": "having the move",
 }
 N_FEATURES = len(FEATURES)
 
@@ -213,24 +213,25 @@ def _add_side(own: int, other: int, kings: int, sign: float, features: Floats) -
     men, royal, empty = own & ~kings, own & kings, _BOARD & ~(own | other)
     contested = other >> 4 | other >> 5 | _around(other & kings)
     rows = _count(men & _ROW_1) + 2 * _count(men & _ROW_2) + 4 * _count(men & _ROW_4)
+    lead, gone = _count(own) - _count(other), 1 - _count(own | other) / 24
     features[0] += sign * _count(men)
     features[1] += sign * _count(royal)
     features[2] += sign * _count(men & _BACK_ROW)
     features[3] += sign * rows / 4
-    features[4] += sign * _count(men & _CENTRE)
-    features[5] += sign * _count(royal & _CENTRE)
-    features[6] += sign * _count(royal & _RIM)
-    features[7] += sign * _count(men & (own << 4 | own << 5))
-    features[8] += sign * _n_steps(own, kings, empty & ~contested)
-    features[9] += sign * _count(men & _NEAR_CROWN & (empty >> 4 | empty >> 5))
-    lead = _count(own) - _count(other)
+    features[4] += sign * rows / 4 * gone
+    features[5] += sign * _count(men & _NEAR_CROWN & (empty >> 4 | empty >> 5))
+    features[6] += sign * _count(men & _CENTRE)
+    features[7] += sign * _count(royal & _CENTRE)
+    features[8] += sign * _count(royal & _RIM)
+    features[9] += sign * _n_steps(own, kings, empty & ~contested)
+    features[10] += sign * _count(_jumpers(own, other, kings, empty))
     if lead > 0:
-        features[10] = sign * lead * (1 - _count(own | other) / 24)
+        features[11] = sign * lead * gone
         near, closeness = _around(other) | other, 0
         for _ in range(5):
             near |= _around(near)
             closeness += _count(royal & near)
-        features[11] = sign * (closeness - 4 * _count(royal)) / 4
+        features[12] = sign * (closeness - 4 * _count(royal)) / 4
 
 
 @kernel()
@@ -240,7 +241,6 @@ def describe(own: int, other: int, kings: int, features: Floats) -> bool:
         features[index] = 0.0
     _add_side(own, other, kings, 1.0, features)
     _add_side(_turned(other), _turned(own), _turned(kings), -1.0, features)
-    features[12] = 1.0
     return _jumpers(own, other, kings, _BOARD & ~(own | other)) == 0
 
 

@@ -46,6 +46,7 @@ class Weights(Printable):
 class CheckersModel:
     features: tuple[str, ...]
     weights: Floats
+    curvature: Floats  # features × features: sets the size of the next step of learning
     games: int
 
     def explain(self) -> Weights:
@@ -63,3 +64,7 @@ class CheckersModel:
         require(self.features == tuple(FEATURES), "its features are unknown")
         sound = self.weights.shape == (len(FEATURES),) and (np.abs(self.weights) < 1e3).all()
         require(sound and self.games >= 0, "its weights are malformed")
+        square = (
+            self.curvature.shape == 2 * self.weights.shape and np.isfinite(self.curvature).all()
+        )
+        require(square and np.linalg.eigvalsh(self.curvature)[0] > -1, "its curvature is malformed")

@@ -15,7 +15,7 @@ from clearlearn.rl.checkers.model import CheckersModel
 from clearlearn.rl.checkers.training import learn_from_a_game
 from clearlearn.rl.parameters import Agent, generator, whole
 
-GAMES = 2000
+GAMES = 1500
 _MOST_DEPTH = 12
 _LEARNING, _TESTING, _PLAYING = range(3)
 
@@ -29,7 +29,8 @@ class CheckersPlayer(Agent[CheckersModel]):
 
     def fit(self, games: int = GAMES, seconds: float | None = None) -> Self:
         """Play itself from zero weights, for so many games or until the time is up."""
-        blank = CheckersModel(tuple(engine.FEATURES), np.zeros(engine.N_FEATURES), 0)
+        size = engine.N_FEATURES
+        blank = CheckersModel(tuple(engine.FEATURES), np.zeros(size), np.zeros((size, size)), 0)
         self.model_ = self._trained(blank, games, seconds)
         return self
 
@@ -70,10 +71,10 @@ class CheckersPlayer(Agent[CheckersModel]):
 
     def _trained(self, model: CheckersModel, games: int, seconds: float | None) -> CheckersModel:
         require(seconds is None or seconds > 0, f"seconds must be above 0, not {seconds!r}.")
-        weights, done, depth = model.weights, model.games, self._depth()
-        goal, deadline = done + whole("games", games, 0), time.monotonic() + (seconds or np.inf)
-        while done < goal and time.monotonic() < deadline:
-            random = generator(self.random_state, _LEARNING, done)
-            weights, done = learn_from_a_game(weights, done, depth, random), done + 1
-            logging.getLogger("clearlearn").debug(f"Self-play: {counted(done, 'game')}")
-        return CheckersModel(model.features, weights, done)
+        depth, deadline = self._depth(), time.monotonic() + (seconds or np.inf)
+        goal = model.games + whole("games", games, 0)
+        while model.games < goal and time.monotonic() < deadline:
+            random = generator(self.random_state, _LEARNING, model.games)
+            model = learn_from_a_game(model, depth, random)
+            logging.getLogger("clearlearn").debug(f"Self-play: {counted(model.games, 'game')}")
+        return model

@@ -4,29 +4,34 @@ The value of a position is tanh(weights · features): the result that the side t
 -1 to 1. After each game, TD(λ) moves each value towards a blend of those that followed it.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.rl.checkers import engine
 from clearlearn.rl.checkers.game import SIDES, Game
+from clearlearn.rl.checkers.model import CheckersModel
 
 OPENING_PLIES = 4
 _LAMBDA = 0.85
 _EXPLORATION = 0.03
-_FIRST_RATE, _HALVING_GAMES = 0.3, 300
+_DAMPING = 100.0
+_FORGETTING = 4  # the sums cover about the last quarter of the games, since play keeps changing
 
 
 def learn_from_a_game(
-    weights: Floats, games: int, depth: int, random: np.random.Generator
-) -> Floats:
-    """The weights after one more game against itself."""
-    features, result = _self_play(weights, depth, random)
-    values = np.tanh(features @ weights)
+    model: CheckersModel, depth: int, random: np.random.Generator
+) -> CheckersModel:
+    """The model after one more game against itself."""
+    features, result = _self_play(model.weights, depth, random)
+    values = np.tanh(features @ model.weights)
     errors = lambda_errors(values, result, _LAMBDA)
     slopes = features * (1 - values**2)[:, None]
-    rate = _FIRST_RATE / (1 + games / _HALVING_GAMES)
-    # Dividing by the slopes' size keeps a long or lopsided game from overshooting.
-    return weights + rate * (errors @ slopes) / (10 + (slopes**2).sum(axis=0).mean() * 4)
+    # Features overlap and differ in scale, so the step is Gauss-Newton's, not the plain gradient.
+    curvature = model.curvature * (1 - _FORGETTING / (model.games + 20)) + slopes.T @ slopes
+    step = np.linalg.solve(curvature + _DAMPING * np.eye(len(curvature)), errors @ slopes)
+    return replace(model, weights=model.weights + step, curvature=curvature, games=model.games + 1)
 
 
 def lambda_errors(values: Floats, result: float, decay: float) -> Floats:
