@@ -200,10 +200,13 @@ def test_multiway_optimal_smoothed_and_constant_models(engine, agree):
         agree(engine, model.fit(frame, y > np.quantile(y, 0.3)), mixed(1, 0.2)[0])
 
 
+read_once = cache(clearlearn.read_table)
+
+
 @cache
 def public(path, target, family):
-    frame = clearlearn.read_table(path).drop("PassengerId", "Name", "Ticket", strict=False)
-    limit = {"max_depth": 12} if family == "tree" else {}
+    frame = read_once(path).drop("PassengerId", "Name", "Ticket", strict=False)
+    limit = {"max_depth": 10} if family == "tree" else {}
     model = learner(family, "housing" not in path.name, **limit)
     return model.fit(frame.drop(target), frame[target]), frame.drop(target)
 

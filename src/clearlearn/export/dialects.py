@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from string import ascii_lowercase, ascii_uppercase
 
 from clearlearn.core.errors import require
 from clearlearn.core.target import Label
@@ -18,8 +19,7 @@ class Dialect:
     character = "chr"
     greatest = "greatest"
     collation = '"binary"'  # a column's own may ignore case or accents
-    lower = "lower({x})"  # of ASCII letters only
-    squeeze: str  # each run of spaces becomes one
+    tidy: str  # ASCII letters in lower case, and each run of spaces as one
     is_boolean: str
     whole_text: str  # as text, but a stored 3.0 is 3
     number_cell = (
@@ -80,11 +80,12 @@ class SQLite(Dialect):
     character = "char"
     greatest = "max"
     is_boolean = "typeof({x}) = 'integer'"
-    squeeze = (
-        "replace(" * 8
+    tidy = (
+        "lower(CASE WHEN {x} NOT GLOB '*[^ -~]*' AND instr({x}, '  ') = 0 THEN {x} ELSE "
+        + "replace(" * 8
         + "{x}"
         + "".join(f", char({ord(space)}), ' ')" for space in SPACES[1:])
-        + ", ' ', ' ' || char(65535)), char(65535) || ' ', ''), char(65535), '')"
+        + ", ' ', ' ' || char(65535)), char(65535) || ' ', ''), char(65535), '') END)"
     )
     whole_text = (
         "CAST(CASE WHEN typeof({x}) = 'real' AND {x} = CAST({x} AS INTEGER)"
@@ -120,9 +121,13 @@ class DuckDB(Dialect):
     name = "DuckDB"
     most_columns = 1_000_000
     fence = ""
-    lower = "translate({x}, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz')"
     is_boolean = "typeof({x}) = 'BOOLEAN'"
-    squeeze = r"regexp_replace({x}, '[ \t\n\r\x{{a0}}\x{{3000}}]+', ' ', 'g')"
+    tidy = (
+        "CASE WHEN regexp_full_match({x}, '[ -~]*') AND instr({x}, '  ') = 0 THEN lower({x}) ELSE "
+        "translate("
+        r"regexp_replace({x}, '[ \t\n\r\x{{a0}}\x{{3000}}]+', ' ', 'g'),"
+        f" '{ascii_uppercase}', '{ascii_lowercase}') END"
+    )
     whole_text = (
         "CASE WHEN typeof({x}) = 'VARCHAR' THEN CAST({x} AS TEXT)"
         " ELSE regexp_replace(CAST({x} AS TEXT), '[.]0+$', '') END"
@@ -154,7 +159,7 @@ class PostgreSQL(Dialect):
     ) AS c, generate_series(1, (SELECT 1))"""
     is_boolean = "pg_typeof({x}) = 'boolean'::regtype"
     collation = '"C"'
-    squeeze = r"regexp_replace({x}, E'[ \\t\\n\\r\\u00a0\\u3000]+', ' ', 'g')"
+    tidy = r"regexp_replace(lower({x}), E'[ \\t\\n\\r\\u00a0\\u3000]+', ' ', 'g')"
     whole_text = (
         "CASE WHEN pg_typeof({x}) = 'numeric'::regtype"
         " THEN regexp_replace(CAST({x} AS TEXT), '[.]0+$', '') ELSE CAST({x} AS TEXT) END"

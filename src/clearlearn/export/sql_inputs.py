@@ -90,7 +90,7 @@ def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
     return [
         as_text,
         *(_replacing(dialect, pairs[at : at + _NESTED_REPLACES]) for at in batches),
-        lambda x: f"trim({dialect.squeeze.format(x=dialect.lower.format(x=x))})",
+        lambda x: f"trim({dialect.tidy.format(x=x)})",
         lambda x: by_text(dialect, x, levels),
     ]
 
