@@ -31,16 +31,6 @@ def pruning_path(tree: Tree, by_error: bool, folds: list[HeldOut]) -> tuple[Prun
     return PruningPath(prices, 1 + np.rint(added).astype(np.int64), training, *held_out), strength
 
 
-def cross_validated_path(
-    training: Training, growth: Growth, splits: list[Split], loss: Loss
-) -> tuple[Tree, PruningPath, Floats]:
-    """The whole tree, its path with validation losses, and the strength of each split."""
-    tree, folds = grow_with_folds(
-        training, growth, splits, loss, lambda t: strengths(t, training_cost(t, loss.by_error))
-    )
-    return tree, *pruning_path(tree, loss.by_error, folds)
-
-
 def depth_curve(training: Training, growth: Growth, splits: list[Split]) -> DepthCurve:
     """Cutting at a depth is pruning at a price, where a split's strength is 1 / (1 + its depth)."""
     by_error = training.n_classes > 0

@@ -1,6 +1,9 @@
 """The greedy trees, as scikit-learn estimators."""
 
 import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -9,17 +12,23 @@ import numpy as np
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Classifier, Regressor
+from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import Split, seed_of, tuning_splits
 from clearlearn.tree import curves, pruning, splitting
 from clearlearn.tree.base import TreeEstimator
+from clearlearn.tree.binned.fetching import allowance, fetch
+from clearlearn.tree.binned.fitting import StreamedTree
+from clearlearn.tree.binned.validation import Judge
 from clearlearn.tree.growing import Growth, grow
 from clearlearn.tree.model import TreeModel
 from clearlearn.tree.presort import presort
 from clearlearn.tree.structure import Splits, Tree
 from clearlearn.tree.tables import DepthCurve, PruningPath
 from clearlearn.tree.tally import tally
-from clearlearn.tree.validation import Loss
+from clearlearn.tree.validation import HeldOut, Loss, grow_with_folds
+
+Refill = Callable[[Splits], Tree]
 
 
 class _GreedyTree(TreeEstimator):
@@ -58,33 +67,70 @@ class _GreedyTree(TreeEstimator):
             return curves.depth_curve(training, self._growth(training), folds)
 
     def _learn(self, training: Training) -> TreeModel:
-        growth, prune = self._growth(training), self._option("prune", self._PRUNINGS)
-        price, path = self._number("ccp_alpha", 0), None
-        require(not (price and prune), "Give either ccp_alpha or prune, not both.")
-        by_label = training.n_classes > 0 and prune in ("pessimistic", "reduced_error")
-        loss = Loss(self._cost_is_error() or by_label, self._number("smoothing", 0))
+        growth, (prune, loss) = self._growth(training), self._pruning(training)
+        held_out: list[HeldOut] = []
         if prune == "cv":
-            tree, path, strength = curves.cross_validated_path(
-                training, growth, self._folds(training), loss
-            )
-            price = curves.chosen_price(path, self._number("se_rule", 0))
-            tree = tree.cut(strength > price * (1 + pruning.ROUNDING))
+            folds = self._folds(training)
+            tree, held_out = grow_with_folds(training, growth, folds, loss, loss.strengths)
         elif prune == "reduced_error" and (folds := self._folds(training)):
             tree = _prune_on_held_out(training, growth, folds[-1], loss)
         else:
             tree = grow(training, growth)
+        model = self._validated(tree, held_out, training)
+        return self._finished(model, training, partial(_refill, training, growth))
+
+    def _learn_stream(self, stream: Stream) -> TreeModel:
+        sample = stream.sample
+        growth, (prune, loss) = self._growth(sample), self._pruning(sample)
+        require(
+            prune != "reduced_error",
+            'prune="reduced_error" needs all its rows in memory. Use prune="cv".',
+        )
+        require(
+            prune != "cv" or not isinstance(self.cv, Iterable) or isinstance(self.cv, str),
+            "A list of splits in cv needs all its rows in memory. Give a number or a splitter.",
+        )
+        if growth.max_depth == 0 or growth.max_leaves == 1:
+            leaf = StreamedTree(stream, growth).refill(Splits.none())
+            return self._validated(leaf, [], sample)
+        if stream.totals.rows <= allowance(stream):
+            return self._learn(fetch(stream, Splits.none(), np.ones(1))[0])
+        grower = StreamedTree(stream, self._growth(sample, stream.totals.repeats))
+        tree, held_out, whole = grower.grow(Judge(self._folds, loss) if prune == "cv" else None)
+        model = self._validated(tree, held_out, sample)
+        model = replace(model, tree=grower.completed(model.tree, whole))
+        return self._finished(model, sample, grower.refill)
+
+    def _pruning(self, training: Training) -> tuple[str | None, Loss]:
+        prune, price = self._option("prune", self._PRUNINGS), self._number("ccp_alpha", 0)
+        require(not (price and prune), "Give either ccp_alpha or prune, not both.")
+        by_label = training.n_classes > 0 and prune in ("pessimistic", "reduced_error")
+        return prune, Loss(self._cost_is_error() or by_label, self._number("smoothing", 0))
+
+    def _validated(self, tree: Tree, held_out: list[HeldOut], training: Training) -> TreeModel:
+        """With ``prune="cv"``, the tree is cut at the price that the folds choose."""
+        (prune, loss), price, path = self._pruning(training), self._number("ccp_alpha", 0), None
+        if prune == "cv":
+            path, strength = curves.pruning_path(tree, loss.by_error, held_out)
+            price = curves.chosen_price(path, self._number("se_rule", 0))
+            tree = tree.cut(strength > price * (1 + pruning.ROUNDING))
+        return TreeModel(training.data.schema, training.target, tree, loss.smoothing, price, path)
+
+    def _finished(self, model: TreeModel, training: Training, refill: Refill) -> TreeModel:
+        """The prunings that need only the training totals."""
+        (prune, loss), tree, price = self._pruning(training), model.tree, model.ccp_alpha
         if prune == "pessimistic":
             cost = pruning.pessimistic_cost(tree, self._number("confidence", 0.001, 0.5))
             tree = tree.cut(pruning.cheapest_subtree(tree, cost))
         elif price and not prune:
-            strength = pruning.strengths(tree, pruning.training_cost(tree, loss.by_error))
-            tree = tree.cut(strength > price * (1 + pruning.ROUNDING))
+            tree = tree.cut(loss.strengths(tree) > price * (1 + pruning.ROUNDING))
         if prune or price:
-            tree = _merge_alike(tree, training, growth, loss.by_error)
-        return TreeModel(training.data.schema, training.target, tree, loss.smoothing, price, path)
+            tree = _merge_alike(tree, loss.by_error, refill)
+        return replace(model, tree=tree)
 
-    def _growth(self, training: Training) -> Growth:
-        n_rows = len(training) if training.repeats is None else training.repeats.sum()
+    def _growth(self, training: Training, n_rows: float = 0) -> Growth:
+        """``n_rows`` is given where ``training`` is only a sample."""
+        n_rows = n_rows or (len(training) if training.repeats is None else training.repeats.sum())
         return Growth(
             *self._CRITERIA[self._option("criterion", self._CRITERIA)],
             multiway=self._option("splits", ("binary", "multiway")) == "multiway",
@@ -114,18 +160,18 @@ def _prune_on_held_out(training: Training, growth: Growth, split: Split, loss: L
     """Grow on some rows and prune on the others. All rows then set the leaves' answers."""
     tree = grow(training, growth, presort(training, split[0]))
     keep = pruning.cheapest_subtree(tree, loss.per_node(tree, training, split[1])[0])
-    return _refill(tree.splits.cut(keep)[0], training, growth)
+    return _refill(training, growth, tree.splits.cut(keep)[0])
 
 
-def _merge_alike(tree: Tree, training: Training, growth: Growth, by_label: bool) -> Tree:
+def _merge_alike(tree: Tree, by_label: bool, refill: Refill) -> Tree:
     """Join sibling leaves that no longer differ: in label, or in class shares or mean."""
     tree = tree.cut(pruning.cheapest_subtree(tree, pruning.training_cost(tree, by_label)))
     answers = tree.value.argmax(axis=1) if by_label else tree.value
     merged = pruning.merge_sibling_leaves(tree, answers.astype(np.float64))
-    return tree if len(merged) == len(tree) else _refill(merged, training, growth)
+    return tree if len(merged) == len(tree) else refill(merged)
 
 
-def _refill(splits: Splits, training: Training, growth: Growth) -> Tree:
+def _refill(training: Training, growth: Growth, splits: Splits) -> Tree:
     return tally(splits, training, splits.leaves_of(training.data.matrix), growth.criterion)
 
 

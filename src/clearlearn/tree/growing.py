@@ -68,6 +68,21 @@ def grow(training: Training, growth: Growth, words: Indices | None = None) -> Tr
     return assemble(grower.finish(), words, training, growth.criterion)
 
 
+def best_column(columns: list[Training], growth: Growth) -> tuple[int, float]:
+    """Which column splits a node best (-1 if none may), and the gain.
+
+    Each entry has a single column, and its own rows to stand for those of the node.
+    """
+    found = np.empty(len(columns), splitting.CANDIDATE)
+    for j, column in enumerate(columns):
+        grower = _Grower(column, presort(column), growth)
+        grower.advance(splitting.SEARCH, 0)
+        found[j] = grower.found[0]
+    grower.found = found
+    grower.advance(splitting.CHOOSE, 0)
+    return int(grower.nodes["feature"][0]), float(grower.nodes["gain"][0])
+
+
 class _Grower:
     def __init__(self, training: Training, words: Indices, growth: Growth) -> None:
         self.rows, self.settings = _kernel_inputs(training, words, growth)
@@ -91,8 +106,8 @@ class _Grower:
         if self._n_rows(index) <= self.subtree_rows:
             self.subtrees.append(index)
             return
-        self._advance(splitting.SEARCH, index, shared=True)
-        self._advance(splitting.CHOOSE, index)
+        self.advance(splitting.SEARCH, index, shared=True)
+        self.advance(splitting.CHOOSE, index)
         if self.nodes["feature"][index] >= 0:
             heapq.heappush(self.frontier, (-float(self.nodes["gain"][index]), index))
 
@@ -104,9 +119,9 @@ class _Grower:
         children = range(self.n_nodes, self.n_nodes + self.branches(index))
         if children.stop > len(self.nodes):
             self.nodes = np.append(self.nodes, np.zeros(children.stop + 64, NODE))
-        self._advance(splitting.BRANCH_OUT, index)
+        self.advance(splitting.BRANCH_OUT, index)
         self.n_nodes = children.stop
-        self._advance(splitting.PARTITION, index, shared=True)
+        self.advance(splitting.PARTITION, index, shared=True)
         return children
 
     def finish(self) -> Any:
@@ -131,7 +146,7 @@ class _Grower:
         )
         return nodes[:count].view(np.uint8).copy().view(NODE)
 
-    def _advance(self, stage: int, index: int, shared: bool = False) -> None:
+    def advance(self, stage: int, index: int, shared: bool = False) -> None:
         columns = len(self.found)
         large = shared and self._n_rows(index) * columns >= _SHARED_CELLS
         step = min(thread_count(), columns) if large else 1

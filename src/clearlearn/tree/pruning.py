@@ -7,6 +7,8 @@ Every rule here gives each node a cost, what it would lose as a leaf, and keeps 
 - Reduced error: the loss on rows that were held out of growing.
 """
 
+import heapq
+
 import numpy as np
 from scipy.special import betaincinv
 
@@ -60,6 +62,21 @@ def distinct_prices(strength: Floats) -> Floats:
     """The prices at which the tree changes, rising from 0."""
     prices = np.unique(np.append(strength, 0.0))
     return prices[np.append(True, prices[1:] > prices[:-1] * (1 + ROUNDING))]
+
+
+def best_first(splits: Splits, gain: Floats, most_leaves: int | None) -> tuple[Mask, Mask]:
+    """The splits that growth to this many leaves would make, and the nodes that it would search."""
+    keep, searched = np.zeros((2, len(splits)), bool)
+    frontier, room = [(0.0, 0)], (most_leaves or np.inf) - 1
+    searched[0] = room > 0
+    while frontier and room:
+        node = heapq.heappop(frontier)[1]
+        if 1 <= splits.n_children[node] <= room + 1:
+            keep[node], room = True, room + 1 - int(splits.n_children[node])
+            for child in splits.children(node):
+                searched[child] = room > 0
+                heapq.heappush(frontier, (-gain[child], child))
+    return keep, searched
 
 
 def merge_sibling_leaves(tree: Tree, answers: Floats) -> Splits:

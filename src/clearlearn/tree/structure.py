@@ -107,6 +107,29 @@ class Splits:
             self.level_branch[listed],
         )
 
+    def grafted(self, subtrees: dict[int, "Splits"]) -> tuple["Splits", Indices]:
+        """With a subtree in place of some leaves. Also returns where each node came from.
+
+        That is its place among the old nodes, followed by each subtree's nodes but its root.
+        """
+        size = len(self) + sum(len(subtree) - 1 for subtree in subtrees.values())
+        names = ("feature", "threshold", "n_children", "missing_branch", "first_child")
+        feature, threshold, n_children, missing, first_child = arrays = [
+            np.resize(getattr(self, name), size) for name in names
+        ]
+        levels, at = [(self.level_node, self.level_code, self.level_branch)], len(self)
+        for leaf, subtree in subtrees.items():
+            places = np.append(leaf, np.arange(at, at + len(subtree) - 1))
+            for array, name in zip(arrays, names, strict=True):
+                array[places] = getattr(subtree, name)
+            first_child[places] += at - 1
+            levels.append((places[subtree.level_node], subtree.level_code, subtree.level_branch))
+            at += len(subtree) - 1
+        listed = map(np.concatenate, zip(*levels, strict=True))
+        order = breadth_first(first_child, n_children)
+        joined = Splits(feature, threshold, n_children, missing, *listed)
+        return joined.reordered(order, n_children), order
+
     def check(self, n_levels: Codes) -> None:
         """Refuse arrays on which a descent could leave the tree, or never end."""
         for field in fields(self):

@@ -12,7 +12,7 @@ from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import Split
 from clearlearn.tree.growing import Growth, grow
 from clearlearn.tree.presort import presort, words_of
-from clearlearn.tree.pruning import totals_above
+from clearlearn.tree.pruning import strengths, totals_above, training_cost
 from clearlearn.tree.structure import Tree
 
 _SIDE_BY_SIDE_CELLS = 2**21  # larger folds take turns, to bound memory
@@ -24,6 +24,10 @@ class Loss:
 
     by_error: bool
     smoothing: float
+
+    def strengths(self, tree: Tree) -> Floats:
+        """Of each split, under the training cost that goes with this loss."""
+        return strengths(tree, training_cost(tree, self.by_error))
 
     def per_node(self, tree: Tree, training: Training, rows: Indices) -> Floats:
         """The weighted loss of the rows that reach each node, and the same of its square."""
@@ -48,6 +52,18 @@ class HeldOut:
     saved: Floats  # 2 × splits: what each split takes off the loss and the squared loss
 
 
+def held_out(
+    tree: Tree, training: Training, test: Indices, loss: Loss, strength: Floats
+) -> HeldOut:
+    losses, split = loss.per_node(tree, training, test), ~tree.is_leaf
+    count, weight = (
+        len(test) if amounts is None else amounts[test].sum()
+        for amounts in (training.repeats, training.weights)
+    )
+    saved = np.array([tree.improvement(summed)[split] for summed in losses])
+    return HeldOut(strength[split], np.array([count, weight, *losses[:, 0]]), saved)
+
+
 def grow_with_folds(
     training: Training,
     growth: Growth,
@@ -59,13 +75,7 @@ def grow_with_folds(
 
     def summarise(words: Indices, test: Indices) -> HeldOut:
         tree = grow(training, growth, words)
-        losses, split = loss.per_node(tree, training, test), ~tree.is_leaf
-        count, weight = (
-            len(test) if amounts is None else amounts[test].sum()
-            for amounts in (training.repeats, training.weights)
-        )
-        saved = np.array([tree.improvement(summed)[split] for summed in losses])
-        return HeldOut(strength_of(tree)[split], np.array([count, weight, *losses[:, 0]]), saved)
+        return held_out(tree, training, test, loss, strength_of(tree))
 
     if training.data.matrix.size > _SIDE_BY_SIDE_CELLS:
         folds = [summarise(presort(training, train), test) for train, test in splits]
