@@ -17,6 +17,7 @@ MOST_ROUNDS = 300
 PATIENCE = 4
 TOLERANCE = 2e-4  # of the held-out loss, per round
 
+_UNJUDGED_ROUNDS = 20
 _FIRST_RATE, _GROWTH, _TOP_RATE = 0.05, 1.2, 0.5
 _MOMENTUM, _PLAIN_ROUNDS = 0.9, 8
 _FLOOR = 0.02  # of the loss with no terms: stands in for the loss of a near-perfect fit
@@ -51,10 +52,15 @@ class Problem:
         return np.diff(logs) if self.n_classes == 2 else logs - logs.mean(axis=1, keepdims=True)
 
     @cached_property
-    def floor(self) -> float:
+    def blank_loss(self) -> float:
+        """The held-out loss with no terms."""
         blank = np.zeros(len(self.sample.y))
         losses = (self.held_out(k, start[:, None] + blank) for k, start in enumerate(self.starts))
-        return _FLOOR * sum(losses)
+        return sum(losses)
+
+    @property
+    def floor(self) -> float:
+        return _FLOOR * self.blank_loss
 
     def loss(self, scores: Floats) -> tuple[Floats, Floats]:
         loss = negative_log_likelihood if self.n_classes else half_squared_error
@@ -118,7 +124,7 @@ def boost(tables: Tables) -> Tables:
         best, lows = tables.values, [sum(fit.loss for fit in fits)]
         # Many columns overlap, so that the first of them would take all of a longer step.
         rate = float(np.clip(1 / len(tables.grids), _FIRST_RATE / 5, _FIRST_RATE))
-        for done in range(MOST_ROUNDS):
+        for done in range(MOST_ROUNDS if problem.sample.judged else _UNJUDGED_ROUNDS):
             momentum = _MOMENTUM * max(0, 1 - _PLAIN_ROUNDS / (done + 1))
             loss = sum(parallel_map(lambda fit: fit.advance(rate, momentum), fits))  # noqa: B023
             if loss < lows[-1]:
@@ -196,6 +202,6 @@ def _plan(tables: Tables) -> tuple[Indices, Floats]:
         affordable = tables.problem.sample.n_rows / _ROWS_PER_REPEAT / max(1, rows * columns / 256)
         repeats = int(min(max(affordable, 1), _MOST_REPEATS))
         layout.append((kind, span.start, rows, columns, first, repeats))
-        places.append(grid[0].places)
-        first += rows
+        places += [column.places for column in grid]
+        first += sum(shape_of(grid))
     return np.array(layout, np.int64), np.hstack(places)

@@ -57,7 +57,7 @@ class _Additive(Supervised[AdditiveModel]):
         if not isinstance(given, Mapping):
             require(
                 np.shape(given) == (len(schema.columns),),
-                f"monotonic_cst must be a dict, or hold {len(schema.columns)} values: one a column.",
+                f"monotonic_cst must be a dict, or one value per column ({len(schema.columns)}).",
             )
             given = dict(zip(schema.columns, given, strict=True))
         for name, sign in given.items():

@@ -14,10 +14,13 @@ from clearlearn.additive.terms import MISSING, Term
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, using_threads
+from clearlearn.core.gate import refuse_infinite
 from clearlearn.core.training import Training
 
 _FIRST_PAIRS = 4
-_WORTH_PAIRS, _WORTH_TERMS = 1e-3, 2e-4  # of the held-out loss
+_WORTH_PAIRS, _WORTH_TERMS = 1e-3, 5e-5  # of the held-out loss
+_PRICE = 4  # of a term, in units of luck
+_SLIGHT = 0.01  # of the variance of all terms
 _WIDE, _BINS_IF_WIDE = 1000, 32  # columns × outputs
 _WORTH_THREADS = 5000  # rows
 
@@ -32,6 +35,7 @@ class Settings:
 
 
 def fit(training: Training, settings: Settings) -> AdditiveModel:
+    refuse_infinite(training.data)
     with one_blas_thread():
         columns = _columns(training, settings.most_bins)
         sample = sample_of(training, columns, settings.cv, settings.seed)
@@ -42,7 +46,7 @@ def fit(training: Training, settings: Settings) -> AdditiveModel:
         tables = Tables(problem, (), np.zeros((*problem.starts.shape, 0)), np.inf)
         if columns:
             tables = boost(tables.with_terms([(column,) for column in sample.columns]))
-            tables = _with_pairs(tables, settings.most_pairs)
+            tables = _with_pairs(tables, settings.most_pairs if sample.judged else 0)
         intercept, terms = _finished(tables)
     terms = [replace(term, values=term.values * scale) for term in terms]
     schema, target = training.data.schema, training.target
@@ -109,8 +113,15 @@ def _finished(tables: Tables) -> tuple[Floats, list[Term]]:
 
 
 def _count_idle(tables: Tables, order: list[int], terms: list[Term]) -> int:
-    """How many of the weakest terms can go, at a held-out loss within luck of the lowest."""
+    """How many of the weakest terms to drop: each must earn its price in held-out loss.
+
+    On a small table that loss is too noisy to be the only judge, so together they must be slight.
+    """
     problem = tables.problem
+    if problem.blank_loss - tables.loss <= _luck(tables) * problem.sample.judged:
+        return len(order)
+    variances = np.cumsum([terms[t].importance ** 2 for t in order])
+    order = order[: np.count_nonzero(variances <= _SLIGHT * variances[-1])]
 
     def losses_without(k: int) -> list[float]:
         scores = tables.scores(slice(k, k + 1))
@@ -125,5 +136,5 @@ def _count_idle(tables: Tables, order: list[int], terms: list[Term]) -> int:
     with using_threads(1 if len(problem.sample.y) < _WORTH_THREADS else None):
         tested = np.flatnonzero(problem.sample.test.any(axis=1)).tolist()
         losses = np.sum(parallel_map(losses_without, tested), axis=0)
-    slack = _luck(tables) + _WORTH_TERMS * (tables.loss + problem.floor)
-    return int(np.flatnonzero(losses <= losses.min() + slack)[-1])
+    price = _PRICE * _luck(tables) + _WORTH_TERMS * (tables.loss + problem.floor)
+    return int(np.argmin(losses - price * np.arange(len(losses))))

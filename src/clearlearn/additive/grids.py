@@ -97,7 +97,7 @@ def cells_of(grid: Grid) -> np.ndarray:
 
 
 def _level_bins(codes: Floats, weights: Floats | None, n_levels: int) -> Codes:
-    """A level that no training row has counts as missing. Past the limit, the rarest share a bin."""
+    """A level with no training rows counts as missing. Past the limit, the rarest share a bin."""
     totals = np.bincount(np.nan_to_num(codes + 1).astype(np.int64), weights, n_levels + 1)[1:]
     own = totals > 0
     own[np.argsort(-totals, stable=True)[MOST_BINS - 2 :]] = False

@@ -14,7 +14,9 @@ from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.core.kernel import kernel
 
 _COARSE = 8
-_FEWEST_BINS, _MOST_BINS = 8, 62
+_MARGIN = 2
+_ECHO = 0.1  # a pair with less than this share of the best one's evidence may only be its echo
+_FEWEST_BINS, _MOST_BINS = 12, 62
 _FEWEST_COLUMNS, _MOST_COLUMNS = 12, 100
 _AFFORDABLE = 3e8  # columns² × rows × outputs
 _ROWS_PER_LEVEL = 50
@@ -49,7 +51,8 @@ class PairSearch:
             return []
         evidence = self._evidence(tables)
         best = np.argsort(-evidence.round(6), stable=True)[:count]
-        best = best[evidence[best] > 2 * np.log(len(self.pairs)) + 1]
+        chance = 2 * np.log(len(self.pairs)) + _MARGIN
+        best = best[evidence[best] > max(chance, _ECHO * evidence.max())]
         taken, self.pairs = self.pairs[best], np.delete(self.pairs, best, axis=0)
         return [tuple(self.columns[j].coarse(self.n_bins) for j in pair) for pair in taken]
 

@@ -15,13 +15,14 @@ from clearlearn.evaluate.folds import tuning_splits
 _ENOUGH_HELD_OUT = 15_000  # rows
 _ENOUGH_CELLS = 1e7  # held-out rows × columns × outputs
 _MOST_FOLDS = 10
+_FEWEST_ROWS = 15
 _BY_CHANCE = 0.1  # copies that a row would have if columns were independent
 _FEW_DISTINCT, _MANY_COPIES = 100, 5
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """``train`` and ``test`` are fits × rows: how many copies of a row each fit has on that side."""
+    """``train`` and ``test`` are fits × rows: the copies of a row on that side of a fit."""
 
     columns: list[Column]
     y: np.ndarray
@@ -30,6 +31,7 @@ class Sample:
     train: Floats
     test: Floats
     voters: slice  # the fits whose mean is the model
+    judged: bool  # False where there are too few rows to hold any out, so that both sides have all
 
     @cached_property
     def weights(self) -> Floats:
@@ -48,23 +50,25 @@ def sample_of(training: Training, columns: list[Column], cv: Any, seed: int) -> 
     cv = _MOST_FOLDS if isinstance(cv, str) and cv == "loo" else cv
     dealt = isinstance(cv, Integral) and int(cv) >= 2 and training.groups is None
     splits = [] if dealt else tuning_splits(cv, training, seed)
+    judged = True
     if splits:
         splits.sort(key=lambda split: -copies[split[0]].sum())
-        sides = ([np.bincount(rows, minlength=len(y)) * copies for rows in s] for s in splits)
+        sides: Any = ([np.bincount(rows, minlength=len(y)) * copies for rows in s] for s in splits)
     else:
         kept, kind, natural = _distinct_rows(columns, y, copies, seed)
         weights, copies = np.bincount(kind, weights), np.bincount(kind, copies)
         copies = copies if natural else np.ones(len(kept))
         columns, y = [replace(c, bins=c.bins.take(kept)) for c in columns], y[kept]
         tests = _deal(copies, min(int(cv), _MOST_FOLDS) if dealt else 5)
-        sides = ([copies - test, test] for test in tests)
+        judged = bool(copies.sum() >= _FEWEST_ROWS)
+        sides = [[copies - test, test] for test in tests] if judged else [[copies, copies]]
     width = len(columns) * max(1, training.n_classes - 1)
     train, test = _first_few(sides, min(_ENOUGH_HELD_OUT, _ENOUGH_CELLS / max(1, width)))
     uses, voters = sum(train) / copies, slice(None)
     if np.ptp(uses) > 0 or not uses.any():
         train, test, voters = [*train, copies], [*test, 0 * copies], slice(-1, None)
     importance = weights / weights.sum() * copies.sum() / copies
-    return Sample(columns, y, copies, importance, np.array(train), np.array(test), voters)
+    return Sample(columns, y, copies, importance, np.array(train), np.array(test), voters, judged)
 
 
 def _first_few(sides: Any, enough: float) -> tuple[list[Floats], list[Floats]]:
@@ -109,5 +113,4 @@ def _distinct_rows(
 def _deal(copies: Floats, n_folds: int) -> list[Floats]:
     """Deal the copies out like cards: how many of each row's go to each fold."""
     ends = np.append(0, np.cumsum(copies))
-    n_folds = int(min(n_folds, ends[-1]))
     return [np.diff(np.floor((ends + k) / n_folds)) for k in range(n_folds)]

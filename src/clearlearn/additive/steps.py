@@ -63,6 +63,7 @@ def boost_round(
         _take(0, size, total / (weight + pace.ridge), work)
         for _ in range(term[REPEATS]):
             if term[KIND] == PAIR:
+                _product(term[ROWS], term[COLUMNS], places[2, term[PLACES] :], pace, work)
                 gain = _boxes(term[ROWS], term[COLUMNS], pace, work, boxes)
             elif term[KIND] == LEVELS:
                 gain = _levels(size, pace, work)
@@ -235,6 +236,24 @@ def _blend_shapes(
     for b in range(1, n):
         lines = work[_SIZES, 0] * places[0, first + b] + work[_SIZES + 1, 0] * places[1, first + b]
         move[b] = trust * (move[b] + lines)
+
+
+@subkernel
+def _product(rows: int, columns: int, places: Floats, pace: Pace, work: Floats) -> None:
+    """The product of a pair's two trends, which boxes would follow only roughly."""
+    x, fit, spread = places[rows:], 0.0, pace.ridge
+    for a in range(rows):
+        G, H, g, w = work[_SUMS, a * columns :], work[_WEIGHTS, a * columns :], 0.0, 0.0
+        for b in range(columns):
+            g += G[b] * x[b]
+            w += H[b] * x[b] ** 2
+        fit += g * places[a]
+        spread += w * places[a] ** 2
+    if fit**2 > _CLEAR * pace.noise * spread:
+        for a in range(rows):
+            for b in range(columns):
+                cell = a * columns + b
+                _take(cell, cell + 1, pace.rate * fit / spread * places[a] * x[b], work)
 
 
 @subkernel
