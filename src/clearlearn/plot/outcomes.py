@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from clearlearn.evaluate.metrics import Outcomes
 
 MOST_CLASSES = 30
+_FEWEST_IN_BIN = 20
 _MOST_CURVES, _MOST_CORNERS, _MOST_POINTS = 5, 200, 2000
 
 
@@ -75,8 +76,8 @@ def calibration_bins(outcomes: Outcomes) -> tuple[Floats, Floats, Floats]:
     p, two = _probabilities(outcomes), outcomes.n_classes == 2
     claimed = np.full(len(p), outcomes.positive) if two else outcomes.predicted
     said = p[np.arange(len(p)), claimed]
-    n_bins = np.clip(len(p) // 40, 3, 10)
-    group = np.unique(np.minimum(said * n_bins // 1, n_bins - 1), return_inverse=True)[1]
+    tenths = np.minimum(said * 10, 9).astype(np.int64)
+    group = _pooled(np.bincount(tenths), min(_FEWEST_IN_BIN, len(p) // 3))[tenths]
     count = np.bincount(group).astype(np.float64)
     return (
         np.bincount(group, said) / count,
@@ -149,6 +150,16 @@ def miss_histogram(outcomes: Outcomes) -> Chart:
         Axis("Held-out rows", "share"),
         (Series(x, 0 * y, "area", upper=y), Series([0, 0], [0, y.max()], "guide", colour=GREY)),
     )
+
+
+def _pooled(counts: np.ndarray, fewest: int) -> np.ndarray:
+    """A group for each count, such that neighbours join until they have ``fewest`` rows."""
+    groups, group, held = np.zeros(len(counts), np.int64), 0, 0
+    for k, count in enumerate(counts):
+        if held >= max(1, fewest) and counts[k:].sum() >= fewest:
+            group, held = group + 1, 0
+        groups[k], held = group, held + count
+    return groups
 
 
 def _largest(outcomes: Outcomes, most: int) -> list[int]:

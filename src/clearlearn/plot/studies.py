@@ -53,8 +53,8 @@ def complexity_chart(curve: Complexity) -> Chart:
 def learning_chart(curve: Learning) -> Chart:
     return Chart(
         "Score by number of rows",
-        "The model is tuned afresh on fewer rows, and tested on the same ones, with 95% intervals.",
-        Axis("Rows learnt from", "log"),
+        f"Fitted afresh on fewer rows, and tested on the same {curve.tested:,}, with 95% intervals.",
+        Axis("Rows learnt from", "log", ticks=tuple((n, f"{n:,}") for n in curve.rows.tolist())),
         Axis(capital(METRICS[curve.metric].title)),
         (
             Series(curve.rows, curve.intervals[:, 0], "whiskers", upper=curve.intervals[:, 1]),

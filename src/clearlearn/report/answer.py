@@ -64,7 +64,7 @@ def more_rows(curve: Learning | None) -> str:
     if curve.gain > max(curve.margin, small):
         return f"More rows would probably help. {change}."
     if curve.gain + curve.margin < 3 * small:
-        return f"More rows would help this model little. {change}. Better columns may do more."
+        return f"More rows would help this model little. {change}."
     return f"It is unclear whether more rows would help. {change}, which may be chance."
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from clearlearn.core.errors import counted
+from clearlearn.plot.charts import Bars, Grid
 
 OPEN_ROWS = 30
+_SHORT_LABEL = 16
 _MOST_ROWS, _MOST_PANELS = 2000, 60  # these keep a page under 2 MB
 
 
@@ -52,6 +54,14 @@ class Row:
     """Blocks side by side, as far as the screen allows."""
 
     blocks: Sequence[Any]
+
+    @property
+    def roomy(self) -> bool:
+        """Whether some block is too wide for a third of the page."""
+        grids = [own for own in self.blocks if isinstance(own, Grid)]
+        bars = [bar for own in self.blocks if isinstance(own, Bars) for bar in own.bars]
+        long = sum(len(bar.label) > _SHORT_LABEL for bar in bars)
+        return long >= len(self.blocks) or any(len(grid.columns) > 3 for grid in grids)
 
 
 @dataclass(frozen=True)

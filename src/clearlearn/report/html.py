@@ -1,16 +1,19 @@
 """A page as one HTML file, with no script and nothing to fetch."""
 
+import re
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 import clearlearn
 from clearlearn.core.text import inert
 from clearlearn.plot.charts import short
 from clearlearn.report.blocks import Page
 from clearlearn.report.geometry import bars_layout, chart_layout
+
+_OPTION = re.compile(r"(?<!\S)--[a-z][a-z-]{1,15}")
 
 
 def render(page: Page, embedded: bool = False) -> str:
@@ -34,8 +37,13 @@ def _environment() -> Environment:
         bars_layout=bars_layout,
         chart_layout=chart_layout,
     )
-    environment.filters["short"] = short
+    environment.filters.update(short=short, prose=_prose)
     return environment
+
+
+def _prose(text: str) -> Markup:
+    """Options are set as code, which also keeps a line from breaking between their hyphens."""
+    return Markup(_OPTION.sub(r"<code>\g<0></code>", str(escape(inert(short(text, 2000))))))
 
 
 def _shown(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """A fitted model, drawn: on the study's page, and by itself in a notebook."""
 
+from functools import partial
 from typing import Any
 
 from clearlearn.core.errors import counted
@@ -76,10 +77,19 @@ def _strongest_terms(plane: Any) -> Fold:
 def _additive(_: Any, whole: Any) -> list[Any]:
     guide = (
         f"{' '.join(whole._heading(4)[:2])} The strongest come first, and each picture has its own "
-        "scale. Grey dots under a curve divide the rows into tenths."
+        "scale. Grey dots under a curve mark each tenth of the rows."
     )
     unused = whole.unused and f"{counted(len(whole.unused), 'column')} added nothing."
-    return [guide, *panels(whole.effects, lambda e: effect_picture(whole, e), "term", 9), unused]
+    draw = partial(effect_picture, whole)
+    singles, pairs = ([own for own in whole.effects if len(own.axes) == n] for n in (1, 2))
+    together = pairs and "Some pairs of columns add more, or less, than their two parts."
+    return [
+        guide,
+        *panels(singles, draw, "column", 9),
+        together,
+        *panels(pairs, draw, "pair", 2),
+        unused,
+    ]
 
 
 def _bayes(_: Any, bayes: Any) -> list[Any]:

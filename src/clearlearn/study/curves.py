@@ -15,8 +15,9 @@ from sklearn.exceptions import ConvergenceWarning
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import using_threads
 from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, estimate, spread_of
-from clearlearn.study.candidates import BASELINE, candidates
+from clearlearn.study.candidates import BASELINE, Learner, candidates
 from clearlearn.study.contest import Contest
+from clearlearn.study.margins import MOST_KERNEL_ROWS
 from clearlearn.study.refits import Refits, tested_rows
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2)
 _POINTS = 5  # on a curve whose points each take work
+_SEARCH_SECONDS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,7 @@ class Learning:
     """
 
     metric: str
+    tested: int
     rows: np.ndarray
     training: Floats  # the last is the saved model's, on all rows
     validation: Floats
@@ -64,11 +67,26 @@ class Curves:
 
 
 def curves_of(study: Study) -> Curves:
-    refits = Refits(study.trial.contest, study.trial.learners[study.winner])
+    refits = Refits(study.trial.contest, _as_tuned(study))
     with using_threads(study.trial.arguments.get("jobs")), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # these fits are not the user's model
         own = _OWN_DIAL.get(study.winner, lambda *_: None)(study, refits)
         return Curves(own or _by_leaves(study), _learning(study, refits))
+
+
+def _as_tuned(study: Study) -> Learner:
+    """The winner with the settings that it chose. Trees and curves still choose their own size.
+
+    A penalty on the summed loss is a prior, so it suits any number of rows.
+    """
+    if study.winner == "svm" and study.rows > MOST_KERNEL_ROWS:
+        return study.trial.learners["svm"]  # which samples the rows
+    model = clone(study.model)
+    if study.winner == "linear":
+        model.set_params(penalty=study.model.penalty_)
+    if study.winner == "optimal":
+        model.set_params(time_limit=_SEARCH_SECONDS)
+    return lambda lesson: lesson.teach(clone(model))
 
 
 def _by_leaves(study: Study) -> Complexity | None:
@@ -107,35 +125,47 @@ def _by_penalty(study: Study, refits: Refits) -> Complexity | None:
     )  # fmt: skip
 
 
-def _by_terms(study: Study, refits: Refits) -> Complexity | None:
-    """Terms have mean 0, so a model can lose its weakest ones with no new fit."""
+def _by_steps(study: Study, refits: Refits) -> Complexity | None:
+    """The curves of a model that the learning curve needs anyway, averaged over fewer ranges."""
     size = round(_full_size(refits.contest) * _SHARES[-1])
     models, metric = refits.fitted(size), refits.contest.task.metric
-    most = max((len(getattr(model.model_, "terms", ())) for model in models), default=0)
-    if most < 2 or not all(hasattr(model.model_, "terms") for model in models):
+    if not all(hasattr(model.model_, "terms") for model in models):  # it saw only one class
         return None
-    counts = np.unique(np.geomspace(1, most, _POINTS + 1).round().astype(int))
-
-    def error(count: int, rows: list[Any]) -> float:
-        cut = [copy(model) for model in models]
-        for model in cut:
-            model.model_ = replace(model.model_, terms=model.model_.terms[:count])
-        score = metric.measure(refits.outcomes(cut, rows))[0]
-        return score if metric.scale == "error" else 1 - score
-
-    errors = [
-        np.array([error(n, rows) for n in counts]) for rows in (refits.pools(size), refits.tests)
-    ]
+    axes = [term.axes[0] for model in models for term in model.model_.terms if len(term.axes) == 1]
+    most = max((len(axis.cuts) + 1 for axis in axes), default=0)
+    if most < _POINTS:
+        return None
+    counts, errors = np.unique(np.geomspace(2, most, _POINTS).round().astype(int)), []
+    for count in counts:
+        coarse = [_coarsened(model, count) for model in models]
+        scored = (refits.outcomes(coarse, rows) for rows in (refits.pools(size), refits.tests))
+        errors.append([metric.measure(own)[0] for own in scored])
+    training, held_out = (np.array(errors) if metric.scale == "error" else 1 - np.array(errors)).T
     loss = metric.title if metric.scale == "error" else f"1 − {metric.title}"
-    measure = f"Terms, in a model of {size:,} rows"
+    measure = f"Most steps in a curve, on {size:,} rows"
     return Complexity(
-        "the additive model", measure, loss, counts, errors[0], errors[1], len(counts) - 1
+        "the additive model", measure, loss, counts, training, held_out, len(counts) - 1
     )
+
+
+def _coarsened(fitted: Any, steps: int) -> Any:
+    def coarse(term: Any) -> Any:
+        if len(term.axes) > 1 or len(term.axes[0].cuts) < steps:
+            return term
+        shares, values = term.shares[1:] + 1e-12, term.values.copy()  # bin 0 is for missing
+        step = (steps * (np.cumsum(shares) - shares / 2) / shares.sum()).astype(np.int64)
+        for own in values[:, 1:]:
+            own[:] = np.bincount(step, own * shares)[step] / np.bincount(step, shares)[step]
+        return replace(term, values=values)
+
+    model = copy(fitted)
+    model.model_ = replace(fitted.model_, terms=tuple(map(coarse, fitted.model_.terms)))
+    return model
 
 
 _OWN_DIAL: dict[str, Callable[[Study, Refits], Complexity | None]] = {
     "linear": _by_penalty,
-    "additive": _by_terms,
+    "additive": _by_steps,
 }
 
 
@@ -143,16 +173,17 @@ def _learning(study: Study, refits: Refits) -> Learning | None:
     """Every size is tested on the same rows. The largest is the cross-validation itself."""
     contest, full = refits.contest, _full_size(refits.contest)
     task, units = contest.task, contest.plan.units
-    sizes = [size for share in _SHARES if refits.pools(size := round(full * share))]
+    shares = _SHARES[len(refits.tests) - 1 :]  # two samples of each size leave time for fewer sizes
+    sizes = [size for share in shares if refits.pools(size := round(full * share))]
     if study.winner == BASELINE or not sizes:
         return None
     training = [refits.outcomes(refits.fitted(size), refits.pools(size)) for size in sizes]
-    training.append(refits.outcomes([study.model], [np.arange(study.rows)], task.target))
+    training.append(refits.outcomes([study.model], [np.arange(len(task.y))], task.target))
     held_out = [refits.outcomes(refits.fitted(size), refits.tests) for size in sizes]
     rows, tested, place = (
         np.concatenate(refits.tests),
         tested_rows(contest),
-        np.zeros(study.rows, int),
+        np.zeros(len(task.y), int),
     )
     place[tested] = np.arange(len(tested))
     held_out.append(replace(study.trial.outcomes[study.winner][place[rows]], fold=held_out[0].fold))
@@ -163,6 +194,7 @@ def _learning(study: Study, refits: Refits) -> Learning | None:
         return None
     return Learning(
         study.metric,
+        len(rows),
         np.array([*sizes, full]),
         np.array([task.metric.measure(own)[0] for own in training]),
         np.array([own.score for own in scored]),

@@ -127,7 +127,7 @@ def _reproduction(study: Study) -> list[Any]:
         outcome = "the same folds. The search stopped at a time limit, so its tree may differ"
     return [
         Code(command if study.source != FRAME else f"clearlearn.fit(table, {call})"),
-        f"With clearlearn {clearlearn.__version__} and seed {seed}, the same table gives {outcome}.",
+        f"With clearlearn {clearlearn.__version__} and seed {seed}, this table gives {outcome}.",
     ]
 
 
