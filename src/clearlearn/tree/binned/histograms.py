@@ -4,13 +4,14 @@ A node's histogram has a row for every bin of every column, with a column's miss
 row holds the count, and then the weight of each class, or the weight and the weighted target.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices, flat
 from clearlearn.core.binning import Sketch
-from clearlearn.core.kernel import kernel
+from clearlearn.core.kernel import kernel, subkernel
 from clearlearn.core.parts import Summary
 from clearlearn.core.schema import Encoded, Schema
 from clearlearn.core.training import Training
@@ -20,29 +21,50 @@ from clearlearn.tree.structure import Splits
 
 MOST_BINS = 256
 
-_STEPS = (128, 64, 32, 16, 8, 4, 2, 1)  # of a binary search among MOST_BINS
+COUNT, WEIGHT, MOMENT, VALUE = range(4)  # of the rows in a pack
+SOURCE, FIRST, CHANNEL, BIN = range(4)
+
+_PACK = 200
+_STRETCHES = 1024
 _NOTHING = np.empty(0)
 
 
-@dataclass(frozen=True, eq=False)
-class Bins:
-    """A category has a bin for each level."""
+class Bins(NamedTuple):
+    """One entry per column. A category has a bin for each level.
 
-    cuts: Floats  # columns × MOST_BINS, padded with infinity
-    starts: Indices  # where each column's bins begin, and at last their number
+    To find a number's bin quickly, the range of the cuts is divided into equal stretches.
+    """
 
-    @classmethod
-    def of(cls, sample: Training, guide: Splits, most: int) -> "Bins":
-        """Quantiles, and the thresholds of the sample's own tree, which find any sharp step."""
-        sizes = sample.data.schema.n_levels.astype(np.int64)
-        cuts = np.full((len(sizes), MOST_BINS), np.inf)
-        for j in np.flatnonzero(sizes == 0):
-            sketch = Sketch.of(sample.data.matrix[:, j])
-            wanted = guide.threshold[(guide.feature == j) & (guide.threshold < np.inf)]
-            wanted = wanted[: most // 4 if len(sketch.values) > most else 0]
-            own = np.union1d(sketch.cuts(most - len(wanted)), wanted)
-            cuts[j, : len(own)], sizes[j] = own, len(own) + 1
-        return cls(cuts, np.append(0, np.cumsum(sizes + 1)))
+    starts: Indices  # where the column's bins begin, and at last the number of all bins
+    cuts: Floats  # padded with infinity
+    grid: Floats  # the lowest cut, and stretches per unit
+    first: np.ndarray  # uint8: the bin in which each stretch begins
+    step: Indices  # the first step of a binary search that covers any one stretch
+
+
+def quantile_bins(sample: Training, guide: Splits, most: int) -> Bins:
+    """Cut at quantiles, and at the thresholds of the sample's tree, which find any sharp step."""
+    sizes = sample.data.schema.n_levels.astype(np.int64)
+    cuts, grid = np.full((len(sizes), 2 * MOST_BINS), np.inf), np.zeros((len(sizes), 2))
+    first, step = np.zeros((len(sizes), _STRETCHES + 1), np.uint8), np.zeros_like(sizes)
+    for j in np.flatnonzero(sizes == 0):
+        sketch = Sketch.of(sample.data.matrix[:, j])
+        wanted = guide.threshold[(guide.feature == j) & (guide.threshold < np.inf)]
+        wanted = wanted[: most // 4 if len(sketch.values) > most else 0]
+        own = np.union1d(sketch.cuts(most - len(wanted)), wanted) + 0.0
+        cuts[j, : len(own)], sizes[j] = own, len(own) + 1
+        if len(own):
+            grid[j], first[j], step[j] = _stretches(own)
+    return Bins(np.append(0, np.cumsum(sizes + 1)), cuts, grid, first, step)
+
+
+def _stretches(cuts: Floats) -> tuple[tuple[float, float], Indices, int]:
+    """A cut is placed by the kernel's own arithmetic, so rounding cannot misplace a value."""
+    with np.errstate(all="ignore"):
+        scale = np.nan_to_num(_STRETCHES / (cuts[-1] - cuts[0]))
+        places = np.fmin(np.fmax((cuts - cuts[0]) * scale, 0), _STRETCHES).astype(np.int64)
+    counts = np.bincount(places, minlength=_STRETCHES + 1)
+    return (cuts[0], scale), np.cumsum(counts) - counts, 2 ** int(np.log2(counts.max()))
 
 
 def channels(rows: Training) -> int:
@@ -56,13 +78,15 @@ def histograms(
     """For the given leaves: the histogram, and Σ weight (y − centre)²."""
     slot_of = np.full(len(splits), -1)
     slot_of[nodes] = np.arange(len(nodes))
+    # The copies are writable, as arrays that reach a worker may not be: one kernel serves both.
     table, squares = np.zeros((len(nodes), bins.starts[-1], channels(rows))), np.zeros(len(nodes))
     _add_rows(
         *flat(rows.data.matrix), slot_of[splits.leaves_of(rows.data.matrix)],
         rows.y.astype(np.float64), _NOTHING if rows.n_classes else centre.copy(),
         *(_NOTHING if each is None else each.copy() for each in (rows.weights, rows.repeats)),
-        bins.cuts.flatten(), bins.starts.copy(), rows.data.schema.n_levels.copy(),
+        Bins(*map(np.copy, bins)), rows.data.schema.n_levels.copy(),
         table.reshape(-1), channels(rows), squares,
+        np.empty((4, _PACK)), np.empty((4, _PACK), np.int64),
     )  # fmt: skip
     return table, squares
 
@@ -104,35 +128,56 @@ def _column(table: Floats, square: float, like: Training, j: int) -> Training:
 @kernel()
 def _add_rows(
     cells: Floats, row_step: int, column_step: int, slots: Indices, y: Floats, centre: Floats,
-    weights: Floats, repeats: Floats, cuts: Floats, starts: Indices, n_levels: Codes,
-    table: Floats, width: int, squares: Floats,
+    weights: Floats, repeats: Floats, bins: Bins, n_levels: Codes,
+    table: Floats, width: int, squares: Floats, amounts: Floats, places: Indices,
 ) -> None:  # fmt: skip
-    for row in range(len(slots)):
-        slot = slots[row]
-        if slot < 0:
-            continue
-        weight = weights[row] if len(weights) else 1.0
-        count = repeats[row] if len(repeats) else 1.0
-        channel, moment = np.uint64(1), 0.0
-        if len(centre):
-            moment = weight * (y[row] - centre[slot])
-            squares[slot] += moment * (y[row] - centre[slot])
-        else:
-            channel += np.uint64(y[row])
-        first = slot * starts[len(n_levels)]
+    """A pack of rows at a time, and within it a column at a time, so that searches overlap."""
+    row, starts = 0, bins.starts
+    while row < len(slots):
+        size = 0
+        while row < len(slots) and size < _PACK:
+            slot = slots[row]
+            if slot >= 0:
+                weight = weights[row] if len(weights) else 1.0
+                amounts[COUNT, size] = repeats[row] if len(repeats) else 1.0
+                amounts[WEIGHT, size] = weight
+                places[SOURCE, size] = row * row_step
+                places[FIRST, size] = slot * starts[len(n_levels)] * width
+                places[CHANNEL, size] = 1 if len(centre) else 1 + int(y[row])
+                if len(centre):
+                    amounts[MOMENT, size] = weight * (y[row] - centre[slot])
+                    squares[slot] += amounts[MOMENT, size] * (y[row] - centre[slot])
+                size += 1
+            row += 1
         for j in range(len(n_levels)):
-            value = cells[np.uint64(row * row_step + j * column_step)]
-            if value != value:
-                found = starts[j + 1] - 1
-            elif n_levels[j]:
-                found = starts[j] + int(value)
-            else:
-                at = j * MOST_BINS
-                for step in _STEPS:
-                    at += step * (cuts[np.uint64(at + step - 1)] < value)
-                found = starts[j] + at - j * MOST_BINS
-            cell = np.uint64((first + found) * width)
-            table[cell] += count
-            table[cell + channel] += weight
-            if len(centre):
-                table[cell + np.uint64(2)] += moment
+            values, found = amounts[VALUE][:size], places[BIN][:size]
+            for i in range(size):
+                values[i] = cells[np.uint64(places[SOURCE, i] + j * column_step)]
+            if not n_levels[j]:
+                _find_bins(values, bins, j, found)
+            start, missing, category = starts[j], starts[j + 1] - 1, n_levels[j] > 0
+            for i in range(size):
+                at = missing
+                if values[i] == values[i]:
+                    at = start + (int(values[i]) if category else found[i])
+                cell = places[FIRST, i] + at * width
+                table[np.uint64(cell)] += amounts[COUNT, i]
+                table[np.uint64(cell + places[CHANNEL, i])] += amounts[WEIGHT, i]
+                if len(centre):
+                    table[np.uint64(cell + 2)] += amounts[MOMENT, i]
+
+
+@subkernel
+def _find_bins(values: Floats, bins: Bins, j: int, found: Indices) -> None:
+    """Look up the first bin in each value's stretch, and search the few that follow it."""
+    cuts, first, (low, scale), step = bins.cuts[j], bins.first[j], bins.grid[j], bins.step[j]
+    for i in range(len(values)):
+        place = (values[i] - low) * scale
+        place = place if place > 0 else 0.0
+        found[i] = first[np.uint32(place if place < _STRETCHES else _STRETCHES)]
+    while step:
+        for i in range(len(values)):
+            # The sign of a difference, since a comparison would compile to a jump.
+            gap = np.float64(cuts[np.uint64(found[i] + step - 1)] - values[i])
+            found[i] += step & (gap.view(np.int64) >> 63)
+        step //= 2

@@ -5,18 +5,28 @@ from functools import partial
 
 import numpy as np
 
-from clearlearn.core.arrays import Indices, Mask
+from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.stream import Stream
 from clearlearn.tree.binned import limits
-from clearlearn.tree.binned.histograms import MOST_BINS, Bins, best_split, channels, histograms
+from clearlearn.tree.binned.fetching import allowance
+from clearlearn.tree.binned.histograms import (
+    MOST_BINS,
+    Bins,
+    best_split,
+    channels,
+    histograms,
+    quantile_bins,
+)
 from clearlearn.tree.binned.sums import centres
 from clearlearn.tree.growing import Growth, grow
 from clearlearn.tree.pruning import best_first
 from clearlearn.tree.structure import Splits
 
 _CELLS = 2**19  # in the histograms of one pass: 4 MB
-_PASSES, _PASSES_TO_FINISH = 5, 7
+_PASSES = 7
+_LARGEST_SHARE = 1 / 10  # of the rows, in a leaf of the trunk: fetches can then be evened out
 _FEWEST_BINS, _FEWEST_NODES, _WANTED_NODES = 32, 4, 16
+_MOST_COLUMNS = 1000
 _GUIDE_LEAVES = 64
 
 
@@ -27,10 +37,13 @@ def grow_trunk(stream: Stream, growth: Growth) -> tuple[Splits, Mask]:
     if bins is None:
         return guide, guide.n_children == 0
     splits, gain, waiting = Splits.none(), np.zeros(1), np.ones(1, bool)
-    for _ in range(_passes(growth)):
-        if not waiting.any():
+    slots, fewest = _CELLS // _node_cells(stream, bins), _fewest_rows(stream, growth)
+    for _ in range(_PASSES):
+        rows = _rows_in(stream, splits)
+        nodes = np.flatnonzero(waiting & (rows >= fewest))
+        if not len(nodes):
             break
-        nodes = _largest(stream, splits, waiting)[: _CELLS // _node_cells(stream, bins)]
+        nodes = nodes[np.argsort(-rows[nodes], stable=True)[:slots]]
         found = _search(stream, bins, splits, nodes, growth)
         waiting[nodes], gain[list(found)] = False, [each for _, each in found.values()]
         splits, source = splits.grafted({node: stump for node, (stump, _) in found.items()})
@@ -43,10 +56,11 @@ def grow_trunk(stream: Stream, growth: Growth) -> tuple[Splits, Mask]:
     return splits, waiting
 
 
-def _passes(growth: Growth) -> int:
-    """A little longer, where histograms alone can then finish the tree."""
-    deepest = min(growth.max_depth or np.inf, (growth.max_leaves or np.inf) - 1)
-    return _PASSES_TO_FINISH if deepest <= _PASSES_TO_FINISH else _PASSES
+def _fewest_rows(stream: Stream, growth: Growth) -> float:
+    """Smaller nodes are left to be fetched, unless histograms alone can finish the tree."""
+    if min(growth.max_depth or np.inf, (growth.max_leaves or np.inf) - 1) <= _PASSES:
+        return 0
+    return max(allowance(stream) / 2, stream.totals.rows * _LARGEST_SHARE)
 
 
 def _guide(stream: Stream, growth: Growth) -> Splits:
@@ -60,10 +74,10 @@ def _guide(stream: Stream, growth: Growth) -> Splits:
 def _bins(stream: Stream, guide: Splits) -> Bins | None:
     """None if there are so many columns, levels or classes that histograms would not be small."""
     n_levels, room = stream.sample.data.schema.n_levels, _CELLS // channels(stream.sample)
-    if (n_levels + 2).sum() * _FEWEST_NODES > room:
+    if (n_levels + 2).sum() * _FEWEST_NODES > room or len(n_levels) > _MOST_COLUMNS:
         return None
     most = (room // _WANTED_NODES - n_levels.sum()) // max(1, np.count_nonzero(n_levels == 0)) - 1
-    bins = Bins.of(stream.sample, guide, int(np.clip(most, _FEWEST_BINS, MOST_BINS)))
+    bins = quantile_bins(stream.sample, guide, int(np.clip(most, _FEWEST_BINS, MOST_BINS)))
     return bins if _node_cells(stream, bins) * _FEWEST_NODES <= _CELLS else None
 
 
@@ -71,9 +85,10 @@ def _node_cells(stream: Stream, bins: Bins) -> int:
     return int(bins.starts[-1]) * channels(stream.sample)
 
 
-def _largest(stream: Stream, splits: Splits, among: Mask) -> Indices:
-    sizes = np.bincount(splits.leaves_of(stream.sample.data.matrix), minlength=len(splits))
-    return np.flatnonzero(among)[np.argsort(-sizes[among], stable=True)]
+def _rows_in(stream: Stream, splits: Splits) -> Floats:
+    """Of each leaf, as the sample suggests."""
+    sampled = np.bincount(splits.leaves_of(stream.sample.data.matrix), minlength=len(splits))
+    return sampled * (stream.totals.rows / len(stream.sample))
 
 
 def _search(
