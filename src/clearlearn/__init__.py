@@ -35,6 +35,7 @@ _HOMES = {
     "find_anomalies": "study.anomalies",
     "fit": "study.job",
     "load": "store.files",
+    "predict_file": "study.predicting",
     "predict_table": "study.predicting",
     "read_table": "tables.reader",
     "sample_table": "study.sampling",
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from clearlearn.study.evaluating import evaluate_table as evaluate_table
     from clearlearn.study.explaining import explain_table as explain_table
     from clearlearn.study.job import fit as fit
+    from clearlearn.study.predicting import predict_file as predict_file
     from clearlearn.study.predicting import predict_table as predict_table
     from clearlearn.study.results import Study as Study
     from clearlearn.study.sampling import sample_table as sample_table

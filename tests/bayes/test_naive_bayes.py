@@ -15,7 +15,7 @@ def mixed(n_rows=300, seed=0):
     y = random.integers(0, 3, n_rows)
     words = np.array(["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen"])
     X = pl.DataFrame({
-        "size": pl.Series(np.where(random.random(n_rows) < 0.1, np.nan, random.normal(y)), nan_to_null=True),
+        "size": pl.Series(random.normal(y)).set(pl.Series(random.random(n_rows) < 0.1), None),
         "colour": [["red", "green", "blue", None][(k + random.integers(2)) % 4] for k in y],
         "member": random.random(n_rows) < 0.2 + 0.2 * y,
         "note": [" ".join(words[random.integers(k, k + 6, 8)]) for k in y],

@@ -1,6 +1,7 @@
 """The ``clearlearn`` command. Bad input ends it with one line and exit status 2."""
 
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -74,4 +75,5 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that working files are removed
     sys.exit(run(sys.argv[1:]))

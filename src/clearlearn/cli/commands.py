@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,8 @@ def fit(
     report: options.Report = None,
     no_report: options.NoReport = False,
     show_rows: options.ShowRows = False,
+    memory: options.Memory = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:
@@ -60,6 +63,8 @@ def fit(
             time=time,
             seed=seed,
             jobs=jobs,
+            memory=memory,
+            scheduler=scheduler,
             **reading,
         )
         save(study.model, out)
@@ -79,29 +84,33 @@ def predict(
     data: options.Data,
     out: options.TableOut = None,
     keep: options.Carry = None,
+    memory: options.Memory = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:
     """Write a prediction, and each class's probability, for every row of a table."""
-    from clearlearn.report.sheets import table_bytes
-    from clearlearn.study.predicting import predict_table
+    from clearlearn.study import predicting, writing
 
-    if out:
-        check_destination(out, [model, data])
-    with terminal.progress(quiet=as_json):
-        result = predict_table(model, data, keep=keep or (), **reading)
-    findings = list(result.findings)
-    if out or not as_json:
-        content, escapes = table_bytes(result.frame, out or "")
-        findings += escapes
-        write_whole(out, content) if out else terminal.print_csv(content)
-    if as_json:
-        where = {"saved": out} if out else {"predictions": json.loads(result.frame.write_json())}
-        terminal.print_json(
-            {"rows": len(result.frame), **where, "findings": list(map(asdict, findings))}
-        )
-    else:
-        terminal.warn(findings)
+    given = {"memory": memory, "scheduler": scheduler, "keep": keep or (), **reading}
+    if as_json and not out:
+        with terminal.progress(quiet=True):
+            result = predicting.predict_table(model, data, **given)
+        rows, findings = json.loads(result.frame.write_json()), list(map(asdict, result.findings))
+        terminal.print_json({"rows": len(rows), "predictions": rows, "findings": findings})
+        return
+    with ExitStack() as stack:
+        with terminal.progress(quiet=as_json):
+            if out:
+                written = predicting.predict_file(model, data, out, **given)
+            else:
+                pieces = predicting.predicted_pieces(model, data, **given)
+                content, written = stack.enter_context(writing.rendered(pieces, ""))
+        if not out:
+            terminal.print_csv(content)
+    terminal.print_json(asdict(written) | {"saved": out}) if as_json else terminal.warn(
+        written.findings
+    )
 
 
 @options.reads_a_table
@@ -110,6 +119,8 @@ def evaluate(
     data: options.Data,
     target: options.Answers = None,
     metric: options.Metric = None,
+    memory: options.Memory = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:
@@ -117,7 +128,9 @@ def evaluate(
     from clearlearn.study.evaluating import evaluate_table
 
     with terminal.progress(quiet=as_json):
-        evaluation = evaluate_table(model, data, target=target, metric=metric, **reading)
+        evaluation = evaluate_table(
+            model, data, target=target, metric=metric, memory=memory, scheduler=scheduler, **reading
+        )
     if as_json:
         terminal.print_json(evaluation.to_dict())
     else:

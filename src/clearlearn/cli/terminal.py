@@ -6,8 +6,10 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
+from clearlearn.core.files import pour
 from clearlearn.core.records import Finding
 from clearlearn.core.text import inert
 
@@ -26,11 +28,12 @@ def print_json(record: dict[str, Any]) -> None:
     print(json.dumps(record, allow_nan=False))
 
 
-def print_csv(content: bytes) -> None:
+def print_csv(content: bytes | Path) -> None:
     """A file or a pipe gets the bytes. A terminal gets control characters spelt out."""
     if sys.stdout.isatty():
-        content = "\n".join(map(inert, content.decode().split("\n"))).encode()
-    sys.stdout.buffer.write(content)
+        text = (content if isinstance(content, bytes) else content.read_bytes()).decode()
+        content = "\n".join(map(inert, text.split("\n"))).encode()
+    pour(content, sys.stdout.buffer)
     sys.stdout.buffer.flush()
 
 

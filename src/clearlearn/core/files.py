@@ -5,6 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 from clearlearn.core.errors import InputError, require
 
@@ -23,27 +24,39 @@ def check_destination(
         require(not same, f"{out} is also an input, and would be lost. Choose another name.")
 
 
-def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
-    """Write beside the destination, then rename. A failure leaves any earlier file as it was."""
+def write_whole(path: str | os.PathLike[str], content: bytes | Path) -> None:
+    """Write beside the destination, then rename. A failure leaves any earlier file as it was.
+
+    The content is bytes, or a working file to copy.
+    """
     check_destination(path)
     try:
         if (
             Path(path).exists() and not Path(path).is_file()
         ):  # a pipe or a device cannot be replaced
-            Path(path).write_bytes(content)
+            with Path(path).open("wb") as file:
+                pour(content, file)
         else:
             _replace(Path(path).resolve(), content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def _replace(out: Path, content: bytes) -> None:
+def pour(content: bytes | Path, file: BinaryIO) -> None:
+    if isinstance(content, bytes):
+        file.write(content)
+        return
+    with content.open("rb") as source:
+        shutil.copyfileobj(source, file)
+
+
+def _replace(out: Path, content: bytes | Path) -> None:
     draft = out.with_name(f".{out.name[:40]}.{secrets.token_hex(4)}.part")
     try:
         with draft.open("xb") as file:
             if out.exists():
                 shutil.copymode(out, draft)
-            file.write(content)
+            pour(content, file)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(out)

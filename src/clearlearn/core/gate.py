@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, compress
+from itertools import chain, compress, repeat
 from typing import Any
 
 import numpy as np
@@ -89,14 +89,17 @@ def is_lazy(X: Any) -> bool:
 
 
 def values_in(schema: Schema, X: Any) -> Counter[tuple[str, Any]]:
-    """The (column, level or word) pairs in these rows. Those of several blocks add up."""
+    """The rows of each (column, level), and 1 for each word. Those of several blocks add up."""
     frame, found = as_frame(X), Counter[tuple[str, Any]]()
     positions = _positions(schema, frame, "the model")
     for feature in schema.features:
         if feature.levels and not feature.part:
             labels = _as_labels(cells_of(frame, positions[feature.column]))
-            values = vocabulary(labels) if feature.kind == "text" else labels.values
-            found.update((feature.column, value) for value in values)
+            counts = np.bincount(labels.codes + 1, minlength=len(labels.values) + 1)[1:].tolist()
+            pairs = zip(labels.values, counts, strict=True)
+            if feature.kind == "text":
+                pairs = zip(vocabulary(labels), repeat(1))
+            found.update({(feature.column, value): count for value, count in pairs})
     return found
 
 

@@ -19,6 +19,8 @@ class Model(ABC):
     schema: Schema
     target: Target
 
+    supervised = True
+
     @abstractmethod
     def outputs(self, matrix: Floats) -> Floats:
         """Per encoded row: the class probabilities (rows × classes), or the predicted value."""
@@ -39,6 +41,10 @@ class Model(ABC):
     def predict(self, matrix: Floats) -> np.ndarray:
         """The likeliest class, or the predicted value."""
         return self.decide(self.outputs(matrix))
+
+    def answers(self, matrix: Floats) -> dict[str, np.ndarray]:
+        """The columns that the ``predict`` command writes, for a model with no classes."""
+        return {"prediction": self.predict(matrix)}
 
     def decide(self, outputs: Floats) -> np.ndarray:
         """Turn outputs into predictions."""

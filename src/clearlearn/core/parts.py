@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from clearlearn.core.blocks import parallel_map, summed, thread_count, using_threads
 from clearlearn.core.errors import InputError
@@ -39,9 +39,16 @@ class Parts(ABC):
         return self.summed(lambda part: ([work(part)],))[0]
 
 
+class Place(Protocol):
+    """Where parts are worked on."""
+
+    def parts(self, items: Sequence[Any]) -> Parts:
+        """A part for each item."""
+
+
 @dataclass(frozen=True)
 class Machine:
-    """Where parts are worked on: this process, with a scratch folder."""
+    """This process, with a scratch folder."""
 
     folder: Path
     most_threads: int
@@ -84,6 +91,15 @@ class _LocalParts(Parts):
 def _loaded(path: str) -> Any:
     with Path(path).open("rb") as file:
         return pickle.load(file)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A folder for working files, which go when the block ends."""
+    with scratch_space():
+        folder = tempfile.TemporaryDirectory(prefix="clearlearn-", ignore_cleanup_errors=True)
+    with folder as name:
+        yield Path(name)
 
 
 @contextmanager

@@ -65,10 +65,16 @@ class Stream:
         """A typical value of a regression target."""
         return 0.0 if self.sample.n_classes else float(self.sample.y.mean())
 
-    @cached_property
+    @property
     def totals(self) -> Totals:
-        """They take a pass."""
-        return Totals(*self.summed(partial(Totals.of, shift=self.shift)))
+        """They take a pass, once.
+
+        No pass may start inside a ``cached_property``: Python 3.11 holds one lock for all
+        instances, and fits that share passes would wait for each other.
+        """
+        if "_totals" not in vars(self):
+            vars(self)["_totals"] = Totals(*self.summed(partial(Totals.of, shift=self.shift)))
+        return vars(self)["_totals"]
 
     def with_class_weights(self, class_weight: Any) -> "Stream":
         if class_weight is None:

@@ -73,7 +73,7 @@ def _total(*summaries: Summary) -> Summary:
 
 
 class Cluster:
-    """Where parts are worked on: the workers of the current Dask client."""
+    """The workers of the current Dask client."""
 
     def parts(self, items: Sequence[Any]) -> Parts:
         import dask

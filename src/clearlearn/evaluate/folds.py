@@ -38,13 +38,19 @@ class Forward:
         times, bucket = np.asarray(groups), np.zeros(len(groups))
         if self.buckets > 1:
             times, bucket = np.divmod(times, self.buckets)
+        return self.by_period(np.searchsorted(self.starts(times), times, side="right"), bucket)
+
+    def starts(self, times: np.ndarray) -> np.ndarray:
+        """The first time of each period that is tested."""
         ordered = np.sort(times)
         shares = np.linspace(1 / 3, 1, self.n_splits + 1)[:-1]
         starts = np.unique(ordered[(shares * len(times)).astype(int)])
         if starts[0] == ordered[0]:
             starts = np.unique(np.append(starts[1:], ordered[ordered > ordered[0]][:1]))
-        period = np.searchsorted(starts, times, side="right")
-        for k, b in product(range(1, len(starts) + 1), range(self.buckets)):
+        return starts
+
+    def by_period(self, period: Indices, bucket: np.ndarray) -> Iterator[Split]:
+        for k, b in product(range(1, period.max() + 1), range(self.buckets)):
             train = np.flatnonzero((period < k) & ((bucket != b) | (self.buckets == 1)))
             test = np.flatnonzero((period == k) & (bucket == b))
             if len(train) and len(test):

@@ -101,7 +101,7 @@ def cross_validate(
         else:
             splits = list_splits(cv, original, truth, classify, groups, random_state)
             require(len(splits), "Cross-validation needs at least 2 rows, or 2 groups.")
-            rows, outcomes = out_of_fold(fit, X, target, truth, splits, threads=ours)
+            rows, outcomes = out_of_fold(fit, X, target, truth, splits, ours and suits_threads(X))
     scored = estimate(
         measure, outcomes, rows if units is None else units[rows], CROSS_VALIDATION_WIDENING
     )
@@ -144,20 +144,24 @@ def _in_closed_form(
     return rows, Outcomes(truth, predicted, rows)
 
 
+def suits_threads(X: Any) -> bool:
+    """Whether our own learners are fastest with their folds side by side."""
+    return isinstance(X, Encoded) and X.matrix.size in _SIDE_BY_SIDE_CELLS
+
+
 def out_of_fold(
     fit: Callable[[Indices], Any],
     X: Any,
     target: Target,
     truth: np.ndarray,
     splits: Sequence[Split],
-    threads: bool,
+    side_by_side: bool,
 ) -> tuple[Indices, Outcomes]:
     """The tested rows, fold after fold, and what the model of each fold made of them."""
 
     def run(split: Split) -> tuple[np.ndarray, Floats | None]:
         return _answers(fit(split[0]), _part(X, split[1], split[0]), target)
 
-    side_by_side = threads and isinstance(X, Encoded) and X.matrix.size in _SIDE_BY_SIDE_CELLS
     predicted, p = zip(
         *(parallel_map(run, splits) if side_by_side else map(run, splits)), strict=True
     )

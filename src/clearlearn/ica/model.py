@@ -60,6 +60,8 @@ class UnmixedRow(Printable):
 
 @dataclass(frozen=True, eq=False)
 class UnmixingModel(Model):
+    supervised = False
+
     mean: Floats
     unmixing: Floats  # sources × channels
     mixing: Floats  # channels × sources
@@ -68,6 +70,9 @@ class UnmixingModel(Model):
     @property
     def size(self) -> int:
         return len(self.unmixing)
+
+    def answers(self, matrix: Floats) -> dict[str, np.ndarray]:
+        return dict(zip(source_names(self.size), self.outputs(matrix).T, strict=True))
 
     def outputs(self, matrix: Floats) -> Floats:
         """Rows × sources."""

@@ -156,7 +156,7 @@ class Design:
         """A worker has rows of its own."""
         return vars(self.on(self.training[np.arange(0)]))
 
-    @cached_property
+    @property
     def totals(self) -> Totals:
         return self.stream.totals if self.stream else Totals.of(self.training)
 

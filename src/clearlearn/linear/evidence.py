@@ -9,6 +9,7 @@ from scipy.special import xlogy
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
+from clearlearn.core.stream import Totals
 from clearlearn.linear.blocks import Gram
 from clearlearn.linear.design import Design
 from clearlearn.linear.factor import Factor
@@ -63,7 +64,7 @@ def gather(
     price = penalty * float(np.sum(l1 + (1 - options.l1_ratio) * design.ridge * theta**2 / 2))
     loss = max(0.0, found.cost - price) if root is None or root.loss is None else root.loss
     whole = design.totals
-    totals = (whole.repeats, whole.weight, whole.log_weights, loss, _null_loss(design))
+    totals = (whole.repeats, whole.weight, whole.log_weights, loss, _null_loss(design, whole))
     if penalty or options.descends or not found.converged or root is None:
         why = (
             "penalised"
@@ -88,12 +89,12 @@ def gather(
     )
 
 
-def _null_loss(design: Design) -> float:
+def _null_loss(design: Design, whole: Totals) -> float:
     """The loss of the intercept alone or, with no intercept, of all scores at 0."""
     training = design.training
     if not training.n_classes:
         return design.total_squares / 2
-    totals = design.totals.by_class
+    totals = whole.by_class
     shares = totals / totals.sum() if design.intercept else 1 / training.n_classes
     return -float(xlogy(totals, shares).sum())
 

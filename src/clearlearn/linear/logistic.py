@@ -73,7 +73,8 @@ def _prepared(
     if from_zero:
         return objective, design.zeros()
     sample_size = max(8192, _SAMPLE_PER_PARAMETER * design.n_params)
-    if design.n_rows > 3 * sample_size and objective.kept is None:
+    sample_size = design.n_rows if design.stream else sample_size  # its rows are a sample already
+    if (design.stream or design.n_rows > 3 * sample_size) and objective.kept is None:
         theta, objective.gram = _fit_sample(design, theta, penalty, sample_size)
     return objective, theta
 

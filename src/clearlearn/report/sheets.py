@@ -15,21 +15,29 @@ _HARMLESS = rf"^\s*([=@]|[+\-]+|[+\-]{_NUMBER})\s*$"
 _UNWRITTEN = ("arrow", "feather", "json", "jsonl", "ndjson", "ods", "xls", "xlsb", "xlsm", "xlsx")
 
 
-def table_bytes(frame: pl.DataFrame, name: str) -> tuple[bytes, list[Finding]]:
+def table_bytes(frame: pl.DataFrame, name: str, header: bool = True) -> tuple[bytes, list[Finding]]:
     """The format follows the file's name. Parquet holds every value as it is."""
-    buffer, suffix = io.BytesIO(), name.casefold().removesuffix(".gz").rpartition(".")[2]
+    buffer, suffix = io.BytesIO(), _suffix(name)
     require(
         suffix not in _UNWRITTEN or "." not in name,
         f"Cannot write {name} in that format. End its name with .csv, .tsv or .parquet.",
     )
     findings: list[Finding] = []
-    if suffix in ("parquet", "pq"):
+    if is_parquet(name):
         frame.write_parquet(buffer)
     else:
         frame, findings = _without_formulas(frame)
-        frame.write_csv(buffer, separator="\t" if suffix == "tsv" else ",")
-    content = buffer.getvalue()
-    return gzip.compress(content, 6) if name.casefold().endswith(".gz") else content, findings
+        frame.write_csv(buffer, separator="\t" if suffix == "tsv" else ",", include_header=header)
+    content, packed = buffer.getvalue(), name.casefold().endswith(".gz") and not is_parquet(name)
+    return gzip.compress(content, 6) if packed else content, findings
+
+
+def is_parquet(name: str) -> bool:
+    return _suffix(name) in ("parquet", "pq")
+
+
+def _suffix(name: str) -> str:
+    return name.casefold().removesuffix(".gz").rpartition(".")[2]
 
 
 def _without_formulas(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:

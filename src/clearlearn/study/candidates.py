@@ -1,7 +1,7 @@
 """The models that the main job compares. Each tunes itself on whatever rows it is given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import clearlearn
 from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import require, suggestion
 from clearlearn.core.schema import Encoded
+from clearlearn.core.stream import Stream, is_sampled, sample_size
 from clearlearn.study import margins
 from clearlearn.study.task import Task
 
@@ -24,7 +25,10 @@ _TRIAL_SECONDS, _SEARCH_SECONDS = 1, 10
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """Rows to learn from, and how to tune on them. Classes are codes."""
+    """Rows to learn from, and how to tune on them. Classes are codes.
+
+    With a ``stream``, that is what is learnt from, and these rows are its sample.
+    """
 
     X: Encoded
     y: np.ndarray
@@ -32,11 +36,12 @@ class Lesson:
     task: Task
     cv: Any
     seed: int
+    stream: Stream | None = None
 
     def teach(self, model: Any) -> Any:
         if self.task.classify:
             model.set_params(class_weight=self.task.class_weight)
-        return model.fit(self.X, self.y, groups=self.groups)
+        return model.fit(self.stream or self.X, self.y, groups=self.groups)
 
 
 Learner = Callable[[Lesson], Any]
@@ -49,11 +54,11 @@ def baseline(lesson: Lesson) -> Any:
     """
     model, positive = _tree_kind(lesson.task)(max_depth=0), lesson.task.target.positive
     if lesson.task.metric.name == "f1" and positive is not None and np.ptp(lesson.y):
-        counts = np.bincount(lesson.y)
+        counts = lesson.stream.totals.by_class if lesson.stream else np.bincount(lesson.y)
         model.set_params(
             class_weight={positive: 1.001 * float(counts[1 - positive] / counts[positive])}
         )
-    return model.fit(lesson.X, lesson.y)
+    return model.fit(lesson.stream or lesson.X, lesson.y)
 
 
 def _tree(lesson: Lesson, most_leaves: int | None = None) -> Any:
@@ -76,7 +81,17 @@ def small_tree(lesson: Lesson) -> Any:
 
 def _linear(lesson: Lesson) -> Any:
     kind = clearlearn.LogisticRegression if lesson.task.classify else clearlearn.LinearRegression
-    return lesson.teach(kind("cv", cv=lesson.cv, random_state=lesson.seed))
+    model = kind("cv", cv=lesson.cv, random_state=lesson.seed)
+    share = sample_size(len(lesson.X.schema.columns) + 1) / len(lesson.y)
+    rows = np.flatnonzero(is_sampled(np.arange(len(lesson.y)), share))
+    if lesson.stream or share >= 1 or not np.ptp(lesson.y[rows]):
+        return lesson.teach(model)
+    # Tuned on the very sample that a stream would have, so that both give one model.
+    groups = None if lesson.groups is None else lesson.groups[rows]
+    tuned = replace(lesson, X=lesson.X[rows], y=lesson.y[rows], groups=groups).teach(model).model_
+    lesson.teach(model.set_params(penalty=tuned.penalty))
+    model.model_ = replace(model.model_, path=tuned.path)
+    return model.set_params(penalty="cv")
 
 
 def _additive(lesson: Lesson) -> Any:
@@ -129,6 +144,7 @@ _LEARNERS: dict[str, Learner] = {
 }
 _USUAL = ("tree", "linear", "additive", "bayes")
 _CLASSIFIERS = {"bayes", "optimal", "perceptron"}
+IN_MEMORY_ONLY = {"optimal", "perceptron", "svm"}
 READERS = {"linear", "bayes"}  # of free text
 
 

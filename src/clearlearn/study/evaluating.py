@@ -1,7 +1,9 @@
 """Scoring a fitted model on new rows whose answers are known."""
 
+import os
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,8 +18,12 @@ from clearlearn.core.text import Printable
 from clearlearn.evaluate.intervals import estimate
 from clearlearn.evaluate.metrics import METRICS, Outcomes, metric_named
 from clearlearn.report.study import evaluation_text
-from clearlearn.study.predicting import encode, known_formats, plain_model
-from clearlearn.tables.reader import ReadOptions, Table, open_table
+from clearlearn.study.notes import Notes
+from clearlearn.study.predicting import encode, known_formats, table_model
+from clearlearn.study.scale import each_piece
+from clearlearn.tables.reader import Table
+
+_MOST_CELLS = 30_000_000  # of a streamed table's answers and probabilities
 
 
 @dataclass(frozen=True)
@@ -49,40 +55,41 @@ class Evaluation(Printable):
 
 
 def evaluate_table(
-    model: Any, data: Any, *, target: str | None = None, metric: str | None = None, **reading: Any
+    model: Any, data: Any, *, target: str | None = None, metric: str | None = None, **options: Any
 ) -> Evaluation:
     """Score a fitted estimator, or a saved one, on a file or a frame, with 95% intervals.
 
-    ``target`` names the column of answers, if not as at fit.
+    ``target`` names the column of answers, if not as at fit. ``options`` is as for
+    ``predict_table``.
     """
-    fitted = plain_model(model)
+    fitted = table_model(model)
+    require(fitted.supervised, "This model learnt without answers, so it cannot be scored on any.")
     classify, name = bool(fitted.target.labels), target or fitted.target.name
     usual = metric_named(
         metric or fitted.target.metric or ("accuracy" if classify else "r2"), classify
     )
-    table = open_table(
-        data, ReadOptions(**reading), known=[*known_formats(fitted), _format(fitted, name)]
+    known, most = (
+        [*known_formats(fitted), _format(fitted, name)],
+        _MOST_CELLS // (4 + len(fitted.target.labels)),
     )
+    pieces = list(
+        each_piece(partial(_answered, fitted, name), data, known, most_rows=most, **options)
+    )
+    source = os.fsdecode(data) if len(pieces) > 1 else pieces[0].source
+    answers = pl.concat([piece.answers.to_frame() for piece in pieces], how="vertical_relaxed")[
+        name
+    ]
+    answers = answers.cast(pl.String) if answers.dtype == pl.Categorical else answers
+    labelled = answers.is_not_null().to_numpy()
     require(
-        name in table.frame.columns,
-        f"{table.source} has no column {name!r} of answers. Name it with --target.",
+        labelled.any(), f"{name!r} is empty in every row of {source}, so there is nothing to score."
     )
-    encoded, answers = encode(fitted, table), table.frame[name]
-    rows = np.flatnonzero(answers.is_not_null().to_numpy())
-    require(
-        len(rows),
-        f"{name!r} is empty in every row of {table.source}, so there is nothing to score.",
-    )
-    findings = list(encoded.findings)
+    findings = list(sum((Notes.of(piece.findings) for piece in pieces), Notes()).findings)
     if skipped := answers.null_count():
-        findings.append(
-            Finding(
-                "missing_target", (name,), f"Left out {counted(skipped, 'row')} with no {name!r}."
-            )
-        )
-    outcomes = _outcomes(
-        fitted, fitted.outputs(encoded[rows].rows), answers.drop_nulls(), table, findings
-    )
+        message = f"Left out {counted(skipped, 'row')} with no {name!r}."
+        findings.append(Finding("missing_target", (name,), message))
+    outputs = np.concatenate([piece.outputs for piece in pieces])[labelled]
+    outcomes = _outcomes(fitted, outputs, answers.drop_nulls(), source, findings)
     estimates = (estimate(m, outcomes) for m in METRICS.values() if m.for_classes == classify)
     scores = sorted(
         (Score(e.metric.name, e.score, e.interval) for e in estimates if np.isfinite(e.score)),
@@ -94,16 +101,34 @@ def evaluate_table(
     positive = fitted.target.labels[outcomes.positive] if len(fitted.target.labels) == 2 else None
     first = scores[0]
     return Evaluation(
-        table.source,
+        source,
         name,
         positive,
-        len(rows),
+        len(outputs),
         first.metric,
         first.score,
         first.interval,
         tuple(scores),
         tuple(findings),
     )
+
+
+class _Answered(NamedTuple):
+    source: str
+    answers: pl.Series
+    outputs: np.ndarray
+    findings: tuple[Finding, ...]
+
+
+def _answered(model: Model, name: str, table: Table) -> _Answered:
+    require(
+        name in table.frame.columns,
+        f"{table.source} has no column {name!r} of answers. Name it with --target.",
+    )
+    encoded, answers = encode(model, table), table.frame[name]
+    # Text would keep the buffers of its whole piece alive.
+    answers = answers.cast(pl.Categorical) if answers.dtype == pl.String else answers
+    return _Answered(table.source, answers, model.outputs(encoded.rows), encoded.findings)
 
 
 def _format(model: Model, name: str) -> CellFormat:
@@ -115,20 +140,18 @@ def _format(model: Model, name: str) -> CellFormat:
 
 
 def _outcomes(
-    model: Model, outputs: np.ndarray, answers: pl.Series, table: Table, findings: list[Finding]
+    model: Model, outputs: np.ndarray, answers: pl.Series, source: str, findings: list[Finding]
 ) -> Outcomes:
     fold, n_classes = np.zeros(len(answers), np.int64), len(model.target.labels)
     if not n_classes:
         return Outcomes(answers.cast(pl.Float64).to_numpy(), outputs, fold)
-    truth = _class_codes(model, answers, table, findings)
+    truth = _class_codes(model, answers, source, findings)
     probabilities = np.pad(outputs, ((0, 0), (0, 1)))
     positive = 1 if model.target.positive is None else model.target.positive
     return Outcomes(truth, outputs.argmax(axis=1), fold, probabilities, n_classes, positive)
 
 
-def _class_codes(
-    model: Model, answers: pl.Series, table: Table, findings: list[Finding]
-) -> Indices:
+def _class_codes(model: Model, answers: pl.Series, source: str, findings: list[Finding]) -> Indices:
     """Labels match whatever their case or a closing full stop. All others share one more code."""
     labels, values = (
         [level_name(label) for label in model.target.labels],
@@ -147,7 +170,7 @@ def _class_codes(
     ).to_numpy()
     if (truth == len(labels)).mean() > 0.5:
         raise InputError(
-            f"{answers.name!r} in {table.source} holds {quoted(unknown)}, but the model's classes "
+            f"{answers.name!r} in {source} holds {quoted(unknown)}, but the model's classes "
             f"are {quoted(labels)}. Spell them as at fit."
         )
     if respelt:

@@ -1,7 +1,7 @@
 """How rows are dealt into folds, so that a model is never tested on what it has in effect seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,9 @@ class Plan:
     units: Indices | None
     description: str
     findings: tuple[Finding, ...]
+    seeks_copies: bool = True
+    group: str | None = None
+    time: str | None = None
 
     @property
     def forward(self) -> bool:
@@ -57,18 +60,30 @@ def make_plan(
 ) -> Plan:
     """``group`` and ``time`` are a column, None to look for one, or NONE."""
     findings: list[Finding] = []
-    groups = None if _is_off(group, frame) else _groups(frame, features, roles, group, findings)
+    grouped = not _is_off(group, frame)
+    group = group or _entity_column(roles) if grouped else None
+    groups = _groups(frame, features, roles, group, findings) if grouped else None
     time = None if _is_off(time, frame) else time or _time_column(frame, roles)
     count = _fold_count(folds, len(frame))
     if time is not None:
-        return _forward(frame[time], groups, count, seed, findings)
+        plan = _forward(frame[time], groups, count, seed, findings)
+        return replace(plan, seeks_copies=grouped, group=group, time=time)
     splits = list_splits(count, features, task.y, task.classify, groups, seed)
     require(splits, f"All rows are in one group of {group!r}. Name another column with --group.")
     kind = "leave-one-out" if count == "loo" else f"{len(splits)}-fold"
     description = f"{kind} cross-validation" + (
         "" if groups is None else ", keeping groups together"
     )
-    return Plan(splits, _usual_folds(len(frame)), groups, groups, description, tuple(findings))
+    return Plan(
+        splits,
+        _usual_folds(len(frame)),
+        groups,
+        groups,
+        description,
+        tuple(findings),
+        grouped,
+        group,
+    )
 
 
 def _is_off(option: str | None, frame: pl.DataFrame) -> bool:
@@ -93,6 +108,12 @@ def _fold_count(folds: int | str | None, n_rows: int) -> int | str:
     return "loo" if text == "loo" else count
 
 
+def _entity_column(roles: list[Role]) -> str | None:
+    entities = [role for role in roles if role.reason == ENTITY]
+    entities.sort(key=lambda role: (not names_a_person(role.name), -role.distinct))
+    return entities[0].name if entities else None
+
+
 def _groups(
     frame: pl.DataFrame,
     features: pl.DataFrame,
@@ -101,13 +122,8 @@ def _groups(
     findings: list[Finding],
 ) -> Indices | None:
     """Rows share a group if they share an entity, or are copies."""
-    entities = [role for role in roles if role.reason == ENTITY]
     found = []
-    if column or entities:
-        column = (
-            column
-            or min(entities, key=lambda role: (not names_a_person(role.name), -role.distinct)).name
-        )
+    if column:
         ranks = frame[column].rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         found.append(np.where(ranks > 0, ranks, ranks.max() + 1 + np.arange(len(ranks))))
         message = (

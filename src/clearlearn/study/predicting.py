@@ -1,22 +1,26 @@
 """A fitted model on a new table: reading it as at fit, and predicting."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from clearlearn.core import gate
 from clearlearn.core.errors import InputError, counted, quoted, require
+from clearlearn.core.files import check_destination
 from clearlearn.core.levels import level_name
 from clearlearn.core.model import Model
 from clearlearn.core.records import CellFormat, Finding
 from clearlearn.core.schema import Encoded
 from clearlearn.core.text import rounded
 from clearlearn.store.files import load_model
-from clearlearn.tables.reader import ReadOptions, Table, open_table
+from clearlearn.study.notes import Notes
+from clearlearn.study.scale import each_piece
+from clearlearn.study.writing import Piece, Written, write_pieces
+from clearlearn.tables.reader import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,26 +32,50 @@ class Predictions:
 
 
 def predict_table(
-    model: Any, data: Any, *, keep: Sequence[str] = (), **reading: Any
+    model: Any, data: Any, *, keep: Sequence[str] = (), **options: Any
 ) -> Predictions:
     """Predict for a file or a frame, reading each column as it was read at fit.
 
-    ``model`` is a fitted estimator or the path of a saved one. ``reading`` takes the options of
-    ``read_table``.
+    ``model`` is a fitted estimator or the path of a saved one. ``options`` takes those of
+    ``read_table``, and ``memory`` and ``scheduler``.
     """
-    fitted = plain_model(model)
+    frames, findings = zip(*predicted_pieces(model, data, keep, **options), strict=True)
+    notes = sum(map(Notes.of, findings), Notes())
+    return Predictions(pl.concat(frames, how="vertical_relaxed"), notes.findings)
+
+
+def predict_file(
+    model: Any, data: Any, out: str | os.PathLike[str], *, keep: Sequence[str] = (), **options: Any
+) -> Written:
+    """As ``predict_table``, into a CSV, TSV or Parquet file, however many rows there are."""
+    check_destination(out, [name for name in (model, data) if isinstance(name, str | os.PathLike)])
+    return write_pieces(predicted_pieces(model, data, keep, **options), out)
+
+
+def predicted_pieces(model: Any, data: Any, keep: Sequence[str], **options: Any) -> Iterator[Piece]:
+    fitted = table_model(model)
     keep = [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
-    table = open_table(data, ReadOptions(**reading), known=known_formats(fitted), verbatim=keep)
-    encoded = encode(fitted, table)
-    outputs = fitted.outputs(encoded.rows)
+    return each_piece(partial(_predicted, fitted), data, known_formats(fitted), keep, **options)
+
+
+def _predicted(model: Model, table: Table) -> Piece:
+    encoded = encode(model, table)
     columns = (
-        [pl.Series("prediction", outputs)] if outputs.ndim == 1 else _class_columns(fitted, outputs)
+        _class_columns(model, encoded)
+        if model.target.labels
+        else [pl.Series(name, values) for name, values in model.answers(encoded.rows).items()]
     )
-    clash = set(keep) & {column.name for column in columns}
+    clash = set(table.verbatim.columns) & {column.name for column in columns}
     require(
         not clash, f"--keep {quoted(sorted(clash))} has the name of an output column. Rename it."
     )
-    return Predictions(pl.DataFrame([*table.verbatim, *columns]), encoded.findings)
+    return pl.DataFrame([*table.verbatim, *columns]), encoded.findings
+
+
+def table_model(model: Any) -> Model:
+    fitted = plain_model(model)
+    require(isinstance(fitted, Model), "This model reads no table: it chooses moves. See explain.")
+    return fitted
 
 
 def plain_model(model: Any) -> Model:
@@ -89,8 +117,8 @@ def encode(model: Model, table: Table) -> Encoded:
     )
 
 
-def _class_columns(model: Model, probabilities: np.ndarray) -> list[pl.Series]:
-    labels = model.target.labels
+def _class_columns(model: Model, encoded: Encoded) -> list[pl.Series]:
+    labels, probabilities = model.target.labels, model.outputs(encoded.rows)
     named = (
         pl.Series(f"p_{level_name(label)}", p)
         for label, p in zip(labels, probabilities.T, strict=True)

@@ -36,16 +36,22 @@ ROW_KEY, ROW_NUMBER, ENTITY = (
     "numbers the rows",
     "identifies a repeated entity",
 )
+NEARLY_KEY = "differs in most rows"
 FREE_TEXT, CONSTANT, EMPTY = "free text", "the same in every row", "empty"
 
 
-def roles_of(frame: pl.DataFrame, task: Task | None = None) -> list[Role]:
-    """Judge every column by its values first and its name second. The task, if any, helps."""
+def roles_of(frame: pl.DataFrame, task: Task | None = None, of: int | None = None) -> list[Role]:
+    """Judge every column by its values first and its name second. The task, if any, helps.
+
+    If the frame is a sample, ``of`` says of how many rows.
+    """
     n_rows = len(frame)
     roles = []
     for column, distinct in zip(frame, frame.select(pl.all().n_unique()).row(0), strict=True):
         missing = column.null_count()
-        kind, reason = _judge(column, distinct - bool(missing), n_rows - missing, task)
+        kind, reason = _judge(
+            column, distinct - bool(missing), n_rows - missing, task, of or n_rows
+        )
         reason = EMPTY if missing == n_rows else CONSTANT if distinct == 1 else reason
         roles.append(Role(column.name, kind, distinct - bool(missing), missing, reason))
     return roles
@@ -62,7 +68,9 @@ def plain_kind(column: pl.Series) -> Kind:
     )
 
 
-def _judge(column: pl.Series, distinct: int, known: int, task: Task | None) -> tuple[Kind, str]:
+def _judge(
+    column: pl.Series, distinct: int, known: int, task: Task | None, n_rows: int
+) -> tuple[Kind, str]:
     kind = plain_kind(column)
     if kind == "date" or column.dtype == pl.Boolean or distinct < 2:
         return kind, ""
@@ -75,7 +83,7 @@ def _judge(column: pl.Series, distinct: int, known: int, task: Task | None) -> t
             return "id", ROW_KEY
         return (
             ("id", ROW_NUMBER)
-            if _numbers_rows(column.to_numpy(), column.name, task)
+            if _numbers_rows(column.to_numpy(), column.name, task, n_rows)
             else (kind, "")
         )
     if names.names_an_entity(column.name):
@@ -100,11 +108,12 @@ def _judge_text(
     if mostly_distinct:
         counts = column.drop_nulls().unique_counts().to_numpy()
         if counts[counts >= max(10, len(column) / 100)].sum() < len(column) / 5:
-            return "id", ENTITY if _fixes_target(column, distinct, task) else ROW_KEY
+            key = ROW_KEY if distinct == known else NEARLY_KEY
+            return "id", ENTITY if _fixes_target(column, distinct, task) else key
     return ("id", ENTITY) if _fixes_target(column, distinct, task) else ("category", "")
 
 
-def _numbers_rows(values: np.ndarray, name: str, task: Task | None) -> bool:
+def _numbers_rows(values: np.ndarray, name: str, task: Task | None, n_rows: int) -> bool:
     """Whether distinct whole numbers merely count the rows.
 
     A run such as 1, 2, 3 can also be a dose or a year. It is kept as one if the target follows it,
@@ -112,11 +121,16 @@ def _numbers_rows(values: np.ndarray, name: str, task: Task | None) -> bool:
     """
     steps = np.diff(values.astype(np.float64))
     if names.names_a_counter(name):
-        return bool((steps > 0).all() or (np.ptp(values) < 10 * len(values) and values.min() <= 1))
-    if np.ptp(values) >= len(values) or names.names_a_time(name) or len(values) < _MANY:
+        return bool(
+            (steps > 0).all()
+            or (
+                np.ptp(values) < 10 * n_rows and values.min() <= 20 * (n_rows / len(values) - 1) + 1
+            )
+        )
+    if np.ptp(values) >= n_rows or names.names_a_time(name) or len(values) < _MANY:
         return False
     if task is None:
-        return bool((steps == 1).all() or values.min() in (0, 1))
+        return bool((steps > 0).all() or values.min() in (0, 1))
     y = task.y[np.argsort(values)]
     if task.classify:
         sorted_by_target = np.count_nonzero(np.diff(y)) < len(task.target.labels)

@@ -16,7 +16,7 @@ DROPPED, GROUPING, LEAK = "dropped by you", "groups the rows", "gives the target
 _SAID = (
     (
         "id",
-        (why.ROW_KEY, why.ROW_NUMBER, why.ENTITY),
+        (why.ROW_KEY, why.NEARLY_KEY, why.ROW_NUMBER, why.ENTITY),
         "Left out as an identifier: {}. --keep COLUMN uses one.",
     ),
     ("text", (why.FREE_TEXT,), "Left out as free text, which these models do not read: {}."),

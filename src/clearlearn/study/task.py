@@ -67,7 +67,15 @@ def define_task(
         target, y = learn_values(column.cast(pl.Float64), len(column))
     chosen = metric_named(metric or _usual_metric(target, y), classify)
     defined = Task(replace(target, name=column.name, metric=chosen.name), y, chosen, ())
-    return replace(defined, findings=(*findings, *(_balance(defined) if classify else ())))
+    return with_counts(
+        replace(defined, findings=tuple(findings)), np.bincount(y if classify else [0])
+    )
+
+
+def with_counts(task: Task, counts: np.ndarray) -> Task:
+    """With what there is to say about classes of these sizes."""
+    own = (finding for finding in task.findings if finding.kind == "task")
+    return replace(task, findings=(*own, *(_balance(task, counts) if task.classify else ())))
 
 
 def _refuse_unlearnable(column: pl.Series, about: str) -> None:
@@ -152,9 +160,9 @@ def _usual_metric(target: Target, y: np.ndarray) -> str:
     )
 
 
-def _balance(task: Task) -> list[Finding]:
-    counts, name, findings = np.bincount(task.y), task.target.name, []
-    rare = np.flatnonzero(counts < np.clip(len(task.y) / len(counts) / 2, 3, 10))
+def _balance(task: Task, counts: np.ndarray) -> list[Finding]:
+    n_rows, name, findings = counts.sum(), task.target.name, []
+    rare = np.flatnonzero(counts < np.clip(n_rows / len(counts) / 2, 3, 10))
     if len(rare):
         listed = ", ".join(
             f"{quoted([task.target.labels[k]])} ({counted(counts[k], 'row')})" for k in rare[:5]
@@ -171,10 +179,10 @@ def _balance(task: Task) -> list[Finding]:
             "The probabilities are those of a population with equal classes."
         )
         findings.append(Finding("class_weights", (name,), message))
-    elif counts.max() >= (1 - _IMBALANCED) * len(task.y):
+    elif counts.max() >= (1 - _IMBALANCED) * n_rows:
         usual = quoted([task.target.labels[counts.argmax()]])
         message = (
-            f"{counts.max() / len(task.y):.1%} of rows are {usual}, so the prediction may seldom "
+            f"{counts.max() / n_rows:.1%} of rows are {usual}, so the prediction may seldom "
             "be anything else. Rank rows by probability, or use --metric balanced_accuracy."
         )
         findings.append(Finding("imbalance", (name,), message))

@@ -1,9 +1,11 @@
 """The black box that the readable models are measured against: scikit-learn's gradient boosting."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from threadpoolctl import ThreadpoolController
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.schema import Encoded
@@ -37,14 +39,17 @@ class Yardstick:
         self.known: Any = ~np.isnan(X.matrix).all(axis=0)
         matrix = self._recoded(X)
         categories = np.pad(n_levels > 0, (0, matrix.shape[1] - len(n_levels)))
-        self.model = self._unfitted(categories, y).fit(matrix, y)
+        with _one_thread():
+            self.model = self._unfitted(categories, y).fit(matrix, y)
         self.classes_ = getattr(self.model, "classes_", None)
 
     def predict(self, X: Encoded) -> np.ndarray:
-        return self.model.predict(self._recoded(X))
+        with _one_thread():
+            return self.model.predict(self._recoded(X))
 
     def predict_proba(self, X: Encoded) -> Floats:
-        return self.model.predict_proba(self._recoded(X))
+        with _one_thread():
+            return self.model.predict_proba(self._recoded(X))
 
     def _unfitted(self, categories: np.ndarray, y: np.ndarray) -> Any:
         n_classes = len(self.task.target.labels)
@@ -69,6 +74,16 @@ class Yardstick:
             if self.known[j]:
                 matrix[:, j] = recoding[np.nan_to_num(matrix[:, j], nan=-1).astype(np.int64)]
         return matrix if X.words is None else np.hstack([matrix, X.words[:, self.words].toarray()])
+
+
+def _one_thread() -> Any:
+    """Folds run side by side instead: OpenMP's threads spin for minutes on a busy machine."""
+    return _openmp().limit(limits=1)
+
+
+@cache
+def _openmp() -> Any:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _recoding(codes: Floats, n_levels: int) -> Floats:

@@ -5,7 +5,7 @@ cannot be trusted (odd quotes, rows of uneven length), Python reads the rest too
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice, zip_longest
 
 import numpy as np
@@ -32,25 +32,53 @@ def read_delimited(
     Unless `all_text`, the plainest columns of a large file come back as numbers already.
     """
     dialect = find_dialect(data, options.separator)
-    top, lines = _top(data, dialect, source)
+    top, lines = top_rows(data, dialect, source)
     layout = find_layout(top, source, options.header, known)
-    frame = None
-    if dialect.regular and layout.start < len(top):
-        skip, texts = lines[layout.start], [pl.String] * len(top[layout.start])
-        usual = dialect.separator == "," and not (options.decimal or options.date_format)
-        if usual and not all_text and len(data) > LARGE_BYTES and len(texts) < WIDE:
-            dtypes = _plain_dtypes(top[layout.start :], data)
-            frame = _read_quickly(data, dialect, layout, skip, dtypes)
-        if frame is None:
-            frame = _read_quickly(data, dialect, layout, skip, texts)
-    if frame is None:
-        frame = _read_carefully(data, dialect, layout, source)
+    texts = range(layout.most if all_text or len(data) <= LARGE_BYTES else 0)
+    frame = _body(data, dialect, layout, top, lines, options, texts)
+    frame = _read_carefully(data, dialect, layout, source) if frame is None else frame
     rows = np.arange(frame.height) + layout.start + 1
     cells = Cells(source, frame, rows, layout.findings, dialect.separator)
     return trim_margins(cells, layout, known)
 
 
-def _top(data: bytes, dialect: Dialect, source: str) -> tuple[list[list[str]], list[int]]:
+def read_piece(
+    data: bytes,
+    dialect: Dialect,
+    layout: Layout,
+    source: str,
+    options: ReadOptions,
+    texts: Collection[int],
+) -> pl.DataFrame:
+    """Rows from the middle of a file. The columns at `texts` are never parsed as numbers."""
+    frame = _body(data, dialect, layout, *top_rows(data, dialect, source), options, texts)
+    return _read_carefully(data, dialect, layout, source) if frame is None else frame
+
+
+def _body(
+    data: bytes,
+    dialect: Dialect,
+    layout: Layout,
+    top: list[list[str]],
+    lines: list[int],
+    options: ReadOptions,
+    texts: Collection[int],
+) -> pl.DataFrame | None:
+    """The rows of data, if Polars can be trusted with them."""
+    if not (dialect.regular and layout.start < len(top)):
+        return None
+    frame, skip, width = None, lines[layout.start], len(top[layout.start])
+    usual = dialect.separator == "," and not (options.decimal or options.date_format)
+    if usual and len(texts) < layout.least and width < WIDE:
+        plain = enumerate(_plain_dtypes(top[layout.start :], data))
+        dtypes = [pl.String if at in texts else dtype for at, dtype in plain]
+        frame = _read_quickly(data, dialect, layout, skip, dtypes)
+    if frame is None:
+        frame = _read_quickly(data, dialect, layout, skip, [pl.String] * width)
+    return frame
+
+
+def top_rows(data: bytes, dialect: Dialect, source: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the number of lines before each."""
     top: list[list[str]] = []
     lines, width, filled = [0], 1, 0

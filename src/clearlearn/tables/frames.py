@@ -4,13 +4,15 @@ import datetime
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from clearlearn.core.errors import InputError
+from clearlearn.core.gate import is_lazy
 from clearlearn.tables.cells import Cells, check_width
 from clearlearn.tables.names import distinct_names
 from clearlearn.tables.sources import check_size, damaged
@@ -20,6 +22,8 @@ FRAME = "the data frame"
 
 def read_frame(frame: Any) -> Cells:
     """Take a pandas, Polars or Arrow frame."""
+    if is_lazy(frame):
+        raise InputError("Give the Dask frame's files, with scheduler=, or its .compute().")
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
@@ -80,16 +84,26 @@ def _from_values(name: str, values: list[Any]) -> pl.Series:
 
 def read_parquet(data: bytes, source: str) -> Cells:
     """Read a Parquet file, without the row index that pandas may have stored."""
-    try:
+    with reading_parquet(source):
         scan = pl.scan_parquet(io.BytesIO(data))
         width = len(scan.collect_schema())
         check_width(source, width)
         least_bytes = scan.select(pl.len()).collect().item() * width
         check_size(source, least_bytes, least_bytes)
-        frame = scan.collect()
+        return parquet_cells(scan.collect(), source)
+
+
+@contextmanager
+def reading_parquet(source: str) -> Iterator[None]:
+    try:
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise damaged(source, "Parquet file") from None
-    return _cells(source, [column for column in frame if column.name != "__index_level_0__"])
+
+
+def parquet_cells(frame: pl.DataFrame, source: str) -> Cells:
+    indexes = ("__index_level_0__", "__null_dask_index__")
+    return _cells(source, [column for column in frame if column.name not in indexes])
 
 
 def is_json(data: bytes, source: str) -> bool:

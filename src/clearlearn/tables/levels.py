@@ -87,6 +87,15 @@ def _keys(levels: pl.Series) -> pl.Series:
     return levels.to_frame().select(key.str.replace(r"(\p{L})[.]$", "${1}")).to_series()
 
 
+def settle_levels(counts: dict[str, int]) -> tuple[list[str], list[str]]:
+    """From the counts of a whole column: its levels in their usual spellings, and its markers."""
+    spellings = pl.Series(list(counts), dtype=pl.String)
+    markers = sorted(_markers(spellings) & counts.keys())
+    counts = {level: count for level, count in counts.items() if level not in markers}
+    merged = _merges(counts, dict(zip(spellings, _keys(spellings), strict=True)))
+    return [level for level in counts if level not in merged], markers
+
+
 def _is_prose(column: pl.Series) -> bool:
     """Most cells differ, and there are more of them than a category has levels."""
     if len(column) <= MANY:

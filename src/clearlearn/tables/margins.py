@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from clearlearn.core.records import Finding
 from clearlearn.tables.cells import Cells, by_column, stacked
 from clearlearn.tables.header import Layout
 from clearlearn.tables.names import distinct_names, positional
 from clearlearn.tables.shapes import shape
 from clearlearn.tables.totals import total_rows
 
+ROW_INDEX = Finding("index", (), "Left out the unnamed first column: it numbers the rows.")
 MOST_NOTE_ROWS = 12
 NOTE = re.compile(r"```|# |\* ?\w|©|(sources?|notes?) ?:|\(?[0-9]+ rows?\b", re.IGNORECASE)
 
@@ -25,6 +27,16 @@ def trim_margins(cells: Cells, layout: Layout, known: list[str]) -> Cells:
     cells = _without_repeated_header(cells, layout.names)
     cells = cells.without(total_rows(cells.frame), "totals_row", "totals of the other rows")
     return _named(cells, layout.names, known)
+
+
+def trim_piece(cells: Cells, layout: Layout, last: bool) -> Cells:
+    """Leave out the rows that are not data, from one piece of a large file."""
+    if cells.frame.is_empty():
+        return cells
+    cells = _without_blank_rows(_without_notes(cells) if last else cells)
+    cells = _without_repeated_header(cells, layout.names)
+    totals = total_rows(cells.frame, ends_more=last)
+    return cells.without(totals, "totals_row", "totals of the other rows")
 
 
 def notes_start(rows: Sequence[Sequence[str | None]]) -> int:
@@ -101,9 +113,9 @@ def _named(cells: Cells, header: list[str] | None, known: list[str]) -> Cells:
         header = [positional(at) for at in range(len(columns))]
     header = header[: len(columns)]
     spare = {at for at, name in enumerate(header) if not name and _is_empty(columns[at])}
-    if not header[0] and not known and 0 not in spare and _is_row_index(columns[0]):
+    if not header[0] and not known and 0 not in spare and is_row_index(columns[0]):
         spare.add(0)
-        cells = cells.noting("index", "Left out the unnamed first column: it numbers the rows.")
+        cells = cells.noting(ROW_INDEX.kind, ROW_INDEX.message)
     expected = set(known)
     spare = {at for at in spare if positional(at) not in expected}
     given = [f"\0{at}" if at in spare else name for at, name in enumerate(header)]
@@ -112,7 +124,7 @@ def _named(cells: Cells, header: list[str] | None, known: list[str]) -> Cells:
     return replace(cells, frame=pl.DataFrame(kept), findings=cells.findings + findings)
 
 
-def _is_row_index(column: pl.Series) -> bool:
+def is_row_index(column: pl.Series) -> bool:
     """Distinct whole numbers, as pandas and R write before each row."""
     numbers = column.cast(pl.String).str.strip_chars().cast(pl.UInt64, strict=False)
     return not numbers.has_nulls() and numbers.n_unique() == len(numbers)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from clearlearn.core.errors import InputError, quoted
 from clearlearn.core.records import CellFormat
 from clearlearn.tables.cells import BadCell, refuse_any
 from clearlearn.tables.dates import simplest
@@ -37,6 +38,25 @@ def _numbers(column: pl.Series) -> pl.Series:
         return floats
     refuse_any(floats.is_infinite(), INFINITE)
     return floats.fill_nan(None)
+
+
+def joined(frames: list[pl.DataFrame], sources: list[str]) -> pl.DataFrame:
+    """Frames end to end. A column that is not numbers in all, or of one type, becomes text."""
+    for frame, source in zip(frames, sources, strict=True):
+        if differing := sorted(set(frame.columns) ^ set(frames[0].columns)):
+            raise InputError(
+                f"Only one of {sources[0]} and {source} has the column {quoted(differing)}. Give "
+                "every file the same columns."
+            )
+    columns = []
+    for name in frames[0].columns:
+        pieces = [frame[name] for frame in frames]
+        kinds = {piece.dtype for piece in pieces if piece.count()} or {pieces[0].dtype}
+        if all(kind.is_numeric() for kind in kinds) and len(kinds) > 1:
+            kinds = {pl.Float64() if any(kind.is_float() for kind in kinds) else pl.Int128()}
+        same = [piece.cast(*kinds) if len(kinds) == 1 else as_text(piece) for piece in pieces]
+        columns.append(pl.concat(same, rechunk=True))
+    return pl.DataFrame(columns)
 
 
 def _is_nested(dtype: pl.DataType) -> bool:

@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -21,7 +22,9 @@ from clearlearn.tables.cells import Cells
 from clearlearn.tables.delimited import read_delimited
 from clearlearn.tables.kinds import cell_format, column_findings, type_columns
 from clearlearn.tables.names import match_names
+from clearlearn.tables.native import joined
 from clearlearn.tables.options import ReadOptions
+from clearlearn.tables.parquet_pieces import parquet_pieces
 from clearlearn.tables.workbook import read_workbook
 
 __all__ = ["ReadOptions", "Table", "open_table", "read_table"]
@@ -61,8 +64,20 @@ def open_table(
     returned untouched.
     The `skip` columns stay as text and are never refused.
     """
+    names = [cell.name for cell in known]
+    cells = _read_cells(source, options, names, all_text=bool(known or verbatim))
+    return typed_table(cells, options, known, verbatim, skip)
+
+
+def typed_table(
+    cells: Cells,
+    options: ReadOptions,
+    known: Sequence[CellFormat] = (),
+    verbatim: Sequence[str] | Literal[True] = (),
+    skip: Sequence[str] = (),
+) -> Table:
+    """The second half of `open_table`, from cells that are already read."""
     saved = {cell.name: cell for cell in known}
-    cells = _read_cells(source, options, list(saved), all_text=bool(known or verbatim))
     if cells.frame.is_empty():
         raise InputError(
             f"{cells.source} has no rows of data. Check that it was saved or exported in full."
@@ -94,7 +109,8 @@ def read_table(
     decimal: str | None = None,
     date_format: str | None = None,
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, Parquet, Excel, ODS or JSON Lines file as a typed Polars frame.
+    """Read a CSV, TSV, Parquet, Excel, ODS or JSON Lines file, or a folder of Parquet files,
+    as a typed Polars frame.
 
     Options left as None are worked out from the file. Rows left out and cells changed are
     reported with a `DataWarning`. Whatever is ambiguous raises an `InputError` that names the
@@ -112,6 +128,10 @@ def _read_cells(source: object, options: ReadOptions, known: list[str], all_text
         return frames.read_frame(source)
     path = os.fsdecode(source)
     name = "standard input" if path == sources.STANDARD_INPUT else path
+    if path != sources.STANDARD_INPUT and Path(path).expanduser().is_dir():
+        files = [piece.read() for piece in parquet_pieces(path)]
+        frame = joined([cells.frame for cells in files], [cells.source for cells in files])
+        return Cells(name, frame, np.arange(len(frame)) + 1, files[0].findings)
     data = sources.read_bytes(path, name)
     container = sources.container(data)
     if container == "workbook":

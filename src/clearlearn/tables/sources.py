@@ -5,6 +5,8 @@ import gzip
 import io
 import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +19,7 @@ STANDARD_INPUT = "-"
 
 def read_bytes(path: str, source: str) -> bytes:
     """The content of a file or of standard input, unpacked if it is gzipped."""
-    try:
+    with opening(source, Path(path)):
         if path == STANDARD_INPUT:
             data = sys.stdin.buffer.read(limits.MAX_UNPACKED_BYTES + 1)
             check_size(source, len(data), len(data))
@@ -26,16 +28,21 @@ def read_bytes(path: str, source: str) -> bytes:
             size = file.stat().st_size
             check_size(source, size, size)
             data = file.read_bytes()
+    return _gunzip(data, source) if data.startswith(b"\x1f\x8b") else data
+
+
+@contextmanager
+def opening(source: str, path: Path) -> Iterator[None]:
+    """Word a failure to read a file."""
+    try:
+        yield
     except FileNotFoundError:
-        raise InputError(f"{source} does not exist. {_nearby(Path(path))}") from None
-    except IsADirectoryError:
-        raise InputError(f"{source} is a folder. Name a file in it.") from None
+        raise InputError(f"{source} does not exist. {_nearby(path)}") from None
     except (OSError, ValueError, RuntimeError) as error:
         if isinstance(error, InputError):
             raise
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{source} cannot be opened: {reason}. Check the path.") from None
-    return _gunzip(data, source) if data.startswith(b"\x1f\x8b") else data
 
 
 def _nearby(path: Path) -> str:
@@ -53,6 +60,10 @@ def check_size(source: str, packed: int, unpacked: int) -> None:
             f"{source} holds more than the limit of {limits.MAX_UNPACKED_BYTES / 2**30:g} GiB. "
             "Use a sample of its rows."
         )
+    check_ratio(source, packed, unpacked)
+
+
+def check_ratio(source: str, packed: int, unpacked: int) -> None:
     if unpacked > max(limits.SMALL_UNPACKED_BYTES, limits.MAX_UNPACKED_RATIO * packed):
         raise InputError(
             f"{source} unpacks to more than the limit of {limits.MAX_UNPACKED_RATIO} times its "

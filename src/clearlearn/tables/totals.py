@@ -16,8 +16,12 @@ LABEL = rf"(?i)^\s*(?:(?:{_WORDS})(?:[ :(].*)?|.* total:?)\s*$"
 LABEL_COLUMNS, NUMBER_COLUMNS = 4, 20
 
 
-def total_rows(frame: pl.DataFrame) -> list[int]:
-    """The indices of totals, subtotals and averages."""
+def total_rows(frame: pl.DataFrame, ends_more: bool = False) -> list[int]:
+    """The indices of totals, subtotals and averages.
+
+    With `ends_more`, these are only the last rows of a table, so a grand total cannot be checked
+    against them. It is then known by its label or its gap, and by dwarfing them.
+    """
     if frame.height < 3 or frame.width < 2:
         return []
     frame = frame[:, :NUMBER_COLUMNS]
@@ -25,9 +29,20 @@ def total_rows(frame: pl.DataFrame) -> list[int]:
     for column in frame.get_columns()[:LABEL_COLUMNS]:
         if any(re.match(LABEL, str(cell)) for cell in (column[0], *column.tail(4))):
             labelled |= column.str.contains(LABEL).fill_null(False).to_numpy()
+    last = frame.height - 1
     if labelled.any():
-        return _labelled_totals(frame, labelled)
-    return [frame.height - 1] if _ends_in_bare_sums(frame) else []
+        found = _labelled_totals(frame, labelled)
+    else:
+        found = [last] if _ends_in_bare_sums(frame) else []
+    marked = ends_more and last not in found and (labelled[last] or "" in _texts(frame, last))
+    return [*found, last] if marked and _dwarfs_the_rest(frame) else found
+
+
+def _dwarfs_the_rest(frame: pl.DataFrame) -> bool:
+    """Whether most numbers of the last row are over 20 times any other in their column."""
+    sizes = [np.abs(np.fmax.reduce(_values(column))) for column in frame]
+    dwarfing = [s[-1] > 20 * np.fmax.reduce(s[:-1]) for s in sizes if not np.isnan(s[-1])]
+    return 2 * sum(dwarfing) > len(dwarfing)
 
 
 def _texts(frame: pl.DataFrame, index: int) -> list[str]:

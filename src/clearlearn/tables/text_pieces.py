@@ -1,0 +1,181 @@
+"""A large CSV file, as pieces that start and end with whole rows."""
+
+import gzip
+import re
+import zlib
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+import numpy as np
+import polars as pl
+
+from clearlearn.core.errors import InputError, require
+from clearlearn.core.limits import MAX_CELL_BYTES
+from clearlearn.core.parts import Machine, Place, scratch_space
+from clearlearn.core.records import Finding
+from clearlearn.tables import delimited, sources
+from clearlearn.tables.cells import Cells
+from clearlearn.tables.dialect import Dialect, find_dialect
+from clearlearn.tables.header import Layout, find_layout
+from clearlearn.tables.margins import ROW_INDEX, is_row_index, trim_piece
+from clearlearn.tables.names import distinct_names, match_names, positional
+from clearlearn.tables.options import ReadOptions
+from clearlearn.tables.pieces import Pieces, Texts, kind_of
+from clearlearn.tables.scans import NEWLINE, QUOTE, count_byte
+
+_HEAD_BYTES = 2**22
+
+
+@dataclass(frozen=True)
+class _TextFile:
+    path: Path
+    source: str
+    options: ReadOptions
+    dialect: Dialect
+    layout: Layout
+    names: list[str]
+    indexed: bool  # its first column numbers the rows, and is left out
+
+
+@dataclass(frozen=True)
+class _Mark:
+    """A place in a file, and whether it lies between quotes."""
+
+    offset: int
+    quoted: bool
+
+    def next_row(self, file: BinaryIO) -> tuple[int, int]:
+        """Where the first row after it starts, and how many line ends come before that."""
+        file.seek(self.offset)
+        for window in (2**12, 2 * MAX_CELL_BYTES):
+            text = np.frombuffer(file.read(window), np.uint8)
+            ends = np.flatnonzero(text == NEWLINE)
+            outside = np.cumsum(text == QUOTE)[ends] % 2 == self.quoted
+            if outside.any():
+                return self.offset + int(ends[outside][0]) + 1, int(outside.argmax()) + 1
+            file.seek(self.offset)
+        return self.offset + len(file.readline()), 1  # a stray quote has misled the count
+
+
+@dataclass(frozen=True)
+class _TextPiece:
+    file: _TextFile
+    start: _Mark
+    stop: _Mark | None
+    lines_above: int
+    first: bool
+
+    @property
+    def shift(self) -> int:
+        return -self.file.layout.start - 1
+
+    def read(self, texts: Texts) -> Cells:
+        own = self.file
+        with sources.opening(own.source, own.path), own.path.open("rb") as file:
+            start, skipped = (self.start.offset, 0) if self.first else self.start.next_row(file)
+            length = max(0, self.stop.next_row(file)[0] - start) if self.stop else -1
+            file.seek(start)
+            data = file.read(length)
+        above = own.layout.start + self.lines_above + skipped
+        try:
+            frame = self._parsed(sources.as_utf8(data, "utf-8", own.source), texts)
+        except InputError as error:
+            renumbered = re.sub(r"(?<=, row )\d+", lambda n: str(int(n[0]) + above), str(error))
+            raise InputError(renumbered) from None
+        cells = Cells(
+            own.source, frame, above + 1 + np.arange(len(frame)), (), own.dialect.separator
+        )
+        cells = trim_piece(cells, own.layout, last=self.stop is None)
+        named = cells.frame[:, : len(own.names)].rename(lambda at: own.names[int(at)])
+        return replace(cells, frame=named[:, own.indexed :])
+
+    def _parsed(self, data: bytes, texts: Texts) -> pl.DataFrame:
+        own = self.file
+        names = own.names if texts is True else match_names(list(texts), own.names).values()
+        dialect = find_dialect(data, own.dialect.separator) if own.dialect.quoting else own.dialect
+        layout, as_text = replace(own.layout, start=0), set(map(own.names.index, names))
+        return delimited.read_piece(data, dialect, layout, own.source, own.options, as_text)
+
+
+def cut_text(
+    source: str, options: ReadOptions, known: list[str], place: Place, size: int
+) -> Pieces:
+    """One pass counts quotes and lines, which tells each piece where its first row starts."""
+    path = _as_plain(Path(source).expanduser().resolve(), source, options, place)
+    file, begin, findings = _described(path, source, options, known)
+    offsets = list(range(begin, path.stat().st_size, size))
+    require(offsets, f"{source} has no rows of data. Check that it was saved or exported in full.")
+    counts = place.parts(offsets).gathered(lambda at: _count(path, source, at, size))
+    quotes, ends = ([0, *accumulate(column)] for column in zip(*counts, strict=True))
+    paired = file.dialect.quoting and file.dialect.regular
+    marks = [_Mark(at, paired and bool(n % 2)) for at, n in zip(offsets, quotes, strict=False)]
+    pieces = [
+        _TextPiece(file, start, stop, ends[k], k == 0)
+        for k, (start, stop) in enumerate(zip(marks, [*marks[1:], None], strict=True))
+    ]
+    return Pieces(source, place.parts(pieces), max(1, ends[-1]), len(file.names), findings)
+
+
+def _described(
+    path: Path, source: str, options: ReadOptions, known: list[str]
+) -> tuple[_TextFile, int, tuple[Finding, ...]]:
+    """From the top of the file: its form, and the byte at which its data starts."""
+    with path.open("rb") as file:
+        quoted = bool(count_byte(file.read(_HEAD_BYTES), b'"') % 2)
+        end = _Mark(_HEAD_BYTES, quoted).next_row(file)[0]
+        file.seek(0)
+        head = file.read(end)
+    text = sources.as_utf8(head, "utf-8", source)
+    dialect = find_dialect(text, options.separator)
+    top, lines = delimited.top_rows(text, dialect, source)
+    layout = find_layout(top, source, options.header, known)
+    *above, _ = head.split(b"\n", lines[layout.start])
+    begin = sum(map(len, above)) + len(above)
+    header = (layout.names or list(map(positional, range(layout.most))))[: layout.least]
+    first = pl.Series([row[0] for row in top[layout.start :] if any(row)], dtype=pl.String)
+    indexed = not header[0] and not known and is_row_index(first)
+    names, renamed = distinct_names(["\0", *header[1:]] if indexed else header)
+    findings = (*layout.findings, *renamed, *[ROW_INDEX] * indexed)
+    return _TextFile(path, source, options, dialect, layout, names, indexed), begin, findings
+
+
+def _count(path: Path, source: str, offset: int, size: int) -> tuple[int, int]:
+    with sources.opening(source, path), path.open("rb") as file:
+        file.seek(offset)
+        data = file.read(size)
+    return count_byte(data, b'"'), count_byte(data, b"\n")
+
+
+def _as_plain(file: Path, source: str, options: ReadOptions, place: Place) -> Path:
+    """The file itself, or a copy in UTF-8 that is unpacked and has LF line ends."""
+    packed = kind_of(file) == "gzip"
+    with file.open("rb") as opened:
+        head = opened.read(2**16)
+    if not packed and options.encoding == "utf-8" and (b"\n" in head or b"\r" not in head):
+        return file
+    if not isinstance(place, Machine):
+        raise InputError(f"Workers read plain UTF-8 text or Parquet. Convert {source} to either.")
+    copy = place.folder / "unpacked"
+    try:
+        with (
+            (gzip.open if packed else open)(file, "rt", encoding=options.encoding) as text,
+            scratch_space(),
+            copy.open("w", encoding="utf-8", newline="\n") as out,
+        ):
+            while block := _next_block(text, source):
+                out.write(block)
+                sources.check_ratio(source, file.stat().st_size, out.tell())
+    except (LookupError, UnicodeError):
+        raise InputError(
+            f"{source} is not {options.encoding} text. Name its encoding with --encoding."
+        ) from None
+    return copy
+
+
+def _next_block(text: TextIO, source: str) -> str:
+    try:
+        return text.read(2**22)
+    except (OSError, EOFError, zlib.error):
+        raise sources.damaged(source, "file") from None
