@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clearlearn.core.arrays import Floats
+from clearlearn.core.errors import counted
 from clearlearn.core.text import rounded
 from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Grid, Picture, Series, percent, steps
 from clearlearn.plot.style import COLOURS, GREY
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from clearlearn.bayes.explanations import BayesExplanation, Fact
 
 _FEWEST_CUTS = 3  # with fewer, a table says it better than a curve
-_MOST_CURVES, _MOST_CLASSES, _FEW_CLASSES = 4, 30, 6
+_MOST_CURVES, _MOST_CLASSES, _FEW_CLASSES, _FEW_FACTS = 4, 60, 6, 12
 _SKEWED = 12  # the last cut over the median, past which the axis is logarithmic
 
 
@@ -49,23 +50,26 @@ def effect_picture(whole: AdditiveExplanation, effect: Effect) -> Picture:
 
 
 def fact_grid(bayes: BayesExplanation, most: int) -> Grid:
-    """The most telling facts, in the largest classes."""
-    facts, kept = bayes.facts[:most], np.sort(np.argsort(-bayes.priors)[:_MOST_CLASSES])
-    shades = [np.zeros(len(bayes.priors)), *(_departure(fact, bayes.priors) for fact in facts)]
+    """The most telling facts. Many classes run down the page, beside fewer facts."""
+    few = len(bayes.classes) <= _FEW_CLASSES
+    facts = bayes.facts[: most if few else min(most, _FEW_FACTS)]
+    kept = np.sort(np.argsort(-bayes.priors, stable=True)[:_MOST_CLASSES])
+    shades = np.array([0 * bayes.priors, *(_departure(fact, bayes.priors) for fact in facts)])
     texts = [[percent(bayes.priors[k]) for k in kept]]
-    texts += [[_fact(fact, k, len(kept) <= _FEW_CLASSES) for k in kept] for fact in facts]
+    texts += [[_fact(fact, k, few) for k in kept] for fact in facts]
     note = (
         "A number's mean in each class, or the chance there of a level or a word. Blue is above "
         "the table as a whole, and red below."
     )
-    note += f" Not shown: {len(bayes.facts) - most:,} weaker facts." * (len(bayes.facts) > most)
+    hidden = len(bayes.facts) - len(facts)
+    note += f" Not shown: {counted(hidden, 'weaker fact')}." * bool(hidden)
     note += f" The {len(kept)} largest classes are shown." * (len(kept) < len(bayes.classes))
-    rows = ("(share of all rows)", *(fact.name for fact in facts))
-    columns = tuple(str(bayes.classes[k]) for k in kept)
-    return Grid(
-        "What each class looks like", note, "", bayes.target, rows, columns,
-        np.array(shades)[:, kept], texts,
-    )  # fmt: skip
+    names = ("(share of rows)", *(fact.name for fact in facts))
+    classes, title = tuple(str(bayes.classes[k]) for k in kept), "What each class looks like"
+    if few:
+        return Grid(title, note, "", bayes.target, names, classes, shades[:, kept], texts)
+    turned = [list(row) for row in zip(*texts, strict=True)]
+    return Grid(title, note, bayes.target, "", classes, names, shades[:, kept].T, turned)
 
 
 def _curve(effect: Effect, lines: dict[int, str], unit: str, note: str) -> Chart:
@@ -110,4 +114,4 @@ def _fact(fact: Fact, k: int, roomy: bool) -> str:
     value = fact.values[k]
     if fact.spreads is None:
         return f"{value:.2%}" if fact.kind == "word" else percent(value)
-    return f"{rounded(value)} ± {rounded(fact.spreads[k], 2)}" if roomy else rounded(value, 2)
+    return f"{rounded(value)} ± {rounded(fact.spreads[k], 2)}" if roomy else rounded(value, 3)

@@ -55,7 +55,8 @@ def silhouette_chart(found: Clustering) -> Chart:
     kept = [k for k in ks if k == found.k]
     return Chart(
         "How many clusters?",
-        "The silhouette nears 1 when each row is far closer to its own cluster than to the next.",
+        "The silhouette nears 1 when each row is far closer to its own cluster than to the next. "
+        "A split along a real gap is kept even if it lowers the silhouette.",
         Axis("Clusters", "count"),
         Axis("Silhouette"),
         (

@@ -53,7 +53,7 @@ def complexity_chart(curve: Complexity) -> Chart:
 def learning_chart(curve: Learning) -> Chart:
     return Chart(
         "Score by number of rows",
-        f"Fitted afresh on fewer rows, and tested on the same {curve.tested:,}, with 95% intervals.",
+        f"Refitted on fewer rows, and tested on the same {curve.tested:,}, with 95% intervals.",
         Axis("Rows learnt from", "log", ticks=tuple((n, f"{n:,}") for n in curve.rows.tolist())),
         Axis(capital(METRICS[curve.metric].title)),
         (

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from clearlearn.tree.model import TreeModel
 
 _MOST_LEVELS, _MOST_SHARES, _LONGEST_NAME = 8, 3, 42
-_DEEPEST = 60  # browsers stop nesting at 512 elements
+_DEEPEST = 40  # indentation leaves no room for text past this
 
 
 def tree_diagram(model: TreeModel, most_leaves: int, most_open: int | None = None) -> Diagram:

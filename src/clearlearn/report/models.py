@@ -32,8 +32,8 @@ def cluster_panels(clusters: Any) -> list[Any]:
     from clearlearn.plot.groups import trait_bars
 
     return [
-        "Each figure is the cluster's mean or share, above that of all rows. Bars show how far "
-        "apart the two are, in standard deviations.",
+        "Each figure is the cluster's mean or share, with that of all rows under it. Bars show how "
+        "far apart the two are, in standard deviations.",
         *panels(clusters, trait_bars, "cluster", 12),
     ]
 
@@ -77,7 +77,7 @@ def _strongest_terms(plane: Any) -> Fold:
 def _additive(_: Any, whole: Any) -> list[Any]:
     guide = (
         f"{' '.join(whole._heading(4)[:2])} The strongest come first, and each picture has its own "
-        "scale. Grey dots under a curve mark each tenth of the rows."
+        "scale. A curve stays level past its ends, and grey dots mark each tenth of the rows."
     )
     unused = whole.unused and f"{counted(len(whole.unused), 'column')} added nothing."
     draw = partial(effect_picture, whole)
@@ -85,7 +85,7 @@ def _additive(_: Any, whole: Any) -> list[Any]:
     together = pairs and "Some pairs of columns add more, or less, than their two parts."
     return [
         guide,
-        *panels(singles, draw, "column", 9),
+        *panels(singles, draw, "column"),
         together,
         *panels(pairs, draw, "pair", 2),
         unused,

@@ -1,0 +1,56 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import mean_squared_error
+
+import clearlearn
+from clearlearn.report.answer import more_rows
+from clearlearn.study.refits import Refits
+
+
+def noisy_plane(n_rows, n_columns):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_rows, n_columns))
+    y = X.sum(axis=1) / n_columns**0.5 + random.normal(size=n_rows) / 2
+    return pl.DataFrame(X).with_columns(y=y)
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"), [((300, 150), "would probably help"), ((5000, 2), "help this model little")]
+)
+def test_whether_more_rows_would_help(shape, words, quick_fit):
+    study = quick_fit(noisy_plane(*shape), "y", model="linear", folds=5)
+    assert words in more_rows(study.curves.learning)
+
+
+def test_the_learning_curve_ends_at_the_cross_validated_score(quick_fit):
+    study = quick_fit(noisy_plane(200, 5), "y", model="linear", folds=5)
+    assert study.curves.learning.rows.tolist() == [40, 80, 160]
+    assert study.curves.learning.validation[-1] == pytest.approx(study.score)
+
+
+@pytest.mark.parametrize("model", ["tree", "linear"])
+def test_training_error_is_the_models_own_and_falls_with_freedom(model, quick_fit):
+    table = noisy_plane(300, 4)
+    study = quick_fit(table, "y", model=model)
+    curve = study.curves.complexity
+    own = mean_squared_error(table["y"], study.model.predict(table.drop("y")))
+    assert curve.training[curve.chosen] == pytest.approx(own)
+    assert (np.diff(curve.training[np.argsort(curve.amounts)]) <= 1e-12).all()
+
+
+def test_the_finest_additive_model_is_the_fitted_one(quick_fit):
+    curves = quick_fit(noisy_plane(300, 2), "y", model="additive").curves
+    assert curves.complexity.validation[-1] == pytest.approx(1 - curves.learning.validation[-2])
+    assert curves.complexity.validation[0] > curves.complexity.validation[-1]
+
+
+@pytest.mark.parametrize("option", ["group", "time"])
+def test_refits_are_tested_on_other_groups_or_later_rows(option, quick_fit):
+    key = np.arange(300) // 5
+    table = noisy_plane(300, 2).with_columns(key=key)
+    study = quick_fit(table, "y", model="linear", **{option: "key"})
+    refits = Refits(study.trial.contest, clearlearn.LinearRegression)
+    for pool, test in zip(refits.pools(60), refits.tests, strict=True):
+        assert len(pool) == 60 and not set(key[pool]) & set(key[test])
+        assert option == "group" or key[pool].max() < key[test].min()
