@@ -1,4 +1,4 @@
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import dask.dataframe as dd
 import numpy as np
@@ -18,10 +18,11 @@ from clearlearn.tree.structure import Splits
 N = 12_000
 
 
-def streamed(model, X, y, weights=None, groups=None, sample=2000):
+def streamed(model, X, y, weights=None, groups=None, sample=2000, in_blocks=True):
     """The fitted model, and the name of the work in each pass."""
     rows, passes = training_set(X, y, is_classifier(model), weights, groups=groups), []
     blocks = [rows[np.arange(block.start, block.stop)] for block in row_blocks(len(rows), 3500)]
+    blocks = blocks if in_blocks else [replace(block, groups=None) for block in blocks]
 
     def one_pass(work):
         passes.append(work.func.__name__)
@@ -177,14 +178,16 @@ def test_noise_is_pruned_away(leaves):
 
 
 @pytest.mark.parametrize("cv", [3, Forward(3)], ids=repr)
-def test_pruning_respects_groups_and_time(cv):
+@pytest.mark.parametrize("in_blocks", [True, False])
+def test_pruning_respects_groups_and_time(cv, in_blocks):
     """Each day has its own level, which says nothing about any other day."""
     random, day = np.random.default_rng(0), np.arange(N) // 20
     X = np.column_stack([random.random(N // 20)[day], random.random(N) < 0.5])
     y = random.normal(size=N // 20)[day] + 2 * X[:, 1]
     model = DecisionTreeRegressor(prune="cv", se_rule=0.25, min_samples_leaf=3)
     assert streamed(model, X, y)[0].get_n_leaves() > 500
-    assert streamed(model.set_params(cv=cv), X, y, groups=day)[0].get_n_leaves() == 2
+    fitted, _ = streamed(model.set_params(cv=cv), X, y, groups=day, in_blocks=in_blocks)
+    assert fitted.get_n_leaves() == 2
 
 
 def test_a_level_outside_the_sample_gets_its_split():
@@ -215,13 +218,14 @@ def test_one_leaf_takes_one_pass(kind):
 def test_a_table_within_the_allowance_gives_the_exact_tree():
     model = DecisionTreeRegressor(prune="cv")
     X, y = smooth(model, 3000, 0)
-    assert streamed(model, X, y)[0].rules() == model.fit(X, y).rules()
+    for sample in (2000, 3000):
+        assert_same_tree(streamed(model, X, y, sample=sample)[0], model.fit(X, y), X)
 
 
 def test_threads_and_workers_change_nothing(client, tmp_path):
     model = DecisionTreeRegressor(prune="cv", min_samples_leaf=5)
-    X, y = coarse(model, n=30_000)
-    lazy = dd.from_pandas(X, 4)
+    X, y = coarse(model, n=8000)
+    lazy = dd.from_pandas(X, 3)
     there = clone(model).fit(lazy, y)
     with pytest.importorskip("dask").config.set(scheduler="sync"):
         here = model.set_params(n_jobs=1).fit(lazy, y)

@@ -93,7 +93,9 @@ class _GreedyTree(TreeEstimator):
         if growth.max_depth == 0 or growth.max_leaves == 1:
             leaf = StreamedTree(stream, growth).refill(Splits.none())
             return self._validated(leaf, [], sample)
-        if stream.totals.rows <= allowance(stream):
+        if stream.totals.rows == len(sample):
+            return self._learn(sample)
+        if stream.totals.rows <= allowance(stream) and sample.groups is None:
             return self._learn(fetch(stream, Splits.none(), np.ones(1))[0])
         grower = StreamedTree(stream, self._growth(sample, stream.totals.repeats))
         tree, held_out, whole = grower.grow(Judge(self._folds, loss) if prune == "cv" else None)

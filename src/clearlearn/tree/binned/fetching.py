@@ -2,6 +2,7 @@
 
 import zlib
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -41,12 +42,13 @@ def plan(rows: Floats, most: int) -> list[Floats]:
 def fetch(stream: Stream, splits: Splits, rates: Floats) -> tuple[Training, Indices]:
     """One pass: about this share of the rows of each leaf, in order, and the leaf of each."""
     (pieces,) = stream.summed(partial(_picked, splits, rates))
-    leaves, matrix, y, *rest = (
+    joined: list[Any] = [
         None if parts[0] is None else np.concatenate(parts) for parts in zip(*pieces, strict=True)
-    )
+    ]
     pieces.clear()  # whoever made the pass may hold on to its summary until the next
-    sample = stream.sample
-    return Training(Encoded(sample.data.schema, matrix), sample.target, y, *rest), leaves  # type: ignore[arg-type,return-value]
+    (leaves, matrix, y, weights, repeats, groups), sample = joined, stream.sample
+    data, groups = Encoded(sample.data.schema, matrix), None if sample.groups is None else groups
+    return Training(data, sample.target, y, weights, repeats, groups), leaves
 
 
 def _picked(splits: Splits, rates: Floats, rows: Training) -> Summary:

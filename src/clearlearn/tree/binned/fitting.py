@@ -47,11 +47,10 @@ class StreamedTree:
         subtrees: dict[int, _Subtree] = {}
         for rates in passes:
             subtrees |= self._subtrees(trunk, rates, judge)
-        judged = {node: each.fold for node, each in subtrees.items() if each.fold}
-        folds = [judge.trunk(self.stream, trunk, list(judged), self.growth)] if judge else []
         tree = self._joined(trunk, {node: each.tree for node, each in subtrees.items()})
+        folds = self._folds(trunk, subtrees, judge) if judge else []
         whole = all(rates.max() == 1 for rates in passes)
-        return _within(tree, self.growth.max_leaves), [*folds, *judged.values()], whole
+        return _within(tree, self.growth.max_leaves), folds, whole
 
     def completed(self, tree: Tree, whole: bool) -> Tree:
         """With the totals of all rows, and within the limits for them."""
@@ -66,7 +65,8 @@ class StreamedTree:
     def _subtrees(self, trunk: Tree, rates: Floats, judge: Judge | None) -> dict[int, _Subtree]:
         """One pass: the subtree of each leaf that has a rate."""
         fetched, leaves = fetching.fetch(self.stream, trunk.splits, rates)
-        turns = judge.turns(fetched) if judge and len(fetched) else []
+        lacks_groups = fetched.groups is None and self.stream.sample.groups is not None
+        turns = judge.turns(fetched) if judge and len(fetched) and not lacks_groups else []
 
         def subtree(node: int) -> _Subtree:
             own, share = np.flatnonzero(leaves == node), trunk.weight[node] / trunk.weight[0]
@@ -81,6 +81,12 @@ class StreamedTree:
 
         nodes = np.flatnonzero(np.bincount(leaves)).tolist()
         return dict(zip(nodes, parallel_map(subtree, nodes), strict=True))
+
+    def _folds(self, trunk: Tree, subtrees: dict[int, _Subtree], judge: Judge) -> list[HeldOut]:
+        judged = {node: each.fold for node, each in subtrees.items() if each.fold}
+        if subtrees and not judged:
+            return judge.on_sample(self.stream, self.growth)
+        return [judge.trunk(self.stream, trunk, list(judged), self.growth), *judged.values()]
 
     def _joined(self, trunk: Tree, subtrees: dict[int, Tree]) -> Tree:
         """Thinned rows are scaled up to the totals of the leaf that they came from."""

@@ -3,6 +3,8 @@
 The sample's folds judge the trunk. Each subtree is judged on one fold of its own fetched rows, the
 folds taking turns. Both use the estimator's splitter, so groups and time are respected. Everything
 is scaled to the whole table, so that the parts add up.
+
+If fetched rows cannot be put in folds, the sample judges the whole tree, which then errs small.
 """
 
 from collections.abc import Callable
@@ -37,15 +39,16 @@ class Judge:
         tree = grow(rows, growth, presort(rows, train))
         return held_out(tree, rows, test, self.loss, self.loss.strengths(tree))
 
+    def on_sample(self, stream: Stream, growth: Growth) -> list[HeldOut]:
+        sample = stream.sample
+        growth = limits.thinned(growth, len(sample) / stream.totals.rows, len(sample))
+        return parallel_map(lambda split: self.fold(sample, growth, *split), self.folds(sample))
+
     def trunk(self, stream: Stream, trunk: Tree, judged: list[int], growth: Growth) -> HeldOut:
         """What the trunk's splits save, down to the loss of the leaves that are not ``judged``."""
         sample, totals = stream.sample, stream.totals
-        growth = replace(
-            limits.thinned(growth, len(sample) / totals.rows, len(sample)),
-            max_depth=int(trunk.splits.depth[-1]),
-            max_leaves=int(trunk.is_leaf.sum()),
-        )
-        folds = parallel_map(lambda split: self.fold(sample, growth, *split), self.folds(sample))
+        depth, leaves = int(trunk.splits.depth[-1]), int(trunk.is_leaf.sum())
+        folds = self.on_sample(stream, replace(growth, max_depth=depth, max_leaves=leaves))
         strength = np.concatenate([np.empty(0), *(fold.strength for fold in folds)])
         saved = np.hstack([np.empty((2, 0)), *(fold.saved for fold in folds)])
         saved *= totals.weight / (sum(fold.at_root[1] for fold in folds) or 1)
