@@ -5,25 +5,29 @@ set aside, a mixture is fitted to the rest, and rows return as far as it finds t
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from clearlearn.anomaly.landmarks import learn_landmarks
-from clearlearn.anomaly.margins import learn_margins, steps_of
-from clearlearn.anomaly.model import AnomalyModel, Usual, combined
+from clearlearn.anomaly.margins import learn_margins, sharing_a_unit, steps_of
+from clearlearn.anomaly.model import AnomalyModel
 from clearlearn.anomaly.rules import learn_rules
-from clearlearn.cluster.em import Problem, choose_components
+from clearlearn.anomaly.usual import Usual, combined, without_mixture
+from clearlearn.cluster.em import Problem, rough_mixture
 from clearlearn.cluster.lloyd import Cloud
-from clearlearn.cluster.space import level_counts
+from clearlearn.cluster.space import fences, level_counts
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
+from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.schema import Schema
 from clearlearn.core.target import Target
 
 FALSE_ALARMS = 0.02  # expected in a whole table of usual rows
-_MOST_ROWS, _MOST_CELLS, _CHOOSING_ROWS = 10_000, 4_000_000, 2_000
+_MOST_ROWS, _MOST_CELLS, _CHOOSING_ROWS = 5_000, 1_000_000, 1_500
 _SET_ASIDE, _SIZES, _WIDEST_FULL = 0.1, (1, 2, 3, 4, 6, 8, 12), 200
-_LEAST_VARIANCE, _RETURNS, _PLAUSIBLE = 0.01, 2, 0.75
+_LEAST_VARIANCE, _QUIET_COLUMN = 0.01, 0.2  # of a column's own variance, and of a shared one
+_RETURNS, _PLAUSIBLE = 2, 0.75
 
 
 @one_blas_thread()
@@ -31,27 +35,32 @@ def fit_detector(schema: Schema, cloud: Cloud, random: np.random.Generator) -> A
     counts, rows = level_counts(schema), _representative(cloud)
     points = rows.copy()
     margins = learn_margins(rows[:, counts == 0])
-    points[:, counts == 0] = numbers = margins.warped(rows[:, counts == 0])
+    numbers = margins.warped(rows[:, counts == 0])
+    points[:, counts == 0] = np.clip(numbers, *fences(numbers))
     n, width = numbers.shape
     ridge = _LEAST_VARIANCE + steps_of(numbers) ** 2 / 6 + min(1, width / n) / 4
+    ridge[sharing_a_unit(margins.quantiles)] += _QUIET_COLUMN
 
     def problem(kept: np.ndarray) -> Problem:
-        return Problem(
-            schema, Cloud.of(points[kept]), 2 * width < n and width <= _WIDEST_FULL, ridge
-        )
+        full = 2 * width < n and width <= _WIDEST_FULL
+        return Problem(schema, Cloud.of(points[kept]), full, ridge, scaled=True)
 
     landmarks = learn_landmarks(schema, rows)
-    loneliness = landmarks.loneliness(rows)
+    parts = [rows[block] for block in row_blocks(n, 2048)]
+    alone = np.concatenate(
+        parallel_map(partial(without_mixture, margins, landmarks), parts), axis=1
+    )
+    loneliness = alone[1]
     core = problem(loneliness <= np.quantile(loneliness, 1 - _SET_ASIDE)).thinned(_CHOOSING_ROWS)
-    fit, _ = choose_components(core, _SIZES, lambda k: core.em(core.seeded(k, random), 20, 3e-3))
+    fit = rough_mixture(core, _SIZES, random)
     threshold = float(np.log(cloud.weights.sum() / FALSE_ALARMS))
     for returns in range(_RETURNS + 1):
         usual = Usual(margins, landmarks, fit.mixture)
-        measures = usual.measures(rows)
+        measures = usual.measures(rows, alone)
         scales = _tail_scales(measures)
         if returns < _RETURNS:
             scores = combined(measures, *scales)
-            fit = problem(scores <= max(_PLAUSIBLE * threshold, np.median(scores))).em(fit, 3, 0)
+            fit = problem(scores <= max(_PLAUSIBLE * threshold, np.median(scores))).em(fit, 2, 0)
     rules = learn_rules(cloud.points, cloud.weights, counts)
     return AnomalyModel(schema, Target(), usual, *scales, rules, threshold, threshold)
 

@@ -10,7 +10,7 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import require
 from clearlearn.core.schema import Schema
 
-_COUNT, _BLURRED, _NEAR = 200, 4, 0.1
+_COUNT, _BLURRED, _NEAR = 128, 4, 0.1
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearlearn.cluster.space import fences
-from clearlearn.core.arrays import Floats
+from clearlearn.cluster.lloyd import Cloud
+from clearlearn.cluster.space import fences, on_one_scale
+from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.errors import require
 from clearlearn.probability.normal import Normal
 
@@ -46,6 +47,15 @@ class Margins:
         grown = np.expm1(np.minimum(rates * offsets, 200))
         return self.medians + np.divide(grown, rates, out=offsets, where=rates != 0)
 
+    def tidied(self, middle: Floats, low: Floats, high: Floats) -> list[Floats]:
+        """Expected values as the column could hold them: in its range, and whole if it is."""
+        least, most = self.quantiles[:, [0, -1]].T
+        least = np.where(self.quantiles[:, 6] >= 0, np.maximum(least, 0), least)
+        whole, near = (self.quantiles % 1 == 0).all(axis=1), middle.round()
+        wholes = near, np.minimum(np.ceil(low), near), np.maximum(np.floor(high), near)
+        pairs = zip(wholes, (middle, low, high), strict=True)
+        return [np.clip(np.where(whole, *pair), least, most) + 0.0 for pair in pairs]
+
     def surprise(self, values: Floats) -> Floats:
         """−log of the share of rows as far out as each cell. A gap has none."""
         out = np.empty(values.shape, order="F")
@@ -79,9 +89,17 @@ def learn_margins(values: Floats) -> Margins:
     units = np.ptp(quantiles, axis=1)
     units = np.where(units > 0, units, np.maximum(np.abs(quantiles[:, 0]), 1) / 1000)
     points = Margins(quantiles, surprises, bends, units).warped(values)
-    held = np.ma.masked_invalid(np.clip(points, *fences(points)))
-    spreads = held.std(axis=0).filled(0) if width else units
-    return Margins(quantiles, surprises, bends, units * np.where(spreads > 0, spreads, 1))
+    held = Cloud.of(np.clip(points, *fences(points))) if width else None
+    scales = units * np.where(held.variances > 0, held.variances, 1) ** 0.5 if held else units
+    if len(alike := sharing_a_unit(quantiles)):
+        bends[:, alike], scales[alike] = 0, Cloud.of(values[:, alike]).variance ** 0.5
+    return Margins(quantiles, surprises, bends, scales)
+
+
+def sharing_a_unit(quantiles: Floats) -> Codes:
+    """The numbers that are ratings, pixels or the like, and so have one scale."""
+    least, most = quantiles[:, [0, -1]].T
+    return on_one_scale(least, most, np.arange(len(least), dtype=np.int32))
 
 
 def steps_of(points: Floats) -> Floats:
@@ -99,7 +117,8 @@ def steps_of(points: Floats) -> Floats:
         if len(counts) and 2 * counts.max() > counts.sum():
             distances = np.abs(column - values[counts.argmax()])
             if len(others := distances[distances > 0]) >= max(5, len(column) / 100):
-                steps[j] = 3 * np.median(others)
+                typical = np.median(others)
+                steps[j] = steps[j] if typical < 2.5 * steps[j] else 3 * typical
     return steps
 
 

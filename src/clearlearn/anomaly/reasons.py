@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from clearlearn.cluster.profiles import told_apart
 from clearlearn.core.text import Printable, aligned, inert, rounded
 
-_MOST_REASONS, _WORTH_SAYING = 3, 0.25
+_MOST_REASONS, _WORTH_SAYING = 3, 0.2
+_GIVEN = " (given the rest of the row)"
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,15 @@ class Oddity:
     in_context: bool
 
     def __str__(self) -> str:
-        given = " given the rest of the row" if self.in_context else ""
+        return self.words() + _GIVEN * self.in_context
+
+    def words(self) -> str:
         if self.low is None or self.high is None or not isinstance(self.value, float):
             value = "missing" if self.value is None else self.value
-            return inert(f"{self.column} is {value}, expected {self.expected}{given}")
+            return inert(f"{self.column} is {value}, expected {self.expected}")
         value, low, high = told_apart(self.value, self.low, self.high)
         usual = low if low == high else f"{low} to {high}"
-        return inert(f"{self.column} is {value}, expected {usual}{given}")
+        return inert(f"{self.column} is {value}, expected {usual}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +54,8 @@ class Verdict(Printable):
 
     @property
     def reason(self) -> str:
-        return "; ".join(map(str, self.causes))
+        given = any(part.in_context for part in self.causes)
+        return "; ".join(part.words() for part in self.causes) + _GIVEN * given
 
     def __str__(self) -> str:
         if self.anomaly:

@@ -13,7 +13,7 @@ from scipy.special import pdtr
 from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.errors import require
 
-_CONTRAST, _RARE = 25, 0.005
+_CONTRAST, _PAIR_CONTRAST, _RARE = 25, 15, 0.005
 _MOST_PAIRED, _MOST_LEVELS = 40, 64
 
 
@@ -29,11 +29,18 @@ class Rule:
     table: Codes
 
     def broken(self, matrix: Floats) -> np.ndarray:
-        a, b = (
-            np.append(places, -1)[np.nan_to_num(matrix[:, j], nan=-1).astype(int)]
-            for j, places in zip(self.features, self.places, strict=True)
-        )
+        a, b = self._lines(matrix, 0), self._lines(matrix, 1)
         return (self.table[a, b] > 0) & (a >= 0) & (b >= 0)
+
+    def barred(self, matrix: Floats, side: int) -> np.ndarray:
+        """Rows × levels of one feature: which would break the rule, beside the row's other cell."""
+        other, own = self._lines(matrix, 1 - side)[:, None], self.places[side]
+        table = self.table if side else self.table.T
+        return (table[other, own] > 0) & (other >= 0) & (own >= 0)
+
+    def _lines(self, matrix: Floats, side: int) -> Indices:
+        codes = np.nan_to_num(matrix[:, self.features[side]], nan=-1).astype(int)
+        return np.append(self.places[side], -1)[codes]
 
     def check(self, counts: Codes) -> None:
         paired = len(self.features) == len(self.places) == self.table.ndim == 2
@@ -74,12 +81,12 @@ def _strays(totals: Floats) -> np.ndarray:
 
 
 def _holes(seen: Floats) -> np.ndarray:
-    """Pairs that are 25 times rarer than chance, and too rare for that to be luck.
+    """Pairs that are 15 times rarer than chance, and too rare for that to be luck.
 
-    One level's rows must also keep to others: at most 2% of them, and 0.5% of all, are in holes.
+    If over 1% of the rows would be such, the two columns keep to no rule.
     """
     total = max(seen.sum(), 1)
     chance = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / total
-    holes = (_CONTRAST * seen <= chance) & (seen <= np.sqrt(total) / 8 + 1)
+    holes = (_PAIR_CONTRAST * seen <= chance) & (seen <= np.sqrt(total) / 8 + 1)
     holes &= pdtr(np.maximum(seen, 1), chance) < 1e-6
     return holes if (seen * holes).sum() <= max(1, 2 * _RARE * total) else holes & False

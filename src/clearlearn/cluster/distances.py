@@ -21,7 +21,7 @@ from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.kernel import kernel
 
 LANES, AT_ONCE = 16, 4  # rows and centres per pass: eight AVX registers of running sums
-QUEUE = 1024
+QUEUE, _STRETCH = 1024, 256
 _ROUNDING = 2.0**-24
 
 
@@ -236,38 +236,54 @@ def all_distances(points: Floats, centres: Floats, out: Floats) -> None:
 def plus_plus(
     columns: Floats, weights: Floats, draws: Floats, chosen: Indices, work: Floats
 ) -> None:
-    """Greedy k-means++ (Arthur and Vassilvitskii 2007), on coordinates × rows with no gaps.
+    """Greedy k-means++ (Arthur and Vassilvitskii 2007), on coordinates × rows, in fours.
 
     Each centre is the best of a few rows, drawn in proportion to their squared distance from the
-    centres so far. ``draws`` is uniform, centres × trials. ``work`` has a line per trial, and two.
+    centres so far. ``draws`` is uniform, centres × trials. ``work`` has a line per trial and two
+    more, and ``chosen`` a spare place per trial.
     """
-    (width, n), trials = columns.shape, draws.shape[1]
+    n, trials = columns.shape[1], draws.shape[1]
     nearest, cumulative = work[trials], work[trials + 1]
-    for c in range(len(chosen)):
+    for c in range(len(draws)):
         total = 0.0
         for i in range(n):
             total += weights[i] * (nearest[i] if c else 1.0)
             cumulative[i] = total
-        least, best = np.inf, 0
-        for trial in range(trials if c else 1):
-            row, high, line, cost = 0, n - 1, work[trial], 0.0
+        count = trials if c else 1
+        for trial in range(count):
+            row, high = 0, n - 1
             while row < high:
                 middle = (row + high) // 2
                 below = cumulative[middle] <= draws[c, trial] * total
                 row, high = (middle + 1, high) if below else (row, middle)
-            for i in range(n):
-                line[i] = 0.0
-            for j in range(width):
-                value = columns[j, row]
-                for i in range(n):
-                    line[i] += (columns[j, i] - value) ** 2
+            chosen[c + trial] = row
+        for start in range(0, n, _STRETCH):  # each stretch serves every trial from the cache
+            for trial in range(count):
+                line = work[trial, start : start + _STRETCH]
+                _distances_from(columns, chosen[c + trial], start, line)
+        least, best = np.inf, 0
+        for trial in range(count):
+            line, cost = work[trial], 0.0
             for i in range(n):
                 line[i] = min(line[i], nearest[i]) if c else line[i]
                 cost += weights[i] * line[i]
             if cost < least:
-                least, best, chosen[c] = cost, trial, row
+                least, best = cost, trial
+        chosen[c] = chosen[c + best]
         for i in range(n):
             nearest[i] = work[best, i]
+
+
+@kernel(reorder_sums=True)
+def _distances_from(columns: Floats, row: int, start: int, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = 0.0
+    for j in range(0, len(columns), 4):
+        a, b = columns[j, start:], columns[j + 1, start:]
+        c, d = columns[j + 2, start:], columns[j + 3, start:]
+        p, q, r, s = columns[j, row], columns[j + 1, row], columns[j + 2, row], columns[j + 3, row]
+        for i in range(len(out)):
+            out[i] += (a[i] - p) ** 2 + (b[i] - q) ** 2 + (c[i] - r) ** 2 + (d[i] - s) ** 2
 
 
 @kernel()

@@ -42,6 +42,7 @@ class Problem:
     cloud: Cloud
     full: bool = True
     ridge: Floats | float = 0.0  # added to each variance
+    scaled: bool = False  # the numbers are on one scale already
 
     @cached_property
     def pooled(self) -> Mixture:
@@ -133,8 +134,8 @@ class Problem:
         """A start from k-means on scaled columns or, if a few steps show it better, on raw ones."""
         sample = self.cloud.sample(max(k, len(self.pooled.origin)), random)
         space = learn_space(self.schema, sample)
-        views = [with_scaling(space, sample, True, False)] if k > 1 else [space]
-        if k > 1 and len(self.pooled.origin) > 1 and init == "kmeans":
+        views = [] if self.scaled or k == 1 else [with_scaling(space, sample, True, False)]
+        if not views or (len(self.pooled.origin) > 1 and init == "kmeans"):
             views.append(space)
         trials = []
         for view in views:
@@ -194,6 +195,19 @@ def choose_components(
         elif (misses := misses + 1) == _PATIENCE:
             break
     return best, scores
+
+
+def rough_mixture(
+    problem: Problem,
+    candidates: Iterable[int],
+    random: np.random.Generator,
+    penalty: float | None = None,
+) -> Fit:
+    """A quick choice and fit, for where the density matters and its components do not."""
+    tol = 1e-3 * max(3, len(problem.pooled.counts) / 2)
+    return choose_components(
+        problem, candidates, lambda k: problem.em(problem.seeded(k, random), 25, tol), penalty
+    )[0]
 
 
 def _level_counts(block: Block, shares: Floats) -> Floats:

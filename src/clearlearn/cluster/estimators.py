@@ -207,7 +207,7 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
         return float(2 * self._fitted.mixture.n_parameters - 2 * self.score_samples(X).sum())
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, np.ndarray]:
-        """New rows and their components. The rows are an array, or with categories a Polars frame."""
+        """New rows, as an array or with categories a Polars frame, and their components."""
         model = self._fitted
         whole = isinstance(n_samples, Integral) and n_samples > 0
         require(whole, f"n_samples must be a whole number of 1 or more, not {n_samples!r}.")

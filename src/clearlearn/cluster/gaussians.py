@@ -104,7 +104,7 @@ class Diagonal:
 
 
 class Full:
-    """Components with a covariance L Lᵀ each. Sums are of z = L⁻¹ (x − mean), which cannot cancel."""
+    """Components with a covariance L Lᵀ. Sums are of z = L⁻¹ (x − mean), so do not cancel."""
 
     def __init__(self, means: Floats, covariances: Floats) -> None:
         self.means, self.factors = means, np.linalg.cholesky(covariances)

@@ -5,6 +5,7 @@ rows. Neither step raises the objective. It stops when no row moves, or when the
 moves add up to less than ``tol`` times the mean variance of the coordinates.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +17,9 @@ from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.blocks import parallel_map, row_blocks, summed
 
 _MOST_BLOCKS, _BLOCK_CELLS = 16, 2**18
-_SAMPLE, _SAMPLE_PER_CLUSTER = 2048, 100
+_SAMPLE, _SAMPLE_PER_CLUSTER = 2048, 32
+_CHEAP, _WORTH_THREADS = 3_000_000, 200_000  # in rows × coordinates × clusters
+_MOST_LABELS = 2_000_000
 
 
 def blocks_of(points: Floats) -> list[slice]:
@@ -68,7 +71,10 @@ class Cloud:
 
     @cached_property
     def filled_columns(self) -> Floats:
-        return np.ascontiguousarray(self.filled(slice(None)).T)
+        """Coordinates × rows, with lines of zeros up to a multiple of four."""
+        columns = np.zeros((-(-len(self.means) // 4) * 4, len(self)))
+        columns[: len(self.means)] = self.filled(slice(None)).T
+        return columns
 
     def filled(self, rows: Indices | slice) -> Floats:
         return np.where(np.isnan(self.points[rows]), self.means, self.points[rows])
@@ -195,12 +201,12 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
 
 def plus_plus(cloud: Cloud, k: int, random: np.random.Generator) -> Floats:
     """Starting centres that are spread out: see ``distances.plus_plus``."""
-    trials, chosen = 2 + int(np.log(k)), np.zeros(k, np.int64)
-    work = np.zeros((trials + 2, len(cloud)))
+    trials = 2 + int(np.log(k))
+    work, chosen = np.zeros((trials + 2, len(cloud))), np.zeros(k + trials, np.int64)
     distances.plus_plus(
         cloud.filled_columns, cloud.weights, random.random((k, trials)), chosen, work
     )
-    return cloud.filled_columns.T[chosen]
+    return cloud.filled_columns[: len(cloud.means), chosen[:k]].T
 
 
 def random_rows(cloud: Cloud, k: int, random: np.random.Generator) -> Floats:
@@ -221,9 +227,18 @@ def kmeans(
     tol: float = 1e-4,
     tries: int = 10,
 ) -> Partition:
-    """The best of ``n_init`` runs. With None, ``tries`` runs on a sample supply the one start."""
+    """The best of ``n_init`` runs. With None, up to ``tries`` on a sample supply the one start."""
     sample = cloud.sample(k, random)
-    ground = sample if n_init is None else cloud
-    starts = (STARTS[init](sample, k, random) for _ in range(n_init or tries))
-    best = min((lloyd(ground, start, max_iter, tol) for start in starts), key=lambda p: p.inertia)
+    ground, work = sample if n_init is None else cloud, sample.points.size * k
+    affordable = max(_CHEAP // work, len(cloud) // (2 * len(sample)), 3 if k <= 20 else 1)
+    runs = n_init or min(tries, affordable)
+
+    def run(random: np.random.Generator) -> Partition:
+        return lloyd(ground, STARTS[init](sample, k, random), max_iter, tol)
+
+    if work > _WORTH_THREADS and runs * len(ground) < _MOST_LABELS:
+        fits: Iterable[Partition] = parallel_map(run, random.spawn(runs))
+    else:
+        fits = map(run, [random] * runs)
+    best = min(fits, key=lambda fit: fit.inertia)
     return best if ground is cloud else lloyd(cloud, best.centres, max_iter, tol)

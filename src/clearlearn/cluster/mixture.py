@@ -1,4 +1,4 @@
-"""A mixture over mixed columns: in each component, numbers are normal and categories independent."""
+"""A mixture in each of whose components numbers are normal, and categories independent."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

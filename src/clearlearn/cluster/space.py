@@ -122,7 +122,13 @@ class Space:
         require(len(shape) == 1 and all(p.shape == shape for p in parts), "coordinates are ragged")
         covered = np.array_equal(np.unique(self.sources), np.arange(len(schema.features)))
         counts = level_counts(schema)[self.sources] if covered else None
-        require(counts is not None and (self.levels < counts).all(), "no such coordinate")
+        known = (
+            counts is not None
+            and ((self.levels < counts) & ((self.levels < 0) == (counts == 0))).all()
+        )
+        require(
+            known and (np.diff(self.sources)[self.levels[1:] < 0] == 1).all(), "no such coordinate"
+        )
         plain = self.levels.max() >= 0 or np.array_equal(self.sources, np.unique(self.sources))
         require(
             plain and np.isfinite([self.means, self.spreads]).all(), "coordinates are malformed"
@@ -153,18 +159,23 @@ def measured(data: Encoded, weights: Floats | None) -> Cloud:
 
 
 def learn_space(schema: Schema, cloud: Cloud) -> Space:
-    """The unscaled coordinates. In a column of many levels, those under 1% of rows share one."""
+    """The unscaled coordinates. In a column of many levels, those under 1% of rows get none."""
     counts = level_counts(schema)
-    levels, means = [np.array([-1])] * len(counts), list(cloud.means[:, None])
+    kept_levels = {}
     for j in np.flatnonzero(counts):
         known = ~np.isnan(cloud.points[:, j])
         totals = np.bincount(cloud.points[known, j].astype(int), cloud.weights[known], counts[j])
         shares = totals / (totals.sum() or 1)
         kept = (shares >= _RARE) | (counts[j] <= _FEW_LEVELS)
-        levels[j] = np.flatnonzero(kept) if kept.any() else shares.argmax(keepdims=True)
-        means[j] = shares[levels[j]]
-    sources = np.repeat(np.arange(len(counts), dtype=np.int32), list(map(len, levels)))
-    level, mean = np.concatenate(levels).astype(np.int32), np.concatenate(means)
+        kept[shares.argmax()] = True
+        kept_levels[j] = np.flatnonzero(kept), shares[kept]
+    widths = np.ones(len(counts), int)
+    widths[list(kept_levels)] = [len(levels) for levels, _ in kept_levels.values()]
+    sources, ends = np.repeat(np.arange(len(counts), dtype=np.int32), widths), np.cumsum(widths)
+    level, mean = np.full(len(sources), -1, np.int32), cloud.means[sources]
+    for j, (levels, shares) in kept_levels.items():
+        place = slice(ends[j] - widths[j], ends[j])
+        level[place], mean[place] = levels, shares
     variances = np.where(level < 0, cloud.variances[sources], mean * (1 - mean))
     return Space(sources, level, mean, np.sqrt(variances))
 
@@ -232,7 +243,7 @@ def _standardized(space: Space, cloud: Cloud, plain: Scaling) -> Scaling:
     lows, highs = fences(cloud.points)
     least, most = np.fmin.reduce(cloud.points), np.fmax.reduce(cloud.points)
     means, variances = cloud.means.copy(), cloud.variances.copy()
-    alike = _on_one_scale(least, most, space.sources[space.levels < 0])
+    alike = on_one_scale(least, most, space.sources[space.levels < 0])
     lows[alike], highs[alike] = -np.inf, np.inf
     wild = np.flatnonzero((least < lows) | (most > highs))
     if len(wild):
@@ -240,6 +251,7 @@ def _standardized(space: Space, cloud: Cloud, plain: Scaling) -> Scaling:
         means[wild], variances[wild] = held.means, held.variances
     # Only a column of two values has the most variance that its range allows. It is a category.
     two_valued = cloud.variances >= (cloud.means - least) * (most - cloud.means) * (1 - 1e-9)
+    two_valued[wild] = False  # rounding can hide all but the wild value
     variances = np.where(two_valued, (most - least) ** 2 / 2, variances)
     variances[alike] = cloud.variances[alike].sum() / max(1, len(alike))
     factors = np.where(variances > 0, variances, np.inf) ** -0.5
@@ -250,7 +262,7 @@ def _standardized(space: Space, cloud: Cloud, plain: Scaling) -> Scaling:
     ))  # fmt: skip
 
 
-def _on_one_scale(least: Floats, most: Floats, numbers: Codes) -> Codes:
+def on_one_scale(least: Floats, most: Floats, numbers: Codes) -> Codes:
     """Where most of many numbers have the very same range, those within it share a unit.
 
     Such are ratings, pixels and genotypes. Scaling each alone would magnify the quiet ones.

@@ -10,7 +10,8 @@ import polars as pl
 
 from clearlearn.anomaly.estimator import AnomalyDetector
 from clearlearn.core.blocks import row_blocks, using_threads
-from clearlearn.core.errors import require
+from clearlearn.core.errors import counted, require
+from clearlearn.core.records import Finding
 from clearlearn.study.groupings import Anomalies
 from clearlearn.study.unlabelled import Names, map_of, open_unlabelled
 
@@ -61,6 +62,7 @@ def find_anomalies(
         pl.Series("anomaly", scores > fitted.threshold),
         reason.scatter(flagged[order], pl.Series(reasons, dtype=pl.String).gather(order)),
     )
+    fields["findings"] += _crowds(blamed, len(scores)) if contamination is None else ()
     return Anomalies(
         **fields,
         model=model,
@@ -69,4 +71,18 @@ def find_anomalies(
         threshold=fitted.threshold,
         strangest=strangest,
         blamed=dict(blamed.most_common()),
+    )
+
+
+def _crowds(blamed: Counter[str], n_rows: int) -> tuple[Finding, ...]:
+    """Nothing in a table tells a batch of bad rows from a small group of good ones."""
+    return tuple(
+        Finding(
+            "crowd",
+            (column,),
+            f"{counted(count, 'row')} are flagged for {column!r}, so they may be a group of their "
+            "own. If that is expected, --drop the column.",
+        )
+        for column, count in blamed.most_common(3)
+        if count >= max(30, n_rows / 100)
     )

@@ -60,7 +60,8 @@ class Source:
             cells = pl.Series(between if digits is None else between.round(digits))
         else:
             step = int(np.gcd.reduce(np.diff(known)))
-            cells = pl.Series(np.rint(between / step)).cast(pl.Int128) * step + physical[0]
+            counts = pl.lit(pl.Series(np.rint(between / step))).cast(pl.Int128)
+            cells = pl.select(counts * step + physical[0]).to_series()
         cells = cells.clip(physical[0], physical[-1]).cast(physical.dtype).cast(self.values.dtype)
         return cells.scatter(np.flatnonzero(gaps), None).alias(self.values.name), found
 

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from clearlearn.anomaly.margins import learn_margins
-from clearlearn.cluster.em import Problem, choose_components
+from clearlearn.cluster.em import Problem, rough_mixture
 from clearlearn.cluster.lloyd import Cloud
 from clearlearn.cluster.mixture import Mixture
 from clearlearn.cluster.space import spread_out
@@ -122,12 +122,9 @@ def _fitted(
     matrix[:, :width] = learn_margins(matrix[:, :width]).warped(matrix[:, :width])
     features = [Feature("")] * width + [Feature("", "category", ("",) * k) for _, k in categories]
     full = width <= min(_WIDEST_FULL, len(matrix) / 3)
-    problem = Problem(Schema(tuple(features), named=False), Cloud.of(matrix), full)
+    problem = Problem(Schema(tuple(features), named=False), Cloud.of(matrix), full, scaled=True)
     sizes = [k for k in _SIZES if k == 1 or k * _ROWS_PER_COMPONENT <= len(matrix)]
-    fit, _ = choose_components(
-        problem, sizes, lambda k: problem.em(problem.seeded(k, random), 30, 3e-3), penalty=2
-    )
-    return fit.mixture
+    return rough_mixture(problem, sizes, random, penalty=2).mixture
 
 
 def _shares(mixture: Mixture, i: int, weights: Floats, values: Floats) -> Floats:
