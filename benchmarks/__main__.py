@@ -8,20 +8,10 @@ from importlib import import_module
 
 from benchmarks.timing import report
 
-SUITES = [
-    "trees",
-    "optimal",
-    "linear",
-    "lasso",
-    "svm",
-    "additive",
-    "bayes",
-    "clusters",
-    "ica",
-    "rl",
-    "reading",
-    "commands",
-]
+SUITES = (
+    "trees", "optimal", "linear", "lasso", "svm", "additive", "bayes", "clusters", "ica", "rl",
+    "reading", "commands", "scale",
+)  # fmt: skip
 
 parser = argparse.ArgumentParser(description="Print clearlearn's speed beside its peers'.")
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}, memory; default: all")

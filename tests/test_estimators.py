@@ -15,15 +15,7 @@ import clearlearn
 from clearlearn.core.errors import DataWarning, InputError
 from clearlearn.core.estimator import Supervised, Unsupervised
 
-
-def _get(name):  # INTERIM
-    try:
-        return getattr(clearlearn, name)
-    except Exception:
-        return int
-
-
-PUBLIC = [_get(name) for name in clearlearn.__all__ if name[0].isupper() and name != "Study"]
+PUBLIC = [getattr(clearlearn, name) for name in clearlearn.__all__ if name[0].isupper()]
 ESTIMATORS = [kind() for kind in PUBLIC if issubclass(kind, Supervised)]
 UNSUPERVISED = [
     kind(**{"contamination": 0.1} if kind.__name__ == "AnomalyDetector" else {})

@@ -9,30 +9,17 @@ from typing import Annotated
 import typer
 
 from clearlearn import __version__
-from clearlearn.cli import commands, terminal
+from clearlearn.cli import commands, describing, playing, shipping, sound, terminal, unlabelled
 from clearlearn.core.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (commands.fit, commands.predict, commands.evaluate):
+for command in (
+    commands.fit, commands.predict, commands.evaluate, shipping.explain, shipping.export,
+    describing.describe, unlabelled.cluster, unlabelled.anomalies, unlabelled.sample,
+    sound.separate, playing.maze,
+):  # fmt: skip
     app.command()(command)
-# INTERIM
-import importlib
-
-for _m, _names in dict(
-    shipping="explain export",
-    describing="describe",
-    unlabelled="cluster anomalies sample",
-    sound="separate",
-    playing="maze checkers",
-).items():
-    for _n in _names.split():
-        try:
-            _c = getattr(importlib.import_module(f"clearlearn.cli.{_m}"), _n)
-        except Exception as _e:
-            if _n in sys.argv:
-                raise
-            continue
-        app.add_typer(_c, name=_n) if isinstance(_c, typer.Typer) else app.command()(_c)
+app.add_typer(playing.checkers, name="checkers")
 
 
 def _show_version(asked: bool) -> None:

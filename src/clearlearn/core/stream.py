@@ -41,7 +41,7 @@ class Totals(NamedTuple):
         else:
             steps = training.y - shift
             weighted = steps if weights is None else weights * steps
-            first, second = float(weighted.sum()), float(weighted @ steps)
+            first, second = float(weighted.sum()), float(np.einsum("i,i", weighted, steps))
         return cls(
             len(training),
             float(len(training) if repeats is None else repeats.sum()),

@@ -179,14 +179,16 @@ def out_of_fold(
 
 def _answers(model: Any, X: Any, target: Target) -> tuple[np.ndarray, Floats | None]:
     """A class that the fold's model never saw has probability 0."""
-    predicted = np.ravel(model.predict(X))
     if not target.labels:
-        return predicted.astype(np.float64), None
+        return np.ravel(model.predict(X)).astype(np.float64), None
     p = None
     if hasattr(model, "predict_proba"):
-        p = np.zeros((len(predicted), len(target.labels)))
-        p[:, np.searchsorted(target.classes, model.classes_)] = model.predict_proba(X)
-    return np.searchsorted(target.classes, predicted), p
+        own = model.predict_proba(X)
+        p = np.zeros((len(own), len(target.labels)))
+        p[:, np.searchsorted(target.classes, model.classes_)] = own
+        if hasattr(model, "model_") and isinstance(X, Encoded):  # ours predict the likeliest class
+            return p.argmax(axis=1), p
+    return np.searchsorted(target.classes, np.ravel(model.predict(X))), p
 
 
 def _in_row_order(values: np.ndarray, rows: Indices, tested: Mask, gap: float | None) -> np.ndarray:

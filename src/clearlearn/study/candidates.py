@@ -154,9 +154,4 @@ def candidates(names: Sequence[str], task: Task) -> dict[str, Learner]:
     for name in names:
         require(name in _LEARNERS, f"There is no model {name!r}. {suggestion(name, suited)}")
         require(name in suited, f"--model {name} predicts classes only. Use {', '.join(suited)}.")
-    for name, kind in (("additive", "AdditiveClassifier"), ("bayes", "NaiveBayes")):  # INTERIM
-        try:
-            getattr(clearlearn, kind)
-        except Exception:
-            suited = [n for n in suited if n != name or names]
     return {name: _LEARNERS[name] for name in names or _USUAL if name in suited}

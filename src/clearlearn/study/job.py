@@ -99,7 +99,7 @@ def _run(prepared: Prepared, named: bool, arguments: dict[str, Any]) -> Study:
             *prepared.findings,
             *contest.plan.findings,
             *task.findings,
-            *_outcome_findings(winner, fitted[winner], estimates, len(task.y)),
+            *_outcome_findings(winner, fitted[winner], estimates, len(contest.plan.splits[-1][0])),
         ),
         trial=Trial(contest.in_memory(), learners, fitted, outcomes, arguments),
     )
@@ -136,7 +136,7 @@ def _leak_findings(prepared: Prepared) -> list[Finding]:
 
 
 def _outcome_findings(
-    winner: str, model: Any, estimates: dict[str, Estimate], n_rows: int
+    winner: str, model: Any, estimates: dict[str, Estimate], fold_rows: int
 ) -> list[Finding]:
     findings = []
     pair = {name: estimates[name] for name in (BASELINE, winner)}
@@ -150,7 +150,7 @@ def _outcome_findings(
     if YARDSTICK not in estimates:
         message = f"Boosting was not run: it takes too long past {yardstick.MOST_CLASSES} classes."
         findings.append(Finding("yardstick", (), message))
-    elif n_rows > yardstick.MOST_ROWS:
+    elif fold_rows > yardstick.MOST_ROWS:
         message = f"Boosting learnt from at most {yardstick.MOST_ROWS:,} rows in each fold."
         findings.append(Finding("yardstick", (), message))
     return findings

@@ -176,7 +176,7 @@ def _answer(schema: Schema, target: Target, requests: list[Request], kept: _Kept
     if kept is None:
         return ()
     blocks = {
-        cell: Training(Encoded(schema, matrix, (), words), target, y)
+        cell: Training(Encoded(schema, matrix, (), words), target, y, groups=np.full(len(y), cell))
         for cell, (matrix, words, y) in kept.cells.items()
     }
     return tuple(

@@ -118,6 +118,7 @@ def _how_it_was_streamed(n_rows: int, n_sampled: int) -> Finding:
     message = (
         f"The table was streamed, and the readable models learnt from all {n_rows:,} rows. A "
         f"uniform sample of {n_sampled:,} served for the checks, the counts of values, the tuning, "
-        "the scores, the pictures and boosting."
+        "the scores, the pictures and boosting. Past a few million rows, a tree chooses its deep "
+        "splits on a larger sample."
     )
     return Finding("streamed", (), message)

@@ -40,16 +40,16 @@ class Yardstick:
         matrix = self._recoded(X)
         categories = np.pad(n_levels > 0, (0, matrix.shape[1] - len(n_levels)))
         with _one_thread():
-            self.model = self._unfitted(categories, y).fit(matrix, y)
-        self.classes_ = getattr(self.model, "classes_", None)
+            self.model_ = self._unfitted(categories, y).fit(matrix, y)
+        self.classes_ = getattr(self.model_, "classes_", None)
 
     def predict(self, X: Encoded) -> np.ndarray:
         with _one_thread():
-            return self.model.predict(self._recoded(X))
+            return self.model_.predict(self._recoded(X))
 
     def predict_proba(self, X: Encoded) -> Floats:
         with _one_thread():
-            return self.model.predict_proba(self._recoded(X))
+            return self.model_.predict_proba(self._recoded(X))
 
     def _unfitted(self, categories: np.ndarray, y: np.ndarray) -> Any:
         n_classes = len(self.task.target.labels)
