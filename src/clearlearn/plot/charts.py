@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any, Literal
+from unicodedata import east_asian_width
 
 import numpy as np
 
@@ -119,6 +120,11 @@ class Diagram(Picture):
 def steps(edges: Floats, heights: Floats) -> tuple[Floats, Floats]:
     """The corners of a line that is level between each pair of edges."""
     return np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)
+
+
+def width_of(text: str) -> int:
+    """In Latin letters. East Asian ones are twice as wide."""
+    return sum(1 + (east_asian_width(letter) in "WF") for letter in text)
 
 
 def short(text: str, most: int = 120) -> str:

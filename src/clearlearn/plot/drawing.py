@@ -9,7 +9,17 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from clearlearn.plot.charts import Bars, Chart, Diagram, Grid, Node, Picture, Series, short
+from clearlearn.plot.charts import (
+    Bars,
+    Chart,
+    Diagram,
+    Grid,
+    Node,
+    Picture,
+    Series,
+    short,
+    width_of,
+)
 from clearlearn.plot.scales import limits_of, ticks_of
 from clearlearn.plot.style import BLUE, GREY, GREYS, INK, RED, axes, label, literal
 
@@ -89,18 +99,17 @@ def _bars(picture: Bars, ax: Any) -> Any:
 def _grid(grid: Grid, ax: Any) -> Any:
     longest = max((len(text) for row in grid.texts for text in row), default=1)
     dense = max(grid.shades.shape) > 12
-    cell = (0.12 + 0.06 * longest, 0.25) if dense else (0.5 + 0.07 * longest, 0.55)
+    cell = (0.12 + 0.06 * longest, 0.25) if dense else (max(1, 0.1 * longest), 0.55)
     ax = axes(ax, size=(3 + cell[0] * len(grid.columns), 2 + cell[1] * len(grid.rows)))
     ax.imshow(grid.shades * 0.65, _SHADES, vmin=-1, vmax=1, aspect="auto")
     for i, row in enumerate(grid.texts):
         for j, text in enumerate(row):
             if text:
                 ax.text(j, i, text, ha="center", va="center", fontsize=7 if dense else 10)
-    rows, columns = ([literal(short(n, 30)) for n in own] for own in (grid.rows, grid.columns))
-    ax.set_yticks(range(len(rows)), rows)
-    ax.set_xticks(
-        range(len(columns)), columns, rotation=90 * (max(map(len, columns)) > 9 * cell[0])
-    )
+    ax.set_yticks(range(len(grid.rows)), [literal(short(name, 30)) for name in grid.rows])
+    upright = dense and max(map(len, grid.columns)) > 12 * cell[0]
+    names = [literal(short(name, 30)) if upright else _wrapped(name, 11) for name in grid.columns]
+    ax.set_xticks(range(len(names)), names, rotation=90 * upright)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     return label(ax, short(grid.column_title, 50), short(grid.row_title, 40))
@@ -146,4 +155,5 @@ def _depth(node: Node) -> int:
 
 
 def _wrapped(text: str, width: int) -> str:
+    width = width * (len(text) + 1) // (width_of(text) + 1)
     return "\n".join(map(literal, textwrap.wrap(short(text, 3 * width), width)))

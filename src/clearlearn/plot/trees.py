@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from clearlearn.tree.model import TreeModel
 
 _MOST_LEVELS, _MOST_SHARES, _LONGEST_NAME = 8, 3, 42
+_WIDEST_ROOT = 40
 _DEEPEST = 40  # indentation leaves no room for text past this
 
 
@@ -61,11 +62,8 @@ def _largest_splits(model: TreeModel, most_leaves: int) -> set[int]:
     while waiting:
         node = heapq.heappop(waiting)[1]
         more = int(splits.n_children[node]) - 1
-        if (
-            more > 0
-            and (leaves + more <= most_leaves or not node)
-            and splits.depth[node] < _DEEPEST
-        ):
+        room = most_leaves if node else max(most_leaves, _WIDEST_ROOT)
+        if more > 0 and leaves + more <= room and splits.depth[node] < _DEEPEST:
             chosen.add(node)
             leaves += more
             for child in splits.children(node):

@@ -9,7 +9,7 @@ import numpy as np
 from clearlearn.core.errors import counted, quoted
 from clearlearn.core.text import rounded
 from clearlearn.evaluate.metrics import METRICS, Outcomes
-from clearlearn.plot.charts import percent
+from clearlearn.plot.charts import Bar, percent
 from clearlearn.plot.outcomes import calibration_bins, wilson
 from clearlearn.plot.studies import capital
 from clearlearn.plot.weights import importance_bars
@@ -44,7 +44,7 @@ def opening(study: Study) -> list[Any]:
     importances = getattr(study.model.explain(), "importances", {})
     relied = importance_bars(importances, _MOST_COLUMNS)
     return [
-        f"{_what(study, [bar.label for bar in relied.bars])} {_how_well(study)}",
+        f"{_what(study, relied.bars)} {_how_well(study)}",
         _against_others(study),
         _tiles(study),
         Row([relied.bars and relied, Notes(_cautions(study), "What to distrust")]),
@@ -54,7 +54,7 @@ def opening(study: Study) -> list[Any]:
 def more_rows(curve: Learning | None) -> str:
     """A gain counts if it is both measurable and worth having."""
     if curve is None:
-        return ""
+        return "Whether more rows would help cannot be measured on this table."
     metric, (half, whole) = METRICS[curve.metric], curve.validation[-2:]
     small = _NEGLIGIBLE * (2 * whole if metric.scale == "error" else 1)
     change = (
@@ -68,7 +68,7 @@ def more_rows(curve: Learning | None) -> str:
     return f"It is unclear whether more rows would help. {change}, which may be chance."
 
 
-def _what(study: Study, columns: list[str]) -> str:
+def _what(study: Study, columns: tuple[Bar, ...]) -> str:
     target = quoted([study.target])
     if study.winner == "baseline":
         return f"No readable model predicts {target} measurably better than a blind guess."
@@ -76,9 +76,18 @@ def _what(study: Study, columns: list[str]) -> str:
         target = f"whether {target} is {quoted([study.positive])}"
     elif study.classes:
         target += f" (one of {len(study.classes):,} classes)"
-    names = [quoted([name]) for name in columns[:3]]
+    names = [quoted([bar.label]) for bar in columns[:3]]
     listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-    source = f", {'mostly ' * (len(columns) > 3)}from {listed}" if names else ""
+    share = sum(bar.value for bar in columns[:3])
+    how = (
+        "from"
+        if len(columns) <= 3
+        else "mostly from"
+        if share > 0.5
+        else "from many columns, led by"
+    )
+    used = counted(sum(column.used for column in study.columns), "column")
+    source = f", {how} {listed}" if names else f", from {used}"
     return f"{capital(_NAMES.get(study.winner, 'a model'))} predicts {target}{source}."
 
 
@@ -112,6 +121,8 @@ def _against_others(study: Study) -> str:
         return said
     box, own = entries["boosting"].score, entries[study.winner].score
     said += f" A black box (gradient boosting) scores {metric.show(box)}"
+    if study.winner == "baseline":
+        return f"{said}."
     if metric.sign * (box - own) <= 0 or metric.show(box) == metric.show(own):
         return f"{said}, so a model that you can read costs nothing here."
     return f"{said}, so a model that you can read costs {metric.show(abs(box - own))} here."

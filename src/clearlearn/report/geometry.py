@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import east_asian_width
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats
-from clearlearn.plot.charts import Axis, Bars, Chart, Series
+from clearlearn.plot.charts import Axis, Bars, Chart, Series, width_of
 from clearlearn.plot.scales import limits_of, ticks_of
 
 WIDTH, HEIGHT = 340, 220  # as wide as a phone, so that text keeps its size on any screen
@@ -61,15 +60,13 @@ def bars_layout(bars: Bars) -> dict[str, Any]:
     whole = float(reached.min()), float(reached.max()) or float(not reached.any())
     scale = _Scale(axis, limits_of(axis, ends.ravel()) if bars.dots else whole, 0, 100)
     return {
-        "label": max((_width(t) for b in bars.bars for t in (b.label, b.label_note)), default=0),
+        "label": max(
+            (width_of(t[:80]) for b in bars.bars for t in (b.label, b.label_note)), default=0
+        ),
         "zero": float(scale(0)),
         "places": scale(np.nan_to_num(ends)).tolist(),
         "ticks": scale.ticks(5) if bars.dots else [],
     }
-
-
-def _width(text: str) -> int:
-    return sum(1 + (east_asian_width(letter) in "WF") for letter in text[:80])
 
 
 def _paths(series: Series, x: _Scale, y: _Scale) -> list[tuple[str, str, str]]:

@@ -9,7 +9,7 @@ from clearlearn.plot.effects import effect_picture, fact_grid
 from clearlearn.plot.weights import coefficient_bars
 from clearlearn.report.blocks import Code, Fold, Table, folded_table, panels
 
-_SPREAD_LEAVES, _OPEN_LEAVES, _MOST_LEAVES = 8, 20, 1000
+_SPREAD_LEAVES, _OPEN_LEAVES, _MOST_LEAVES = 8, 20, 800
 _MOST_BARS, _BARS_PER_CLASS, _MOST_LISTED = 20, 8, 300
 _MOST_PARTS, _MOST_LINES = 25, 200
 
@@ -23,7 +23,7 @@ def model_blocks(model: Any, rows: bool) -> list[Any]:
     if name == "SupportExplanation" and not rows:
         return [
             *explanation.heading.split("\n"),
-            "Support vectors are rows of the table, so they are listed only with --show-rows.",
+            "Support vectors are rows of the table, so only explain or --show-rows lists them.",
         ]
     return _SHOWN.get(name, _in_words)(model, explanation)
 
@@ -45,7 +45,7 @@ def _tree(model: Any) -> list[Any]:
     if top.root.width == model.size:
         return [top]
     whole = tree_diagram(model, _MOST_LEAVES, _OPEN_LEAVES)
-    return [top, whole] if top.root.width <= _SPREAD_LEAVES else [whole]
+    return [top, whole] if 1 < top.root.width <= _SPREAD_LEAVES else [whole]
 
 
 def _plane(model: Any, plane: Any) -> list[Any]:

@@ -85,7 +85,7 @@ def _curves(study: Study) -> list[Any]:
         curves.complexity and complexity_chart(curves.complexity),
         curves.learning and learning_chart(curves.learning),
     ]
-    return [answer.more_rows(curves.learning), Row(charts)] if any(charts) else []
+    return [answer.more_rows(curves.learning), any(charts) and Row(charts)]
 
 
 def _mistakes(study: Study) -> list[Any]:
