@@ -99,12 +99,12 @@ def splits_of(classify, load, *arguments):
         yield X.iloc[train], y.iloc[train].to_numpy(), X.iloc[test], y.iloc[test].to_numpy()
 
 
-def _kind(classify):
+def kind_of(classify):
     return "Classifier" if classify else "Regressor"
 
 
 def additive(X, y, classify):
-    return getattr(clearlearn, f"Additive{_kind(classify)}")().fit(X, y)
+    return getattr(clearlearn, f"Additive{kind_of(classify)}")().fit(X, y)
 
 
 def winner(X, y, classify):
@@ -116,13 +116,13 @@ def winner(X, y, classify):
 
 
 def ebm(X, y, classify):
-    """Its defaults, but for the 14 bags: they fall to 2 as a table grows, to save hours."""
-    kind = optional("interpret.glassbox", f"ExplainableBoosting{_kind(classify)}")
-    return kind(outer_bags=int(np.clip(5000 // len(X), 2, 14)), n_jobs=1).fit(X, y)
+    """Its defaults, but with 4 bags on small tables and 2 on others. Its own 14 take hours."""
+    kind = optional("interpret.glassbox", f"ExplainableBoosting{kind_of(classify)}")
+    return kind(outer_bags=4 if len(X) < 1000 else 2, n_jobs=1).fit(X, y)
 
 
 def boosting(X, y, classify):
-    return getattr(ensemble, f"HistGradientBoosting{_kind(classify)}")(random_state=0).fit(X, y)
+    return getattr(ensemble, f"HistGradientBoosting{kind_of(classify)}")(random_state=0).fit(X, y)
 
 
 ENTRANTS = {"additive": additive, "winner": winner, "EBM": ebm, "boosting": boosting}

@@ -67,17 +67,17 @@ class Effect(Printable):
         if len(self.axes) == 1:
             heads = [*(classes if len(classes) > 1 else ["adds"]), "rows"]
             cells = [
-                [*map(self._number, column), f"{share:.1%}"]
+                [*map(self.number, column), f"{share:.1%}"]
                 for column, share in zip(values[: len(classes)].T, shares, strict=True)
             ]
         else:
             k = int(np.nansum(np.abs(values) * shares, axis=(1, 2))[: len(classes)].argmax())
             heading += f", for {inert(classes[k])}" if len(classes) > 1 else ""
-            heads, cells = labels[1], [list(map(self._number, row)) for row in values[k]]
+            heads, cells = labels[1], [list(map(self.number, row)) for row in values[k]]
         rows = [(label, *row) for label, row in zip(labels[0], cells, strict=True)]
         return [heading, *(f"  {line}" for line in aligned([("", *heads), *rows]))]
 
-    def _number(self, value: float) -> str:
+    def number(self, value: float) -> str:
         """To the same decimal place throughout the table."""
         if np.isnan(value):
             return ""
@@ -136,9 +136,9 @@ class AdditiveExplanation(Printable):
             lines.append(f"The first {len(classes)} of {len(self.outputs)} classes are shown.")
         if self.unused:
             lines += ["", f"Adding nothing, and dropped: {inert(_some(list(self.unused), 8))}."]
-        return "\n".join([*self._heading(len(classes)), *lines])
+        return "\n".join([*self.heading(len(classes)), *lines])
 
-    def _heading(self, n_shown: int) -> list[str]:
+    def heading(self, n_shown: int) -> list[str]:
         target, start = inert(self.target), ", ".join(map(rounded, self.intercept[:n_shown]))
         if not self.outputs:
             score = "The prediction"

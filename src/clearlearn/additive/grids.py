@@ -65,7 +65,7 @@ class Column:
         merged = np.append(0, np.searchsorted(gaps, np.arange(self.axis.n_bins - 1)) + 1)
         return self._regrouped(merged, self.means)
 
-    def ordered(self, effects: Floats, most_levels: int) -> "Column":
+    def ordered(self, effects: Floats, least_share: float, most_levels: int) -> "Column":
         """A category with its commonest levels in order of their effects, and the rest as one.
 
         Ordering the rare levels too would hand the held-out rows' targets to a pair.
@@ -73,7 +73,8 @@ class Column:
         if not self.axis.is_category:
             return self
         rarity = np.argsort(np.argsort(-self.weights[1:], stable=True))
-        pooled = np.minimum(rarity, most_levels - 1)
+        common = np.count_nonzero(self.weights[1:] >= least_share * self.weights.sum())
+        pooled = np.minimum(rarity, min(common, most_levels - 1))
         means = _mean_by(pooled, effects[1:], self.weights[1:]).round(9)
         merged = np.append(0, np.argsort(np.argsort(means, stable=True))[pooled] + 1)
         return self._regrouped(merged, merged)

@@ -19,7 +19,7 @@ _ECHO = 0.1  # a pair with less than this share of the best one's evidence may o
 _FEWEST_BINS, _MOST_BINS = 12, 62
 _FEWEST_COLUMNS, _MOST_COLUMNS = 12, 100
 _AFFORDABLE = 3e8  # columns² × rows × outputs
-_ROWS_PER_LEVEL = 50
+_ROWS_PER_LEVEL, _COMMON = 30, 0.05  # a level needs one or the other to stand alone in a pair
 _ROWS_PER_BLOCK = 2**14
 
 
@@ -29,7 +29,7 @@ class PairSearch:
     def __init__(self, curves: Tables) -> None:
         problem, sample = curves.problem, curves.problem.sample
         n_outputs, columns, strengths = problem.n_outputs, [], []
-        most_levels = int(np.clip(sample.n_rows / _ROWS_PER_LEVEL, _FEWEST_BINS, _MOST_BINS))
+        least = min(_ROWS_PER_LEVEL / sample.n_rows, _COMMON)
         for (column,), span in zip(curves.grids, curves.spans, strict=True):
             if column.axis.feature not in problem.directions:
                 effects, shares = curves.model[:, span], column.weights / column.weights.sum()
@@ -39,7 +39,7 @@ class PairSearch:
         most = np.sqrt(min(_AFFORDABLE / len(sample.y), _MOST_COLUMNS**2) / n_outputs)
         strongest = np.argsort(-np.round(strengths, 12), stable=True)
         chosen = [columns[j] for j in sorted(strongest[: max(int(most), _FEWEST_COLUMNS)])]
-        self.columns = [column.ordered(effects, most_levels) for column, effects in chosen]
+        self.columns = [column.ordered(effects, least, _MOST_BINS) for column, effects in chosen]
         self.coarse = [column.coarse(_COARSE) for column in self.columns]
         self.pairs = np.array(list(combinations(range(len(chosen)), 2)), np.int64)
         self.n_bins = int(np.clip(np.sqrt(sample.n_rows) / 1.5, _FEWEST_BINS, _MOST_BINS))

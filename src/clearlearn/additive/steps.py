@@ -23,7 +23,7 @@ N_WORK = 10
 _STAIR, _FALLING, _RISING = range(3)
 _PRIOR_STAIR, _PRIOR_BEND, _PRIOR_LINE = 0.4, 0.15, 0.15  # two kinds of bend, and two of line
 _DOUBT, _DOUBT_OF_A_BOX = 6.0, 3.0  # a move that gains this much is halved
-_CLEAR, _SPIKE = 7.0, 8.0
+_CLEAR, _SPIKE, _BUMP = 7.0, 10.0, 16.0
 _TIE = 1 + 1e-9
 _TINY = 1e-300
 
@@ -69,7 +69,8 @@ def boost_round(
                 gain = _levels(size, pace, work)
             else:
                 gain = _curve(size, places, term[PLACES], pace, work)
-            _spikes(size, pace, work)
+                _bumps(size, gain, pace, work)
+            _spikes(size, gain, pace, work)
             if gain < _CLEAR * pace.noise:
                 break
         table = tables[term[START] :]
@@ -112,12 +113,33 @@ def _take(start: int, end: int, move: float, work: Floats) -> None:
 
 
 @subkernel
-def _spikes(n: int, pace: Pace, work: Floats) -> None:
-    """A single bin that stands far out, such as one exact amount, moves by itself."""
-    G, H, bar = work[_SUMS], work[_WEIGHTS], _SPIKE * pace.noise
+def _spikes(n: int, rival: float, pace: Pace, work: Floats) -> None:
+    """A single bin that stands far out, such as one exact amount, moves by itself.
+
+    It must rival the gain of the wider shapes, or it would pick noise off a trend not yet fitted.
+    """
+    G, H, bar = work[_SUMS], work[_WEIGHTS], max(_SPIKE * pace.noise, rival / 2)
     for b in range(n):
         if G[b] ** 2 > bar * (H[b] + pace.ridge):
             _take(b, b + 1, pace.rate * (G[b] / (H[b] + pace.ridge) - bar / G[b]), work)
+
+
+@subkernel
+def _bumps(n: int, rival: float, pace: Pace, work: Floats) -> None:
+    """Overlapping triangles of several widths round off the peaks that stairs leave flat."""
+    G, H, bar = work[_SUMS], work[_WEIGHTS], max(_BUMP * pace.noise, rival)
+    reach = n // 4
+    while reach > 1:
+        for peak in range(1, n, reach):
+            start, end = max(1, peak - reach + 1), min(n, peak + reach)
+            fit, spread = 0.0, pace.ridge * reach**2
+            for b in range(start, end):
+                fit += (reach - abs(b - peak)) * G[b]
+                spread += (reach - abs(b - peak)) ** 2 * H[b]
+            if fit**2 > bar * spread:
+                for b in range(start, end):
+                    _take(b, b + 1, pace.rate * fit / spread * (reach - abs(b - peak)), work)
+        reach //= 2
 
 
 @subkernel

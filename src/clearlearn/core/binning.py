@@ -71,11 +71,10 @@ class Sketch:
 
 def _spread_out(claims: Floats, count: int) -> Indices:
     """Pick ``count`` places, as densely as their claims. No place can be picked twice."""
-    largest = np.sort(claims)[::-1]
-    rest = np.cumsum(largest[::-1])[::-1][:count]
-    scale = ((count - np.arange(count)) / rest).max(initial=0)
-    # The odd offset keeps sums of equal claims off the whole numbers, where rounding would decide.
-    reached = np.floor(np.cumsum(np.minimum(claims * scale, 1)) + 0.499_371)
+    rest = np.cumsum(np.sort(claims))[::-1][: count + 1]
+    # The odd fractions keep sums of equal claims off whole numbers, where rounding would decide.
+    scale = ((count + 0.998_713 - np.arange(count + 1)) / rest).max()
+    reached = np.floor(np.cumsum(np.minimum(claims * scale, 1)) + 0.000_371)
     return np.flatnonzero(np.diff(reached, prepend=0))
 
 
