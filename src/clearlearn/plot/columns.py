@@ -21,7 +21,7 @@ def column_picture(column: Profile) -> Picture:
     if not column.edges:
         return _levels(column)
     dated, counts = isinstance(column.edges[0], str), np.array(column.counts, np.float64)
-    edges = np.arange(len(column.edges)) if dated else np.array(column.edges)
+    edges = np.array(range(len(column.edges)) if dated else column.edges, np.float64)
     x, y = steps(edges, counts)
     series = [Series(x, 0 * y, "area", upper=y)]
     if column.expected and column.distribution:

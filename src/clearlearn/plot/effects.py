@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from clearlearn.bayes.explanations import BayesExplanation, Fact
 
 _FEWEST_CUTS = 3  # with fewer, a table says it better than a curve
-_MOST_CURVES, _MOST_CLASSES, _FEW_CLASSES, _FEW_FACTS = 4, 60, 6, 12
+_MOST_CURVES, _MOST_CLASSES, _FEW_CLASSES, _FEW_FACTS = 4, 30, 6, 12
 _SKEWED = 12  # the last cut over the median, past which the axis is logarithmic
 
 
@@ -42,7 +42,7 @@ def effect_picture(whole: AdditiveExplanation, effect: Effect) -> Picture:
         heads = [labels[0], [names[k] for k in moved]]
         return _grid(effect, f"Added to each score.{some}", ["", ""], heads, values[moved].T)
     bars = tuple(
-        Bar(f"{label} ({percent(share)})", value, effect._number(value), side_colour(value))
+        Bar(f"{label} ({percent(share)})", value, effect.number(value), side_colour(value))
         for label, value, share in zip(labels[0], values[0], shares, strict=True)
         if share
     )
@@ -80,7 +80,8 @@ def _curve(effect: Effect, lines: dict[int, str], unit: str, note: str) -> Chart
     warped = np.log(cuts) if skewed else cuts
     reach = (warped[-1] - warped[0]) / min(len(cuts) - 1, 12)
     ends = np.array([warped[0] - reach, warped[-1] + reach])
-    ends = (np.exp(ends) if skewed else ends).clip(*effect.features[0].span or (-np.inf, np.inf))
+    least, most = effect.features[0].span or (-np.inf, np.inf)
+    ends = np.clip(np.exp(ends) if skewed else ends, least, most)
     edges = np.concatenate([ends[:1], cuts, ends[1:]])
     floor = values[:, 1:].min() - 0.08 * np.ptp(values[:, 1:])
     series = [
@@ -91,7 +92,7 @@ def _curve(effect: Effect, lines: dict[int, str], unit: str, note: str) -> Chart
         colour = COLOURS[k] if len(effect.values) <= _MOST_CURVES else colour
         series.append(Series(*steps(edges, own[1:]), "line", label, colour))
     if effect.shares[0]:
-        adds = ", ".join(map(effect._number, values[:, 0]))
+        adds = ", ".join(map(effect.number, values[:, 0]))
         note = f"A missing value ({percent(effect.shares[0])} of rows) adds {adds}.{note}"
     x = Axis(effect.name, "log" if skewed else "linear")
     return Chart(effect.name, note.strip(), x, Axis(unit), tuple(series))
@@ -99,8 +100,9 @@ def _curve(effect: Effect, lines: dict[int, str], unit: str, note: str) -> Chart
 
 def _grid(effect: Effect, note: str, titles: list[str], heads: list, values: Floats) -> Grid:
     shades = np.nan_to_num(values) / (np.nanmax(np.abs(values)) or 1)
-    texts = [list(map(effect._number, row)) for row in values]
-    return Grid(effect.name, note, titles[0], titles[1], *map(tuple, heads), shades, texts)
+    texts = [list(map(effect.number, row)) for row in values]
+    rows, columns = map(tuple, heads)
+    return Grid(effect.name, note, titles[0], titles[1], rows, columns, shades, texts)
 
 
 def _departure(fact: Fact, priors: Floats) -> Floats:

@@ -45,7 +45,7 @@ def cluster_chart(found: Clustering) -> Chart:
     """Each cluster's number is written on it, since colours repeat."""
     labels, points = found.labels[found.map.rows], found.map.points
     groups = {int(k): points[labels == k] for k in np.unique(labels)}
-    series = [Series(*own.T, "dots", colour=_colour(k)) for k, own in groups.items()]
+    series = [Series(own[:, 0], own[:, 1], "dots", colour=_colour(k)) for k, own in groups.items()]
     tags = [(*np.median(own, axis=0), str(k)) for k, own in groups.items() if k < _MOST_TAGS]
     return _map(found.map, "Clusters that overlap here may differ in other ways.", series, tags)
 
@@ -69,8 +69,8 @@ def silhouette_chart(found: Clustering) -> Chart:
 def anomaly_chart(found: Anomalies) -> Chart:
     flagged, points = found.scores[found.map.rows] > found.threshold, found.map.points
     series = [
-        Series(*points[~flagged].T, "dots", "usual", GREYS[1]),
-        Series(*points[flagged].T, "marks", "flagged", RED),
+        Series(points[~flagged, 0], points[~flagged, 1], "dots", "usual", GREYS[1]),
+        Series(points[flagged, 0], points[flagged, 1], "marks", "flagged", RED),
     ]
     return _map(found.map, "A flagged row may be strange in a way that is not seen here.", series)
 

@@ -35,7 +35,8 @@ def confusion_grid(outcomes: Outcomes, labels: Sequence[object]) -> Grid:
     shades = counts / counts.sum(axis=1, keepdims=True).clip(1)
     texts = [[f"{n:,}" if n or len(names) < 7 else "" for n in row] for row in counts.tolist()]
     shades = np.where(np.eye(len(names), dtype=bool), shades, -shades)
-    return Grid("Right and wrong", note, "Truth", "Predicted", *[tuple(names)] * 2, shades, texts)
+    heads = tuple(names)
+    return Grid("Right and wrong", note, "Truth", "Predicted", heads, heads, shades, texts)
 
 
 def roc_chart(outcomes: Outcomes, labels: Sequence[object]) -> Chart:

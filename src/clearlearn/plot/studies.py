@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from clearlearn.core.arrays import Floats
 from clearlearn.evaluate.metrics import METRICS
 from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Series
 from clearlearn.plot.style import BLUE, GREY, INK, ORANGE
@@ -68,7 +69,7 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _pair(x: Sequence[float], training: Sequence[float], held_out: Sequence[float]) -> tuple:
+def _pair(x: Floats, training: Floats, held_out: Floats) -> tuple:
     return (
         Series(x, training, "dashed", "training rows", ORANGE),
         Series(x, held_out, "marked" if len(x) <= _FEW else "line", "held-out rows"),

@@ -78,16 +78,11 @@ def _what(study: Study, columns: tuple[Bar, ...]) -> str:
         target += f" (one of {len(study.classes):,} classes)"
     names = [quoted([bar.label]) for bar in columns[:3]]
     listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-    share = sum(bar.value for bar in columns[:3])
-    how = (
-        "from"
-        if len(columns) <= 3
-        else "mostly from"
-        if share > 0.5
-        else "from many columns, led by"
-    )
     used = counted(sum(column.used for column in study.columns), "column")
-    source = f", {how} {listed}" if names else f", from {used}"
+    if len(columns) > 3 and sum(bar.value for bar in columns[:3]) < 2 / 3:
+        source = f" from {used}, led by {listed}"
+    else:
+        source = f", {'mostly ' * (len(columns) > 3)}from {listed or used}"
     return f"{capital(_NAMES.get(study.winner, 'a model'))} predicts {target}{source}."
 
 

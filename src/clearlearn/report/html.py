@@ -29,6 +29,7 @@ def _environment() -> Environment:
         autoescape=True,
         finalize=_shown,
         undefined=StrictUndefined,
+        optimized=False,  # it takes longer than it saves on one page
         trim_blocks=True,
         lstrip_blocks=True,
     )

@@ -76,7 +76,7 @@ def _strongest_terms(plane: Any) -> Fold:
 
 def _additive(_: Any, whole: Any) -> list[Any]:
     guide = (
-        f"{' '.join(whole._heading(4)[:2])} The strongest come first, and each picture has its own "
+        f"{' '.join(whole.heading(4)[:2])} The strongest come first, and each picture has its own "
         "scale. A curve stays level past its ends, and grey dots mark each tenth of the rows."
     )
     unused = whole.unused and f"{counted(len(whole.unused), 'column')} added nothing."
