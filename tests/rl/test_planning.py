@@ -77,6 +77,11 @@ def test_a_slowly_mixing_grid():
     np.testing.assert_allclose(value_iteration(mdp).values, policy_iteration(mdp).values, atol=1e-6)
 
 
+def test_policy_iteration_does_not_cross_a_grid_cell_by_cell():
+    rows = ["S" + "." * 59, *[".#.X" * 15, "###." * 15, "." * 60] * 20, "." * 59 + "G"]
+    assert policy_iteration(Maze("\n".join(rows), 0.1).to_mdp()).iterations < 12
+
+
 @pytest.mark.parametrize("scale", [1e-60, 1e60])
 def test_the_scale_of_rewards_does_not_matter(scale):
     mdp = scattered(100, 2, 0.95)

@@ -21,14 +21,23 @@ def maze_values(solution: Any, ax: Any = None) -> Any:
     ax, cells = axes(ax), solution.maze.cells
     side = max(cells.shape[0], 0.8 * cells.shape[1], 5)
     shades = ListedColormap(colormaps["Blues"](np.linspace(0.03, 0.62, 256)))
-    image = ax.imshow(solution.values, cmap=shades, interpolation="nearest")
+    # A few cells among traps would otherwise take up the whole scale.
+    least = np.nanquantile(solution.values, 0.02 if side > _MOST_NUMBERED else 0)
+    image = ax.imshow(solution.values, cmap=shades, vmin=least, interpolation="nearest")
     kinds = np.select([cells == mark for mark in "#GX"], [0, 1, 2], np.nan)
     fixed = ListedColormap([_WALL, COLOURS[2], RED])
     ax.imshow(kinds, cmap=fixed, vmin=0, vmax=2, interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="value (minus the expected cost)", shrink=0.8)
     if solution.route:
         rows, columns = np.transpose(solution.route)
-        ax.plot(columns, rows, color=COLOURS[1], linewidth=max(0.8, 30 / side), alpha=0.6, zorder=1)
+        ax.plot(
+            columns,
+            rows,
+            color=COLOURS[1],
+            linewidth=max(min(2.2, 120 / side), 30 / side, 0.8),
+            alpha=0.85,
+            zorder=1,
+        )
     if side <= _MOST_ARROWED:
         _draw_choices(ax, solution, side)
     _draw_marks(ax, cells, side)

@@ -30,7 +30,7 @@ def finishing_policy(mdp: MDP) -> Indices:
     sources = rows // mdp.n_actions
     moves = sparse.csr_array((np.ones(len(rows)), (sources, targets)), shape=(mdp.n_states,) * 2)
     nearer = (mdp.ends > 0) & allowed
-    distance = distances(moves, (idle | nearer).any(axis=1))
+    distance = distances(moves, (idle | nearer).max(axis=1))
     if np.isinf(distance).any():
         raise NoFiniteAnswer(int(distance.argmax()), "its rewards never stop, whatever is done")
     nearer.ravel()[rows[distance[targets] < distance[sources]]] = True

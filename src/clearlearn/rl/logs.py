@@ -59,7 +59,8 @@ class LogSolution(Printable):
         return "\n".join(
             [
                 f"From {counted(self.counts.sum(), 'row')}, at discount {self.mdp.discount:g}. "
-                f"Too few rows for {len(self.doubtful):,} of {counted(len(self.choices), 'choice')}.",
+                f"Too few rows for {len(self.doubtful):,} of "
+                f"{counted(len(self.choices), 'choice')}.",
                 *aligned([("state", "action", "doubt", "value", "rows"), *rows], left=3),
                 *[f"and {counted(hidden, 'more state')}"] * (hidden > 0),
             ]

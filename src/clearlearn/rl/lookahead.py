@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.kernel import kernel
 from clearlearn.rl.mdp import MDP, Rows
 
 _MOST_SWEEPS, _IN_PLACE_SWEEPS = 40, 16
+_BLOCK_ENTRIES = 150_000
 _SHRINK = 0.1  # a policy is followed this far, since the next backup may change it
 
 
@@ -35,7 +37,7 @@ class Lookahead:
         self.chain = Chain(np.arange(size, dtype=np.uint32), *lists, *floats)
         self.now, self.spare = np.empty((2, size), np.float32)
 
-    def at_once(self, policy: Indices, change: Floats, enough: float) -> tuple[Floats, bool]:
+    def at_once(self, policy: Indices, change: Floats, enough: float) -> tuple[np.ndarray, bool]:
         """Jacobi sweeps, for a change of size 1. Also says if the chain mixes too slowly for them.
 
         They keep a constant error constant, and MacQueen's bounds remove it.
@@ -51,7 +53,7 @@ class Lookahead:
             if isinstance(mdp.transitions, np.ndarray):
                 spare[:] = change + mdp.discount * (rows @ now)
             else:
-                _sweep(self.chain, now, spare)
+                self._sweep(now, spare)
             now, spare = spare, now
             spare -= now
             spans.append(np.ptp(mdp.widened(spare.min(), spare.max())))
@@ -61,7 +63,13 @@ class Lookahead:
                 return now, True
         return now, False
 
-    def in_place(self, policy: Indices, change: Floats) -> Floats:
+    def _sweep(self, old: np.ndarray, new: np.ndarray) -> None:
+        blocks = row_blocks(
+            len(old), len(old) * _BLOCK_ENTRIES // max(1, int(self.chain.starts[-1]))
+        )
+        parallel_map(lambda part: _sweep(self.chain, old, new, part.start, part.stop), blocks)
+
+    def in_place(self, policy: Indices, change: Floats) -> np.ndarray:
         """Gauss-Seidel sweeps against the flow, then Aitken's extrapolation of each state."""
         rows, totals = Rows.of(self.mdp.transitions), self.now
         _against_the_flow(*rows, policy, np.zeros(len(policy), np.int64), self.chain.order)
@@ -71,8 +79,8 @@ class Lookahead:
         for count in range(_IN_PLACE_SWEEPS):
             if count >= _IN_PLACE_SWEEPS - 3:
                 past.append(totals.copy())
-            _sweep(self.chain, totals, totals)
-        _extrapolate(*past, totals, self.mdp.discount)
+            _sweep(self.chain, totals, totals, 0, len(totals))
+        _extrapolate(past[0], past[1], past[2], totals, self.mdp.discount)
         return totals
 
 
@@ -134,10 +142,10 @@ def _pack(
 
 
 @kernel()
-def _sweep(chain: Chain, old: np.ndarray, new: np.ndarray) -> None:
+def _sweep(chain: Chain, old: np.ndarray, new: np.ndarray, first: int, stop: int) -> None:
     order, starts, columns, weights, gains = chain
-    entry, one = np.uint64(0), np.uint64(1)
-    for place in range(len(order)):
+    entry, one = np.uint64(starts[first]), np.uint64(1)
+    for place in range(max(first, 0), stop):
         total, end = gains[place], starts[place + 1]
         while entry < end:
             total += weights[entry] * old[columns[entry]]

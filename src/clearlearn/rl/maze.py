@@ -83,7 +83,7 @@ class Maze:
         rows = (states[:, None] // width + shifts[:, 0]).clip(0, height - 1)
         columns = (states[:, None] % width + shifts[:, 1]).clip(0, width - 1)
         ahead = np.where(self.cells[rows, columns] == WALL, states[:, None], rows * width + columns)
-        directions = (np.arange(4)[:, None] + [-1, 0, 1]) % 4
+        directions = np.add.outer(np.arange(4), [-1, 0, 1]) % 4
         return ahead[:, directions], np.array([self.slip / 2, 1 - self.slip, self.slip / 2])
 
     def rewards(self, entered: Any) -> Any:

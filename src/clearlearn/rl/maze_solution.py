@@ -143,14 +143,16 @@ def _train(learner: Any, maze: Maze, mdp: MDP, best: Floats, steps: int | None) 
         logging.getLogger("clearlearn").debug(f"Learning: {done:,} steps")
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             learner.partial_fit(mdp, goal - done)
-        near = (evaluate_policy(mdp, learner.policy_) >= best - _POLICY_TOLERANCE * margin).all()
+        short = np.sum(evaluate_policy(mdp, learner.policy_) < best - _POLICY_TOLERANCE * margin)
         settled = (np.abs(learner.values_ - best) <= _VALUE_TOLERANCE * margin).all()
-        if (near and settled) or steps is not None or goal >= _MOST_STEPS:
+        if (settled and not short) or steps is not None or goal >= _MOST_STEPS:
             break
         done, goal = goal, min(2 * goal, _MOST_STEPS)
-    if not near:
-        remedy = "Give more steps, or use the method value-iteration."
-        message = f"After {counted(goal, 'step')}, some cells' moves are not the best. {remedy}"
+    if short:
+        message = (
+            f"After {counted(goal, 'step')}, the way from {short:,} of {maze.open.sum():,} cells "
+            "is not the best. Give more steps, or use the method value-iteration."
+        )
         warnings.warn(message, DataWarning, stacklevel=4)
 
 

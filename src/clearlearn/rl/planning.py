@@ -21,7 +21,7 @@ from clearlearn.rl.mdp import MDP
 from clearlearn.rl.sweeps import Backup
 
 _ROUNDING = 4 * np.finfo(float).eps
-_MOST_BACKUPS = 200
+_MOST_BACKUPS, _LEAP_SWEEPS = 200, 12
 _SHOWN = 20
 
 
@@ -119,6 +119,9 @@ def _improved(mdp: MDP, policy: Indices, iterations: int = 0) -> Solution:
         gains = best - q[states, policy] > 16 * _ROUNDING * np.abs(values).max()
         if not gains.any():
             break
+        if leap := _leap(mdp, values):
+            policy, values = leap
+            continue
         better = np.where(gains, q.argmax(axis=1), policy)
         higher = policy_totals(mdp, better, mdp.rewards)
         if not np.isfinite(higher).all():
@@ -128,6 +131,20 @@ def _improved(mdp: MDP, policy: Indices, iterations: int = 0) -> Solution:
         policy, values = better, higher
     residual = np.abs(best - values).max() + _ROUNDING * np.abs(values).max()
     return Solution(values, policy, float(residual * _horizon(mdp, policy)), iterations)
+
+
+def _leap(mdp: MDP, values: Floats) -> tuple[Indices, Floats] | None:
+    """A policy from looking far ahead, if it is better. One step at a time crawls on a grid."""
+    backup, ahead = Backup(mdp), values.copy()
+    if backup.is_dense:
+        return None
+    for _ in range(_LEAP_SWEEPS):
+        backup.sweep_in_place(ahead)
+    backup.sweep(ahead)
+    higher = policy_totals(mdp, backup.policy, mdp.rewards)
+    gains, noise = higher - values, 1e-9 * np.abs(values).max()
+    better = np.isfinite(gains).all() and gains.min() >= -noise and gains.mean() > noise
+    return (backup.policy, higher) if better else None
 
 
 def _horizon(mdp: MDP, policy: Indices) -> float:

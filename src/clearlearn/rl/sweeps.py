@@ -85,7 +85,9 @@ def _there_and_back(
                     expected += chances[entry] * values[columns[entry]]
                 entry += np.uint64(1)
             q = rewards[state, action] + discount * expected
-            if stay > 0:  # repeat the action until the state changes, all in one step
-                q /= 1 - discount * stay
+            if discount * stay > 1 - 1e-9:
+                q += discount * stay * values[state]
+            elif stay > 0:
+                q /= 1 - discount * stay  # repeats the action until the state changes
             best = q if q > best else best
         values[state] = best

@@ -64,7 +64,7 @@ def _update(learner: Learner, state: int, action: int, reward: float, following:
 
 @_inlined
 def _step_size(learner: Learner, state: int, action: int, error: float) -> float:
-    """Kesten's rule: α falls only when the error changes sign, which shows noise and not a trend."""
+    """Kesten's rule: α falls only when the error changes sign, which shows noise, not a trend."""
     if learner.learning_rate != SCHEDULED:
         return learner.learning_rate
     signed = learner.reversals[state, action]

@@ -45,7 +45,8 @@ class Match(Printable):
         low, high = self.interval
         return (
             f"Against {self.opponent}: won {self.wins:,}, drew {self.draws:,}, lost "
-            f"{self.losses:,}; {self.score:.1%} of the points (95% interval {low:.1%} to {high:.1%})"
+            f"{self.losses:,}; {self.score:.1%} of the points "
+            f"(95% interval {low:.1%} to {high:.1%})"
         )
 
 
