@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import linear_model as sk
 from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics import log_loss
 
 import clearlearn
 from benchmarks.timing import Case, Entrant, optional
@@ -118,7 +119,24 @@ def sparse_case(name, X, y, penalty, l1_ratio):
     return Case(name, Entrant(partial(parameters, ours, X, y), quality), peers, "objective")
 
 
+def multinomial_case(n_rows, n_columns, n_classes):
+    X, random = words(n_rows, n_columns)[0], np.random.default_rng(0)
+    shape = (n_columns, n_classes)
+    slopes = 15 * random.normal(size=shape) * (random.random(shape) < 0.05)
+    y = (X @ slopes + random.gumbel(size=(n_rows, n_classes))).argmax(axis=1)
+
+    def quality(model):
+        return log_loss(y, model.predict_proba(X), normalize=False) + np.abs(model.coef_).sum()
+
+    ours = clearlearn.LogisticRegression(1, l1_ratio=1, standardize=False)
+    saga = sk.LogisticRegression(l1_ratio=1, solver="saga", max_iter=1000)
+    ours, saga = (Entrant(partial(model.fit, X, y), quality) for model in (ours, saga))
+    name = f"sparse L1 logistic, {n_classes} classes, {n_rows:,} x {n_columns:,}"
+    return Case(name, ours, {"saga": saga}, "objective")
+
+
 def cases():
+    yield multinomial_case(3000, 3000, 8)
     for rows, columns, correlation in (
         (50_000, 200, 0.5),
         (2000, 500, 0.9),

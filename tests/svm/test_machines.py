@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn import svm
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
@@ -152,13 +153,14 @@ def test_standardizing_makes_units_irrelevant():
 @pytest.mark.parametrize("probability", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_probabilities_agree_with_predict(probability, n_classes):
-    X, y = problem(5000, 3, n_classes)
-    y = np.where(np.arange(5000) % 3, y, 0)
-    model = SVC(probability=probability).fit(X[:1500], y[:1500])
+    X, y = problem(3000, 3, n_classes)
+    y = np.where(np.arange(3000) % 3, y, 0)
+    model = SVC(probability=probability).fit(X[:800], y[:800])
     p = model.predict_proba(X)
     np.testing.assert_array_equal(model.classes_[p.argmax(axis=1)], model.predict(X))
     np.testing.assert_allclose(p.sum(axis=1), 1)
-    assert p.max(axis=1).mean() == pytest.approx(model.score(X, y), abs=0.07)
+    platt = CalibratedClassifierCV(svm.SVC(), ensemble=False).fit(X[:800], y[:800])
+    assert log_loss(y[800:], p[800:]) < 1.03 * log_loss(y[800:], platt.predict_proba(X[800:]))
 
 
 @pytest.mark.parametrize("probability", [False, True])

@@ -67,7 +67,7 @@ def table(target):
     ("name", "target"),
     [
         ("svm", lambda a, b: a**2 + b**2 < 0.5),
-        ("svm", lambda a, b: 1e6 * np.sin(6 * a) * b),
+        ("svm", lambda a, b: 1e6 * np.sin(4 * a) * b),
         ("perceptron", lambda a, b: a > b),
     ],
 )

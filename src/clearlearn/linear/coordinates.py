@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from clearlearn.core.arrays import Codes, Floats
+from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.kernel import kernel, subkernel
 
 _SWEEPS_KEPT = 6
@@ -113,6 +113,54 @@ def column_sweeps(
                     state[i] += step * h[i] * values[i]
                 for i in range(0 if full else len(values)):
                     state[np.uint32(own[i])] += step * h[np.uint32(own[i])] * values[i]
+        if gained <= small:
+            return sweep
+    return 0
+
+
+@kernel(reorder_sums=True)
+def joint_sweeps(
+    starts: Codes, rows: Codes, data: Floats, places: Indices, classes: Indices, p: Floats,
+    pulls: Floats, gradient: Floats, curvatures: Floats,
+    thetas: Floats, states: Floats, l1: Floats, l2: Floats, small: float,
+) -> int:  # fmt: skip
+    """The state is each class's change of score, Xd, and then their mean under ``p``.
+
+    ``pulls`` is p times the rows' weights. ``curvatures`` are filled in where they are 0.
+    """
+    n = p.shape[1]
+    for sweep in range(1, len(thetas)):
+        theta, state, gained = thetas[sweep], states[sweep], 0.0
+        for i in range(len(state)):
+            state[i] = states[sweep - 1, i]
+        means = state[p.size :]
+        for j in range(len(theta)):
+            column, k = places[j], classes[j]
+            values, own = data[starts[column] : starts[column + 1]], rows[starts[column] :]
+            scores, chance, pull, full = state[k * n :], p[k], pulls[k], len(values) == n
+            if not curvatures[j]:
+                curvature = 1e-100
+                for i in range(len(values)):
+                    row = np.uint32(i if full else own[i])
+                    curvature += values[i] ** 2 * pull[row] * (1 - chance[row])
+                curvatures[j] = curvature
+            theta[j], slope = thetas[sweep - 1, j], gradient[j]
+            for i in range(n if full else 0):
+                slope += values[i] * pull[i] * (scores[i] - means[i])
+            for i in range(0 if full else len(values)):
+                row = np.uint32(own[i])
+                slope += values[i] * pull[row] * (scores[row] - means[row])
+            step = _minimiser(theta[j], slope, curvatures[j], l1[j], l2[j]) - theta[j]
+            if step:
+                theta[j] += step
+                gained += (curvatures[j] + l2[j]) * step * step
+                for i in range(n if full else 0):
+                    scores[i] += step * values[i]
+                    means[i] += step * values[i] * chance[i]
+                for i in range(0 if full else len(values)):
+                    row = np.uint32(own[i])
+                    scores[row] += step * values[i]
+                    means[row] += step * values[i] * chance[row]
         if gained <= small:
             return sweep
     return 0

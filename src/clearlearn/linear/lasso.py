@@ -5,19 +5,21 @@
     Step towards the result for as far as the true objective falls.
 
 It stops when a step promises less than tolerance² × the objective, and no term outside the working
-set wants in. For least squares the approximation is exact.
+set wants in. For least squares the approximation is exact: see ``lasso_squares``.
 """
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.blocks import parallel_map, summed
 from clearlearn.linear import coordinates
 from clearlearn.linear.blocks import Block
 from clearlearn.linear.design import Design
+from clearlearn.linear.lasso_squares import GrowingSquares, Squares
 from clearlearn.linear.logistic import base_rates
-from clearlearn.linear.objective import PenalisedLoss
+from clearlearn.linear.objective import PenalisedLoss, log_loss_hessian, total_weight
 from clearlearn.linear.options import Options
-from clearlearn.linear.quadratics import ColumnQuadratic, Columns, MatrixQuadratic
+from clearlearn.linear.quadratics import ColumnQuadratic, Columns, JointQuadratic, MatrixQuadratic
 from clearlearn.optimize.history import Minimum, Trail
 from clearlearn.optimize.losses import probabilities
 
@@ -40,12 +42,17 @@ class LassoPath:
         self.strongest = float(
             np.max((np.abs(self.at[1]) / np.where(self.per_l1, self.per_l1, np.inf)), initial=0)
         )
-        few = design.n_core == design.n_params and self.theta.size <= min(
-            _MOST_IN_MATRIX, 2 * design.n_rows + 64
-        )
+        most = min(_MOST_IN_MATRIX, 2 * design.n_rows + 64)
+        few = design.n_core == design.n_params and self.theta.size <= most
         self.columns = None if few else Columns(design, blocks)
         self.hessian: Floats | None = None
-        self.exact = few and not design.training.n_classes  # the quadratic is the loss
+        self.weight, self.doubt = total_weight(blocks), 0.0
+        self.squares: Squares | None = None
+        if not design.training.n_classes:
+            if self.columns is None:
+                self.squares = Squares(self.loss.hessian(self.theta, False).core)
+            elif self.columns.sparse is None:
+                self.squares = GrowingSquares(self.columns, self._curvatures(), self.loss)
 
     def __call__(self, penalty: float) -> Floats:
         return self.solve(penalty).theta
@@ -54,86 +61,131 @@ class LassoPath:
         l1, l2 = penalty * self.per_l1, penalty * self.per_l2
 
         def price(theta: Floats) -> float:
-            return float(np.vdot(l1 * np.sign(theta) + l2 * theta / 2, theta))
+            return float(np.vdot(np.copysign(l1, theta) + l2 * theta / 2, theta))
 
-        value, before = self.at[0] + price(self.theta), np.inf
-        trail = Trail(self.theta, value)
-        for _ in range(self.options.most_steps):
-            small = self.options.tolerance**2 * (value + self.floor)
-            aim = small if self.exact else max(small, 1e-3 * min(before, 1e-2 * value))
-            target, complete = (
-                self._matrix_step(l1, l2, aim)
-                if self.columns is None
-                else self._column_step(self.columns, l1, l2, aim)
+        paid, before = price(self.theta), np.inf
+        trail = Trail(self.theta, self.at[0] + paid)
+        while self.squares is not None:
+            value = self.at[0] + paid + self.floor
+            small = self.options.tolerance**2 * value
+            self.theta, self.at, solved = self.squares.solve(
+                self.theta, self.at, l1, l2, penalty, small
             )
-            step = target - self.theta
-            promised = -float(np.vdot(self.at[1], step)) - price(target) + price(self.theta)
-            if self.exact or (complete and aim <= small and promised <= 100 * small):
-                self.theta, self.at = (target, self.at) if self.exact else (self.theta, self.at)
-                trail.add(
-                    target, self.at[0] + price(target) if self.exact else value - promised / 2
-                )
+            paid = price(self.theta)
+            trail.add(self.theta, self.at[0] + paid)
+            if not solved and self.columns is not None:
+                self.squares = None
+            elif not solved or self.at[0] + paid + self.floor > value / 4:  # else "small" was not
+                return trail.end(solved)
+        for _ in range(self.options.most_steps):
+            value = self.at[0] + paid
+            small = self.options.tolerance**2 * (value + self.floor)
+            aim = max(small, 1e-3 * min(before, 1e-2 * value))
+            self.doubt = max(1e-10, min(1e-2, 0.1 * min(before, 1e-1 * value) / self.weight))
+            if self.columns is None:
+                target, complete = self._matrix_step(l1, l2, aim), True
+            else:
+                step_of = self._joint_step if len(self.theta) > 1 else self._column_step
+                target, complete = step_of(self.columns, l1, l2, aim)
+            step, asked = target - self.theta, price(target)
+            promised = paid - asked - float(np.vdot(self.at[1], step))
+            if complete and aim <= small and promised <= 100 * small:
+                trail.add(target, value - promised / 2)
                 return trail.end(converged=True)
-            for length in 0.5 ** np.arange(30):
-                moved = target if length == 1 else self.theta + length * step
-                at = self.loss.evaluate(moved)
-                if at[0] + price(moved) <= value * (1 + 1e-13) - 1e-4 * length * promised:
+            for halvings in range(60):
+                length = 0.5**halvings
+                moved = self.theta + length * step if halvings else target
+                at, paid = self.loss.evaluate(moved), price(moved) if halvings else asked
+                if at[0] + paid <= value * (1 + 1e-13) - 1e-4 * length * promised:
                     break
-            if length < 1 or promised > _SLOW * before:
+            else:
+                break
+            if halvings or promised > _SLOW * before:
                 self.hessian = None
-            self.theta, self.at, value, before = moved, at, at[0] + price(moved), promised
-            trail.add(moved, value)
+            self.theta, self.at, before = moved, at, promised
+            trail.add(moved, at[0] + paid)
         return trail.end(converged=False)
 
-    def _matrix_step(self, l1: Floats, l2: Floats, aim: float) -> tuple[Floats, bool]:
+    def _matrix_step(self, l1: Floats, l2: Floats, aim: float) -> Floats:
+        n_outputs = len(self.theta)
         if self.hessian is None:
-            self.hessian = np.ascontiguousarray(
-                self.loss.hessian(self.theta, len(self.theta) > 1).core
-            )
+            core = summed(
+                lambda block: log_loss_hessian(block, self._chances(block), n_outputs > 1),
+                self.loss.blocks,
+            )[0]
+            self.hessian = np.ascontiguousarray(core)
         quadratic = MatrixQuadratic(self.hessian, self.theta.ravel(), self.at[1].ravel())
-        l1, l2 = (np.tile(per, len(self.theta)) if len(self.theta) > 1 else per for per in (l1, l2))
-        target, slopes = coordinates.descend(
-            quadratic, quadratic.start, quadratic.gradient, l1, l2, aim
-        )
-        if self.exact:
-            self.at = self.at[0] + quadratic.value(target, slopes), slopes[None]
-        return target.reshape(self.theta.shape), True
+        if n_outputs > 1:
+            l1, l2 = np.tile(l1, n_outputs), np.tile(l2, n_outputs)
+        target, _ = coordinates.descend(quadratic, quadratic.start, quadratic.gradient, l1, l2, aim)
+        return target.reshape(self.theta.shape)
 
     def _column_step(
         self, columns: Columns, l1: Floats, l2: Floats, aim: float
     ) -> tuple[Floats, bool]:
-        """An output's working set is its terms in use, and as many more that most want in."""
-        first, target, complete = self.design.intercept, self.theta.copy(), True
-        for theta, gradient, h in zip(target, self.at[1], self._curvatures(), strict=True):
-            used = np.flatnonzero(theta[first:]) + first
-            wanting = np.flatnonzero((np.abs(gradient) > l1) & (theta == 0))
-            wanting, room = wanting[wanting >= first], max(_FIRST_TERMS, len(used))
-            if len(wanting) > room:
-                urge = (np.abs(gradient[wanting]) - l1[wanting]) ** 2 / self.design.mean_squares[
-                    wanting
-                ]
-                wanting, complete = wanting[np.argpartition(-urge, room)[:room]], False
-            chosen = np.sort(np.append(used, wanting))
-            quadratic = ColumnQuadratic(
-                columns.pick(chosen),
-                h,
-                theta[chosen],
-                gradient[chosen],
-                gradient[0] if first else None,
-            )
-            theta[chosen], state = coordinates.descend(
-                quadratic, quadratic.start, np.zeros(len(h) + 1), l1[chosen], l2[chosen], aim
-            )
-            theta[:first] += quadratic.intercept_step(state)
+        first, target, gradient = self.design.intercept, self.theta.copy(), self.at[1][0]
+        (chosen, complete), h = self._working_set(l1), self._curvatures()
+        quadratic = ColumnQuadratic(
+            columns.pick(chosen), h, target[0, chosen], gradient[chosen],
+            gradient[0] if first else None,
+        )  # fmt: skip
+        target[0, chosen], state = coordinates.descend(
+            quadratic, quadratic.start, np.zeros(len(h) + 1), l1[chosen], l2[chosen], aim
+        )
+        target[0, :first] += quadratic.intercept_step(state)
         return target, complete
 
+    def _joint_step(
+        self, columns: Columns, l1: Floats, l2: Floats, aim: float
+    ) -> tuple[Floats, bool]:
+        """For many classes, whose scores pull on each other. Intercepts are terms like the rest."""
+        (n_classes, width), blocks = self.theta.shape, self.loss.blocks
+        chosen, complete = self._working_set(l1)
+        chosen = np.append(np.arange(n_classes * self.design.intercept) * width, chosen)
+        classes, terms = np.divmod(chosen, width)
+        distinct, places = np.unique(terms, return_inverse=True)
+        p = np.hstack(parallel_map(self._chances, blocks))
+        weights = np.concatenate([block.weighted(np.ones(len(block.y))) for block in blocks])
+        quadratic = JointQuadratic(
+            columns.pick(distinct), places, classes, np.ascontiguousarray(p), weights,
+            self.theta.flat[chosen], self.at[1].flat[chosen],
+        )  # fmt: skip
+        target, state = self.theta.copy(), np.zeros(p.size + len(weights))
+        target.flat[chosen], _ = coordinates.descend(
+            quadratic, quadratic.start, state, l1[terms], l2[terms], aim
+        )
+        return target, complete
+
+    def _working_set(self, l1: Floats) -> tuple[Indices, bool]:
+        """Flat places of the terms in use, and of as many more that most want in. Are those all?"""
+        urge, used = np.abs(self.at[1]) - l1, self.theta != 0
+        urge[:, : self.design.intercept] = used[:, : self.design.intercept] = 0
+        wanting, room = (
+            np.flatnonzero((urge > 0) & ~used),
+            max(_FIRST_TERMS, np.count_nonzero(used)),
+        )
+        complete = len(wanting) <= room
+        if not complete:
+            gain = urge.flat[wanting] ** 2 / self.design.mean_squares[wanting % len(l1)]
+            wanting = wanting[np.argpartition(-gain, room)[:room]]
+        used.flat[wanting] = True
+        return np.flatnonzero(used), complete
+
+    def _chances(self, block: Block) -> Floats:
+        """Classes × rows, held back from 0 and 1 while the objective is still falling fast.
+
+        A rare term whose rows are confidently wrong has no curvature, and would take a wild step.
+        """
+        p = probabilities(block.scores(self.theta))
+        return p + self.doubt * (1 / len(p) - p)
+
     def _curvatures(self) -> Floats:
-        """Outputs × rows. Classes step at once, each by its own curvature alone."""
+        """Each row's, for one output."""
 
         def of_block(block: Block) -> Floats:
-            if not self.design.training.n_classes:
-                return block.weighted(np.ones((1, len(block.y))))
-            p = probabilities(block.scores(self.theta))[-len(self.theta) :]
-            return block.weighted(np.maximum(p * (1 - p), 1e-10))
+            classify = self.design.training.n_classes
+            return block.weighted(
+                self._chances(block).prod(axis=0) if classify else np.ones(len(block.y))
+            )
 
-        return np.concatenate([of_block(block) for block in self.loss.blocks], axis=1)
+        return np.concatenate(parallel_map(of_block, self.loss.blocks))

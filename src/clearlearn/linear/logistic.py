@@ -9,6 +9,7 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.linear.blocks import Block, Gram
+from clearlearn.linear.conjugate import minimum
 from clearlearn.linear.design import Design
 from clearlearn.linear.evidence import Root, logistic_root
 from clearlearn.linear.factor import Factor
@@ -31,8 +32,12 @@ def fit_logistic(
     """The minimum and, without a penalty, a root of the inverse Hessian there."""
     pure = options.solver == "newton"
     objective, theta = _prepared(design, blocks, penalty, from_zero=pure)
-    tolerance = options.tolerance / (1000 if design.n_rows * theta.size <= _CHEAP else 1)
-    found = minimize(objective, theta, max(tolerance, _FINEST), options.most_steps, pure)
+    cheap = design.n_rows * theta.size <= _CHEAP
+    stop = max(options.tolerance / (1000 if cheap else 1), _FINEST), options.most_steps
+    if pure and design.gram_is_exact:
+        found = minimize(objective, theta, *stop, pure)
+    else:
+        found = minimum(objective, theta, *stop)
     if penalty:
         return found, None
     refuse_separation(objective, found.theta)
@@ -51,7 +56,7 @@ def logistic_paths(
 ) -> list[WarmPath]:
     """For each fold, its solution at any penalty. All start from the fit to every row."""
     whole, theta = _prepared(design, blocks, first)
-    theta = minimize(whole, theta, ROUGH, options.most_steps).theta
+    theta = minimum(whole, theta, ROUGH, options.most_steps).theta
     paths = []
     for fold in folds:
         objective, share = (

@@ -1,4 +1,4 @@
-"""The two forms in which the lasso sees the loss's curvature."""
+"""The forms in which the lasso sees the loss's curvature."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.linear.blocks import Block
-from clearlearn.linear.coordinates import column_moments, column_sweeps, matrix_sweeps
+from clearlearn.linear.coordinates import column_moments, column_sweeps, joint_sweeps, matrix_sweeps
 from clearlearn.linear.design import Design
 
 _NO_ROWS = np.zeros(0, np.int32)
@@ -30,7 +30,7 @@ class MatrixQuadratic:
 
 
 class Columns:
-    """The columns of Z without the intercept, for picking a working set from."""
+    """The columns of Z, for picking a working set from."""
 
     def __init__(self, design: Design, blocks: list[Block]) -> None:
         self.design, self.blocks = design, blocks
@@ -38,14 +38,21 @@ class Columns:
         self.sparse = None if parts[0] is None else sparse.vstack(parts, format="csr").tocsc()
         self.n_rows = sum(len(block.y) for block in blocks)
 
+    def dense(self, chosen: Indices) -> Floats:
+        """Parameters × rows, for the intercept and numbers (in rising order)."""
+        first, shift, scale, _ = self.design.layout
+        numbers, columns = chosen[chosen >= first] - first, np.ones((len(chosen), self.n_rows))
+        own = columns[len(chosen) - len(numbers) :]
+        np.concatenate([block.numbers[:, numbers].T for block in self.blocks], axis=1, out=own)
+        own -= shift[numbers, None]
+        own /= scale[numbers, None]
+        return columns
+
     def pick(self, chosen: Indices) -> tuple[Any, Any, Floats]:
         """The chosen parameters' columns (in rising order), in compressed form."""
-        layout, n_dense = self.design.layout, self.design.n_dense
-        numbers = chosen[chosen < n_dense] - layout.intercept
-        dense = np.concatenate([block.numbers.T[numbers] for block in self.blocks], axis=1)
-        dense -= layout.shift[numbers, None]
-        dense /= layout.scale[numbers, None]
-        starts = np.arange(len(numbers) + 1) * self.n_rows
+        n_dense = self.design.n_dense
+        dense = self.dense(chosen[chosen < n_dense])
+        starts = np.arange(len(dense) + 1) * self.n_rows
         if self.sparse is None:
             return starts, _NO_ROWS, dense.ravel()
         rest = self.sparse[:, chosen[chosen >= n_dense] - n_dense]
@@ -86,3 +93,26 @@ class ColumnQuadratic:
 
     def intercept_step(self, state: Floats) -> float:
         return -(self.slope + state[-1]) * self.per_weight
+
+
+class JointQuadratic:
+    """For many terms and classes. Each coordinate is one class's coefficient for one column.
+
+    If a step changes a row's scores by s, the curvature is their variance under its probabilities.
+    """
+
+    def __init__(
+        self, entries: tuple[Any, Any, Floats], places: Indices, classes: Indices, p: Floats,
+        weights: Floats, start: Floats, gradient: Floats,
+    ) -> None:  # fmt: skip
+        self.start, self.gradient, self.weights = start, gradient, weights
+        self.pulls = p * weights
+        self.given = (*entries, places, classes, p, self.pulls, gradient, np.zeros(len(start)))
+
+    def sweeps(self, thetas: Floats, states: Floats, l1: Floats, l2: Floats, small: float) -> int:
+        return joint_sweeps(*self.given, thetas, states, l1, l2, small)
+
+    def value(self, theta: Floats, state: Floats) -> float:
+        scores, means = state[: self.pulls.size], state[self.pulls.size :]
+        variance = scores**2 @ self.pulls.ravel() - means**2 @ self.weights
+        return float(self.gradient @ (theta - self.start) + variance / 2)

@@ -1,7 +1,7 @@
 """A sparse matrix as a design. It is never made dense.
 
 Its columns are not centred, which would fill them in. They take the place of the indicators, in
-their own units. Only a column that is already more than half full is treated as a dense number, so
+their own units. Only a column that is already over 90% full is treated as a dense number, so
 that an offset in it does no harm.
 """
 
@@ -25,7 +25,7 @@ class SparseDesign(Design):
     def __init__(self, training: Training, terms: Terms, options: Options) -> None:
         self.matrix = training.data.matrix
         spread, mean = terms.spread, terms.mean
-        dense = np.abs(mean) > spread  # a column that is at most half full never is
+        dense = np.abs(mean) > 3 * spread  # a column that is at most 90% full never is
         self.rest = np.flatnonzero(~dense)
         super().__init__(training, terms, options, np.flatnonzero(dense))
         self.in_place, self.magnification = False, 1.0

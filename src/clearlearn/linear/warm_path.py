@@ -3,9 +3,9 @@
 import math
 
 from clearlearn.core.arrays import Floats
+from clearlearn.linear.conjugate import minimum
 from clearlearn.linear.objective import PenalisedLoss
 from clearlearn.linear.options import Options
-from clearlearn.optimize.newton import minimize
 
 ROUGH = 1e-3  # the tolerance for a fit that only ranks penalties or gives a start
 
@@ -24,7 +24,7 @@ class WarmPath:
         objective = self.objective
         nearest = min(self.known, key=lambda other: abs(math.log(other / penalty)))
         objective.penalty, objective.last = penalty, self.known[nearest]
-        theta = minimize(
+        theta = minimum(
             objective, objective.last[0], self.options.tolerance, self.options.most_steps
         ).theta
         self.known[penalty] = objective.last

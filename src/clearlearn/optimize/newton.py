@@ -57,7 +57,7 @@ def minimize(
             history.clear()
             direction = -solve(gradient)
             decrement = -float(np.vdot(gradient, direction))
-        found = _line_search(objective, theta, direction, value, decrement)
+        found = line_search(objective, theta, direction, value, decrement)
         stuck = found is None
         if found is None:
             if age == 0:
@@ -92,7 +92,7 @@ def _direction(
     return direction
 
 
-def _line_search(
+def line_search(
     objective: Objective, theta: Floats, direction: Floats, value: float, decrement: float
 ) -> tuple[Floats, float, Floats] | None:
     """Shorten the step until the objective falls enough (Armijo's rule).

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MOST_KERNEL_ROWS = 50_000  # an RBF machine's time grows with their square
 _TRIAL_ROWS, _TESTED_ROWS = 3000, 2500
-_STEP = 4.0
+_STEP, _TRIFLE = 4.0, 0.002
 _POWERS_OF_C, _POWERS_OF_GAMMA = range(-2, 5), range(-3, 4)
 _LINEAR_CS = (0.01, 0.1, 1.0, 10.0)
 _PASSES = 20
@@ -38,7 +38,7 @@ def svm(lesson: "Lesson") -> Any:
     setting = _climb(scored)
     lines = {C: score(kind(kernel="linear", C=C, standardize=True)) for C in _LINEAR_CS}
     C = max(lines, key=lambda C: (lines[C], -abs(np.log(C))))
-    linear = lines[C] >= scored(setting)
+    linear = not _beats(scored(setting), lines[C])
     model = kind(kernel="linear", C=C, standardize=True) if linear else rbf(setting)
     if lesson.task.classify:
         model.set_params(
@@ -65,6 +65,11 @@ def perceptron(lesson: "Lesson") -> Any:
     return lesson.teach(max(map(averaged, (_PASSES, 3, 1, 10 * _PASSES)), key=score))
 
 
+def _beats(score: float, other: float) -> bool:
+    """A smaller gain is mostly luck, and not worth a slower or less readable machine."""
+    return score > other + _TRIFLE * abs(score)
+
+
 def _climb(score: Callable[[Setting], float]) -> Setting:
     """Move to the best neighbour on the grid while there is a better one.
 
@@ -77,7 +82,7 @@ def _climb(score: Callable[[Setting], float]) -> Setting:
         best = max(
             (s for s in near if s[0] in _POWERS_OF_C and s[1] in _POWERS_OF_GAMMA), key=score
         )
-        if best == here:
+        if not _beats(score(best), score(here)):
             return here
         here = best
 
@@ -101,7 +106,7 @@ def _judge(lesson: "Lesson") -> Callable[[Any], float]:
         def fit(rows: Indices) -> Any:
             return model.fit(lesson.X[rows], lesson.y[rows])
 
-        outcomes = out_of_fold(fit, lesson.X, coded, lesson.y, splits, threads=False)[1]
+        outcomes = out_of_fold(fit, lesson.X, coded, lesson.y, splits, False)[1]
         return float(
             np.nan_to_num(task.metric.sign * task.metric.measure(outcomes)[0], nan=-np.inf)
         )
