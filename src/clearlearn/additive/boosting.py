@@ -70,11 +70,15 @@ class Problem:
         return float(self.loss(scores)[0] * self.sample.importance @ self.sample.test[fit])
 
     def curvature(self, slopes: Floats) -> Floats:
-        """Of one output. Classes move at once, each blind to the rest, so theirs is overstated."""
-        if not self.n_classes:
-            return np.ones(len(slopes))
-        chance = np.abs(slopes)
-        return np.maximum(chance * (1 - chance), 1e-6) * (1 if self.n_classes == 2 else 1.5)
+        return curvature_of(slopes, self.n_classes)
+
+
+def curvature_of(slopes: Floats, n_classes: int) -> Floats:
+    """Of one output. Classes move at once, each blind to the rest, so theirs is overstated."""
+    if not n_classes:
+        return np.ones(len(slopes))
+    chance = np.abs(slopes)
+    return np.maximum(chance * (1 - chance), 1e-6) * (1 if n_classes == 2 else 1.5)
 
 
 @dataclass(frozen=True, eq=False)

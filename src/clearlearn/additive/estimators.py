@@ -7,8 +7,10 @@ import numpy as np
 
 from clearlearn.additive.model import AdditiveModel
 from clearlearn.core.arrays import Floats
+from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.errors import require, suggestion
 from clearlearn.core.estimator import Classifier, Regressor, Supervised
+from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import seed_of
 
@@ -48,6 +50,13 @@ class _Additive(Supervised[AdditiveModel]):
         pairs, bins = self._limit("max_pairs", 0) or 0, self._limit("max_bins", 2) or 0
         seed = seed_of(self.random_state)
         return fit(training, Settings(pairs, bins, self._directions(training), self.cv, seed))
+
+    def _learn_stream(self, stream: Stream) -> AdditiveModel:
+        from clearlearn.additive.streaming import refitted
+
+        monotone = {j for j, sign in self._directions(stream.sample).items() if sign}
+        with one_blas_thread():
+            return refitted(self._learn(stream.sample), stream, monotone)
 
     def _directions(self, training: Training) -> dict[int, int]:
         """``monotonic_cst`` by feature."""

@@ -13,6 +13,7 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
 from clearlearn.linear.blocks import Block, Gram
+from clearlearn.linear.conjugate import minimum
 from clearlearn.linear.design import Design
 from clearlearn.linear.evidence import MOST_TESTED, Root
 from clearlearn.linear.factor import Factor
@@ -21,7 +22,6 @@ from clearlearn.linear.options import Options
 from clearlearn.linear.rank import GRAM_LIMIT, decompose
 from clearlearn.linear.warm_path import WarmPath
 from clearlearn.optimize.history import Minimum
-from clearlearn.optimize.newton import minimize
 
 _REFINE_ABOVE = 1e5
 _CHEAP_QR = 1e8  # rows × parameters²
@@ -33,7 +33,7 @@ def fit_least_squares(
     """Only categories with hundreds of levels, or as many sparse columns, make this iterative."""
     if design.n_core < design.n_params:
         problem = _from_zero(design, blocks or design.blocks(), penalty)
-        return minimize(*problem, options.tolerance / 1000, options.most_steps), None
+        return minimum(*problem, options.tolerance / 1000, options.most_steps), None
     found, root = solve_directly(design, penalty, not penalty and design.n_params <= MOST_TESTED)
     if options.solver == "newton":  # whose first step lands on the minimum of a quadratic
         start = design.zeros()
