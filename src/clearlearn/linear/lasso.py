@@ -19,11 +19,18 @@ from clearlearn.linear.lasso_squares import GrowingSquares, Squares
 from clearlearn.linear.logistic import base_rates
 from clearlearn.linear.objective import PenalisedLoss, log_loss_hessian, total_weight
 from clearlearn.linear.options import Options
-from clearlearn.linear.quadratics import ColumnQuadratic, Columns, JointQuadratic, MatrixQuadratic
+from clearlearn.linear.quadratics import (
+    ColumnQuadratic,
+    Columns,
+    JointQuadratic,
+    MatrixQuadratic,
+    joint_hessian,
+)
 from clearlearn.optimize.history import Minimum, Trail
 from clearlearn.optimize.losses import probabilities
 
 _MOST_IN_MATRIX = 1024  # parameters
+_MOST_COPIED = 2**23  # cells
 _FIRST_TERMS = 32
 _SLOW = 0.05
 
@@ -146,13 +153,21 @@ class LassoPath:
         distinct, places = np.unique(terms, return_inverse=True)
         p = np.hstack(parallel_map(self._chances, blocks))
         weights = np.concatenate([block.weighted(np.ones(len(block.y))) for block in blocks])
-        quadratic = JointQuadratic(
-            columns.pick(distinct), places, classes, np.ascontiguousarray(p), weights,
-            self.theta.flat[chosen], self.at[1].flat[chosen],
-        )  # fmt: skip
-        target, state = self.theta.copy(), np.zeros(p.size + len(weights))
+        start, gradient, target = (
+            self.theta.flat[chosen],
+            self.at[1].flat[chosen],
+            self.theta.copy(),
+        )
+        quadratic: coordinates.Quadratic
+        small = len(chosen) <= min(_MOST_IN_MATRIX, _MOST_COPIED // len(weights))
+        if small and columns.sparse is None:
+            hessian = joint_hessian(columns.dense(distinct)[places], classes, p, weights)
+            quadratic, state = MatrixQuadratic(hessian, start, gradient), gradient
+        else:
+            entries, state = columns.pick(distinct), np.zeros(p.size + len(weights))
+            quadratic = JointQuadratic(entries, places, classes, p.copy(), weights, start, gradient)
         target.flat[chosen], _ = coordinates.descend(
-            quadratic, quadratic.start, state, l1[terms], l2[terms], aim
+            quadratic, start, state, l1[terms], l2[terms], aim
         )
         return target, complete
 

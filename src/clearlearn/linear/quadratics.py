@@ -95,6 +95,16 @@ class ColumnQuadratic:
         return -(self.slope + state[-1]) * self.per_weight
 
 
+def joint_hessian(columns: Floats, classes: Indices, p: Floats, weights: Floats) -> Floats:
+    """``JointQuadratic`` written out, from each coordinate's column, which is overwritten."""
+    hessian = np.zeros((len(classes), len(classes)))
+    for k, chance in enumerate(p):
+        own = np.flatnonzero(classes == k)
+        rooted = columns[own] * np.sqrt(weights * chance)
+        hessian[np.ix_(own, own)], columns[own] = rooted @ rooted.T, rooted * np.sqrt(chance)
+    return hessian - columns @ columns.T
+
+
 class JointQuadratic:
     """For many terms and classes. Each coordinate is one class's coefficient for one column.
 

@@ -1,4 +1,4 @@
-"""The two things that the solver asks of a kernel matrix, with or without keeping its rows."""
+"""What the solver asks of a kernel matrix, with or without keeping its rows."""
 
 import numpy as np
 

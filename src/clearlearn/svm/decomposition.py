@@ -25,7 +25,7 @@ _OVERFLOW = "The kernel's values overflow. Use standardize=True, or a lower degr
 
 
 def solve(dual: Dual, sample: Sample, most_steps: int, K: np.ndarray | None = None) -> Solution:
-    """Work in float32 for as long as its rounding does not matter. ``K`` is the matrix, if known."""
+    """Work in float32 while its rounding does not matter. ``K`` is the matrix, if known."""
     beta, residual = np.zeros(len(sample)), dual.y.copy()
     rough = sample if K is None and len(sample) <= BLOCK else sample.rough()
     if K is None and len(sample) <= (LARGEST_BLOCK // 2 if sample.is_wide else BLOCK):

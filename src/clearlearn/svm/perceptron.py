@@ -2,7 +2,7 @@
 subtract it from those of the class that won. Two classes share one plane.
 
 A plane is its weights and then its bias. On separable rows the mistakes are finite in whatever
-order the rows come (Novikoff, 1962); on other rows they never end, so ``overlap`` looks for a proof.
+order the rows come (Novikoff, 1962); on other rows they never end, which ``overlap`` can prove.
 """
 
 from dataclasses import dataclass
@@ -139,7 +139,7 @@ class Learner:
         self._show(hard, 1 + visits // len(hard), 0.0)
 
     def _settled(self) -> Floats:
-        """More clean passes change no plane, but draw the mean to the last until it is right too."""
+        """More clean passes change no plane, but draw the mean to it until that is right too."""
         while self.averaged and leads(self.points, self.y, self.answer).min() <= self.tie / 2:
             self.clock *= 2
         return self.answer

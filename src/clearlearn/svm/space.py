@@ -89,7 +89,7 @@ class Space:
         return coefficients, bias - coefficients[:, self.terms.numbers] @ self.shift
 
     def restated(self, planes: Floats, old: "Space") -> Floats:
-        """The same scores from planes (weights, then bias) in a space with other means and units."""
+        """The same scores from planes (weights, then bias) of a space with other units."""
         coefficients, _ = old.in_user_units(planes[:, :-1], planes[:, -1])
         weights = coefficients[:, self.order]
         bias = planes[:, -1] + weights[:, : len(self.shift)] @ (self.shift - old.shift)
