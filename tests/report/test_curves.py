@@ -54,3 +54,9 @@ def test_refits_are_tested_on_other_groups_or_later_rows(option, quick_fit):
     for pool, test in zip(refits.pools(60), refits.tests, strict=True):
         assert len(pool) == 60 and not set(key[pool]) & set(key[test])
         assert option == "group" or key[pool].max() < key[test].min()
+
+
+def test_one_large_group_does_not_pass_a_small_sample_off_as_half(quick_fit):
+    table = noisy_plane(300, 2).with_columns(key=np.arange(300).clip(max=60))
+    study = quick_fit(table, "y", model="linear", group="key")
+    assert Refits(study.trial.contest, clearlearn.LinearRegression).pools(75) == []

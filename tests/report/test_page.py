@@ -149,3 +149,10 @@ def test_the_page_does_not_load_matplotlib():
     modules = "clearlearn.report.pages, clearlearn.plot.trees, clearlearn.study.diagnostics"
     check = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_with_many_classes_the_commonest_mistake_is_named(quick_fit, parse):
+    x = np.repeat([0.0, 1, 2, 3, 3], [40, 40, 40, 40, 12])
+    y = np.repeat(list("abcde"), [40, 40, 40, 40, 12])
+    study = quick_fit(pl.DataFrame({"x": x, "y": y}), "y", model="tree", group="none", keep="x")
+    assert "it took 'e' for 'd' (12 rows)." in parse(study.to_html()).text

@@ -205,4 +205,6 @@ def _learning(study: Study, refits: Refits) -> Learning | None:
 
 
 def _full_size(contest: Contest) -> int:
-    return len(contest.plan.splits[-1][0])
+    """The training rows of the last fold in time, or else of the average fold."""
+    splits, n_rows = contest.plan.splits, len(contest.task.y)
+    return len(splits[-1][0]) if contest.plan.forward else round(n_rows - n_rows / len(splits))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import shlex
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import clearlearn
+from clearlearn.core.errors import counted, quoted
 from clearlearn.core.text import rounded
 from clearlearn.plot import outcomes as pictures
 from clearlearn.plot.charts import percent
@@ -69,6 +71,15 @@ def _held_out(study: Study, rows: bool) -> list[Any]:
         f"Each row was predicted by a model that had not seen it. Of {len(right):,}, "
         f"{right.sum():,} were right ({percent(right.mean())})."
     )
+    if len(labels) > _FEW_CLASSES and not right.all():
+        wrong = zip(
+            outcomes.truth[~right].tolist(), outcomes.predicted[~right].tolist(), strict=True
+        )
+        mixed = [
+            f"{quoted([labels[truth]])} for {quoted([labels[guess]])} ({counted(count, 'row')})"
+            for (truth, guess), count in Counter(wrong).most_common(3)
+        ]
+        said += f" Most often, it took {', '.join(mixed)}."
     grid, charts = pictures.confusion_grid(outcomes, labels), []
     if outcomes.probabilities is not None and study.winner != "baseline":
         charts = [

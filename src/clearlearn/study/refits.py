@@ -15,6 +15,7 @@ from clearlearn.study.contest import Contest
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 15, 6
 _ONE_SAMPLE_ROWS = 4000  # from here on, a second sample of each size adds little
+_NEARLY = 0.9
 _MOST_SCORED = 10_000
 
 
@@ -34,7 +35,8 @@ class Refits:
         pools, groups = [np.sort(pool[:size]) for pool, _ in self._halves], self.contest.plan.groups
         fewest = _FEWEST_ROWS if groups is None else _FEWEST_GROUPS
         counts = [len(pool if groups is None else np.unique(groups[pool])) for pool in pools]
-        return pools if size >= _FEWEST_ROWS and min(counts) >= fewest else []
+        whole = min(map(len, pools)) >= _NEARLY * size  # one large group can make the halves uneven
+        return pools if whole and size >= _FEWEST_ROWS and min(counts) >= fewest else []
 
     def fitted(self, size: int) -> list[Any]:
         if size not in self._fits:
