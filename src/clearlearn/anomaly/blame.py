@@ -22,18 +22,25 @@ if TYPE_CHECKING:
     from clearlearn.anomaly.model import AnomalyModel
 
 _ORDINARY = -np.log(0.02)
-_PARTS_LISTED, _BARRED = 20, 1e-6
+_PARTS_LISTED, _BARRED, _WILD = 20, 1e-6, 6.0
 
 
 def verdicts(model: AnomalyModel, matrix: Floats) -> Iterator[Verdict]:
-    """For one block of rows."""
+    """For one block of rows. A cell has: surprise, surprise alone, expected, low and high."""
     usual, mixture = model.usual, model.usual.mixture
     points = usual.warped(matrix)
-    block, numbers = mixture.block(points), mixture.numbers
-    logs = mixture.log_joint(block)[0]
-    cells = np.full((5, *matrix.shape), np.nan)  # surprise, alone, expected, low, high
+    numbers, cells = mixture.numbers, np.full((5, *matrix.shape), np.nan)
     cells[1][:, numbers] = usual.margins.surprise(matrix[:, numbers])
-    cells[np.ix_([0, 2, 3, 4], range(len(matrix)), numbers)] = _numbers(usual, points, block, logs)
+    # A wild cell would make the cells that follow it look odd too, so they are judged without it.
+    wild = (np.abs(points) > _WILD) & (mixture.counts == 0)
+    block = mixture.block(np.where(wild, np.nan, points))
+    logs = mixture.log_joint(block)[0]
+    figures = np.array(_numbers(usual, points, block, logs))
+    if wild.any():
+        whole = mixture.block(points)
+        own = _numbers(usual, points, whole, mixture.log_joint(whole)[0])
+        figures = np.where(wild[:, numbers], own, figures)
+    cells[np.ix_([0, 2, 3, 4], range(len(matrix)), numbers)] = figures
     for i, j in enumerate(mixture.categories):
         cells[:3, :, j] = _category(model, matrix, block.codes[i], i, logs)
     blame = np.where(np.isnan(matrix), 0, np.clip(cells[0], 0, 1e100) + OWN_WEIGHT * cells[1])

@@ -7,7 +7,7 @@ from sklearn.base import OutlierMixin
 
 from clearlearn.anomaly.fitting import fit_detector, flagging
 from clearlearn.anomaly.model import AnomalyModel
-from clearlearn.cluster.estimators import counting_weights
+from clearlearn.cluster.parameters import counting_weights
 from clearlearn.cluster.space import measured
 from clearlearn.core.arrays import Floats
 from clearlearn.core.estimator import Unsupervised

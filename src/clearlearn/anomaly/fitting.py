@@ -16,7 +16,8 @@ from clearlearn.anomaly.rules import learn_rules
 from clearlearn.anomaly.usual import Usual, combined, without_mixture
 from clearlearn.cluster.em import Problem, rough_mixture
 from clearlearn.cluster.lloyd import Cloud
-from clearlearn.cluster.space import fences, level_counts
+from clearlearn.cluster.scaling import fences
+from clearlearn.cluster.space import level_counts
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, row_blocks
@@ -45,7 +46,7 @@ def fit_detector(schema: Schema, cloud: Cloud, random: np.random.Generator) -> A
         full = 2 * width < n and width <= _WIDEST_FULL
         return Problem(schema, Cloud.of(points[kept]), full, ridge, scaled=True)
 
-    landmarks = learn_landmarks(schema, rows)
+    landmarks = learn_landmarks(schema, rows, random)
     parts = [rows[block] for block in row_blocks(n, 2048)]
     alone = np.concatenate(
         parallel_map(partial(without_mixture, margins, landmarks), parts), axis=1

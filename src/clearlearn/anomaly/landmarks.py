@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearlearn.cluster.lloyd import Cloud
-from clearlearn.cluster.space import Space, learn_space, spread_out, with_scaling
+from clearlearn.cluster.lloyd import Cloud, kmeans
+from clearlearn.cluster.scaling import with_scaling
+from clearlearn.cluster.space import Space, learn_space, spread_out
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import require
 from clearlearn.core.schema import Schema
 
-_COUNT, _BLURRED, _NEAR = 128, 4, 0.1
+_COUNT, _REGIONS, _BLURRED, _NEAR = 128, 24, 3, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,7 @@ class Landmarks:
     points: Floats
 
     def loneliness(self, matrix: Floats) -> Floats:
-        """Each row's mean distance to the nearest tenth of the landmarks."""
+        """Each row's mean distance to the nearest 15% of the landmarks."""
         squares = _squares(_placed(self.space, matrix), self.points)
         squares.sort(axis=1)
         return np.sqrt(np.abs(squares[:, : 1 + int(_NEAR * len(self.points))])).mean(axis=1)
@@ -32,11 +33,18 @@ class Landmarks:
         require(fits and np.isfinite(self.points).all(), "the landmarks are malformed")
 
 
-def learn_landmarks(schema: Schema, rows: Floats) -> Landmarks:
+def learn_landmarks(schema: Schema, rows: Floats, random: np.random.Generator) -> Landmarks:
+    """Rows are grouped by k-means and then taken evenly, so each region has its due share."""
     cloud = Cloud.of(rows)
     space = with_scaling(learn_space(schema, cloud), cloud, standardize=True, project=False)
-    points = _placed(space, rows[spread_out(len(rows), 10 * _COUNT)])
-    squares = _squares(points[spread_out(len(points), _COUNT)], points)
+    points = _placed(space, rows[spread_out(len(rows), 20 * _COUNT)])
+    cloud = Cloud.of(points)
+    regions = kmeans(cloud, min(_REGIONS, len(points)), random, max_iter=10, tries=1)
+    order = np.lexsort((cloud.costs(regions.centres, regions.labels), regions.labels))
+    count = min(_COUNT, len(points))
+    squares = _squares(
+        points[order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]], points
+    )
     count = min(_BLURRED, len(points))
     neighbours = np.argpartition(squares, count - 1, axis=1)[:, :count]
     return Landmarks(space, points[neighbours].mean(axis=1))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearlearn.cluster.lloyd import Cloud
-from clearlearn.cluster.space import fences, on_one_scale
+from clearlearn.cluster.scaling import fences, on_one_scale
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.errors import require
 from clearlearn.probability.normal import Normal
@@ -125,10 +125,12 @@ def steps_of(points: Floats) -> Floats:
 def _bend(distances: Floats) -> float:
     """The least bend that gives one side's sorted distances the proportions of a normal's.
 
-    It is judged at several depths, and the mildest answer stands: a long tail is long at every
-    depth, whereas a few wild values show only at the deepest.
+    It is judged at several depths. A long tail is long at all of them, whereas a few wild values
+    show only at the deepest, or lie past a void.
     """
-    n = len(distances)
+    tail = distances[len(distances) * 2 // 3 :]
+    voids = np.flatnonzero(tail[1:] > 1.5 * tail[:-1]) if len(distances) >= 50 else ()
+    n = len(distances) - (len(tail) - 1 - voids[0] if len(voids) else 0)
     depths = np.array([share for share in (0.15, 0.06, 0.02) if share * n >= 3])
     if not len(depths):
         return 0.0
@@ -136,5 +138,6 @@ def _bend(distances: Floats) -> float:
     normal = Normal().ppf(1 - depths / 2) / Normal().ppf(0.75)
     rates = np.maximum(_BENDS, 1e-9)[:, None]
     short_enough = np.log1p(rates * outer / middle) <= normal * np.log1p(rates)
-    enough = np.flatnonzero(short_enough.any(axis=1))
-    return float(_BENDS[enough[0] if len(enough) else -1] / middle)
+    short_enough[-1] = True
+    bends = np.sort(_BENDS[short_enough.argmax(axis=0)])
+    return float(bends[len(bends) // 2] / middle) if bends[0] else 0.0

@@ -40,7 +40,7 @@ class Usual:
         return points
 
     def measures(self, matrix: Floats, alone: Floats | None = None) -> Floats:
-        """Whole-row, worst-cell and loneliness, as 3 × rows. ``alone`` saves repeating that step."""
+        """The three measures × rows. ``alone`` is what ``without_mixture`` gave, if known."""
 
         def measure(rows: slice) -> Floats:
             part = matrix[rows]
@@ -91,6 +91,6 @@ def without_mixture(margins: Margins, landmarks: Landmarks, matrix: Floats) -> F
 def combined(measures: Floats, offsets: Floats, slopes: Floats) -> Floats:
     """The measures as one score above 0. One alone counts in full only once it stands out."""
     whole, worst, lonely = (measures - offsets[:, None]) / slopes[:, None]
-    both = 0.4 * whole + 0.6 * np.minimum(lonely, _MOST_LONELY)
+    both = (whole + np.minimum(lonely, _MOST_LONELY)) / 2
     alone = np.maximum(whole, worst - 1)
     return np.logaddexp(0, np.logaddexp(both, np.minimum(alone, 2 * alone - _STANDS_OUT)))

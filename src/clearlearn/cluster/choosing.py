@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearlearn.cluster.lloyd import Cloud, Partition, kmeans, lloyd, nearest, squared_distances
-from clearlearn.cluster.space import principal_axes, spread_out
+from clearlearn.cluster.scaling import principal_axes
+from clearlearn.cluster.space import spread_out
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map

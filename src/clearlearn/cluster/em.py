@@ -15,7 +15,8 @@ import numpy as np
 
 from clearlearn.cluster.lloyd import STARTS, Cloud, kmeans, nearest
 from clearlearn.cluster.mixture import Block, Mixture, normalise
-from clearlearn.cluster.space import learn_space, level_counts, spread_out, with_scaling
+from clearlearn.cluster.scaling import with_scaling
+from clearlearn.cluster.space import learn_space, level_counts, spread_out
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import summed

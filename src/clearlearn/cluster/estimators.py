@@ -20,9 +20,11 @@ from clearlearn.cluster.em import Fit, Problem, choose_components
 from clearlearn.cluster.kmeans_model import KMeansModel
 from clearlearn.cluster.lloyd import Cloud, Partition
 from clearlearn.cluster.mixture_model import MixtureModel
-from clearlearn.cluster.space import Space, learn_space, level_counts, measured, with_scaling
+from clearlearn.cluster.parameters import count_or_auto, counting_weights, given_array, whole_number
+from clearlearn.cluster.scaling import with_scaling
+from clearlearn.cluster.space import Space, learn_space, level_counts, measured
 from clearlearn.core.arrays import Floats
-from clearlearn.core.errors import InputError, counted, require
+from clearlearn.core.errors import counted, require
 from clearlearn.core.estimator import Unsupervised
 from clearlearn.core.target import row_weights
 from clearlearn.core.training import Training
@@ -131,12 +133,12 @@ class KMeans(
         return KMeansModel(schema, training.target, *parts)
 
     def _partition(self, cloud: Cloud, space: Space) -> Partition:
-        k, n_init = _count(self, "n_clusters", len(cloud)), _count(self, "n_init")
-        stop = _whole(self, "max_iter"), self._number("tol", 0)
+        k, n_init = count_or_auto(self, "n_clusters", len(cloud)), count_or_auto(self, "n_init")
+        stop = whole_number(self, "max_iter"), self._number("tol", 0)
         random = np.random.default_rng(seed_of(self.random_state))
         self.silhouettes_: dict[int, float] = {}
         if not isinstance(self.init, str):
-            start = _given(self, "init", (k, len(space.sources)))
+            start = given_array(self, "init", (k, len(space.sources)))
             return lloyd.lloyd(cloud, space.place(start), *stop)
         init = self._option("init", lloyd.STARTS)
         if k is not None:
@@ -268,7 +270,7 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
         full = self._option("covariance_type", ["full", "diag"]) == "full"
         problem = Problem(schema, cloud, full, self._number("reg_covar", 0))
         random = np.random.default_rng(seed_of(self.random_state))
-        k, self.bics_ = _count(self, "n_components", len(cloud)), {}
+        k, self.bics_ = count_or_auto(self, "n_components", len(cloud)), {}
         if k is None:
             sample, sizes = problem.thinned(_CHOOSING_ROWS), range(1, MOST_CLUSTERS + 1)
             fit, self.bics_ = choose_components(
@@ -287,70 +289,35 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
         return MixtureModel(schema, training.target, *parts)
 
     def _best(self, problem: Problem, k: int, random: np.random.Generator) -> Fit:
-        runs = range(_whole(self, "n_init"))
+        runs = range(whole_number(self, "n_init"))
         fits = (self._em(problem, self._start(problem, k, random)) for _ in runs)
         return max(fits, key=lambda fit: fit.history[-1])
 
     def _em(self, problem: Problem, start: Fit) -> Fit:
-        return problem.em(start, _whole(self, "max_iter"), self._number("tol", 0))
+        return problem.em(start, whole_number(self, "max_iter"), self._number("tol", 0))
 
     def _start(self, problem: Problem, k: int, random: np.random.Generator) -> Fit:
         init = self._option("init_params", ["kmeans", "k-means++", "random_from_data"])
         if self.means_init is None:
             fit = problem.seeded(k, random, init.removesuffix("_from_data"))
         else:
-            means = _given(self, "means_init", (k, len(problem.pooled.origin)))
+            means = given_array(self, "means_init", (k, len(problem.pooled.origin)))
             sample = problem.cloud.sample(k, random)
             labels = lloyd.nearest(sample.points[:, problem.pooled.numbers], means)
             fit = problem.start(sample, labels, k)
             fit = replace(fit, mixture=replace(fit.mixture, means=means))
         mixture = fit.mixture
         if self.weights_init is not None:
-            weights = _given(self, "weights_init", (k,))
+            weights = given_array(self, "weights_init", (k,))
             require((weights > 0).all(), "Each of weights_init must be above 0.")
             mixture = replace(mixture, weights=weights / weights.sum())
         if self.precisions_init is not None:
-            given = _given(self, "precisions_init", mixture.covariances.shape)
+            given = given_array(self, "precisions_init", mixture.covariances.shape)
             spectrum = np.linalg.eigvalsh(given) if given.ndim == 3 else given
             require((spectrum > 0).all(), "precisions_init must be positive definite.")
             mixture = replace(mixture, covariances=_inverse(given))
         return replace(fit, mixture=mixture)
 
 
-def counting_weights(training: Training) -> Floats | None:
-    """Weights that add up to the number of rows that they stand for."""
-    weights = training.weights
-    return weights if weights is None or training.repeats is not None else weights / weights.mean()
-
-
 def _inverse(spreads: Floats) -> Floats:
     return np.linalg.inv(spreads) if spreads.ndim == 3 else 1 / spreads
-
-
-def _whole(estimator: Unsupervised[Any], name: str) -> int:
-    value = estimator._limit(name, 1)
-    if value is None:
-        raise InputError(f"{name} must be a whole number of 1 or more, not None.")
-    return value
-
-
-def _count(estimator: Unsupervised[Any], name: str, n_rows: int | None = None) -> int | None:
-    """A whole number, or None for "auto"."""
-    if isinstance(getattr(estimator, name), str):
-        estimator._option(name, ["auto"])
-        return None
-    count = _whole(estimator, name)
-    enough = n_rows is None or count <= n_rows
-    require(enough, f"{name}={count} is more than the rows (n_samples={n_rows}). Ask for fewer.")
-    return count
-
-
-def _given(estimator: Any, name: str, shape: tuple[int | None, ...]) -> Floats:
-    """A parameter that must be an array of finite numbers."""
-    try:
-        array = np.array(getattr(estimator, name), np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be an array of numbers.") from None
-    require(array.shape == shape, f"{name} must have the shape {shape}, not {array.shape}.")
-    require(np.isfinite(array).all(), f"{name} must be finite.")
-    return array

@@ -4,7 +4,7 @@ A number is one coordinate, and a category has a 0-or-1 coordinate per level. Sc
 variance 1, so two different levels are as far apart as two rows typically are in a number.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +20,6 @@ from clearlearn.core.schema import Encoded, Schema
 
 _FEW_LEVELS, _RARE = 32, 0.01
 _BLOCK_CELLS = 2**18
-_MANY_ALIKE, _FAINT = 10, 0.05
-_QUANTILE_ROWS, _AXIS_ROWS, _MOST_AXES = 10_000, 2_000, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,97 +178,9 @@ def learn_space(schema: Schema, cloud: Cloud) -> Space:
     return Space(sources, level, mean, np.sqrt(variances))
 
 
-def with_scaling(space: Space, cloud: Cloud, standardize: bool, project: bool) -> Space:
-    """Put the numbers on one scale and, if asked and the table is wide, drop its noise."""
-    width = len(space.sources)
-    unlimited = np.full(width, np.inf)
-    scaling = Scaling(-unlimited, unlimited, space.means, np.ones(width))
-    scaling = _standardized(space, cloud, scaling) if standardize else scaling
-    if project and width >= 20 and 10 * width > len(cloud) > 2:
-        sample = space.coordinates(cloud.points[spread_out(len(cloud), _AXIS_ROWS)])
-        scaling = replace(scaling, axes=signal_axes(np.nan_to_num(scaling.scaled(sample))))
-    return replace(space, scaling=scaling) if standardize or scaling.axes is not None else space
-
-
 def spread_out(n_rows: int, most: int) -> np.ndarray | slice:
     """A fixed sample of rows, one from each stretch, that no period in the table can bias."""
     if n_rows <= most:
         return slice(None)
     edges = np.arange(most + 1) * n_rows // most
     return np.random.default_rng(0).integers(edges[:-1], edges[1:])
-
-
-@one_blas_thread()
-def principal_axes(points: Floats) -> tuple[Floats, Floats]:
-    """Centred points' summed squares along each principal axis, largest first, and 50 axes."""
-    wide = points.shape[1] > len(points)
-    values, vectors = np.linalg.eigh(points @ points.T if wide else points.T @ points)
-    values, vectors = np.maximum(values[::-1], 0), vectors[:, ::-1][:, :_MOST_AXES]
-    axes = points.T @ vectors if wide else vectors
-    peaks = axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])]
-    return values, axes / np.where(peaks, np.sign(peaks) * np.linalg.norm(axes, axis=0), 1)
-
-
-def signal_axes(points: Floats) -> Floats:
-    """The axes that stand above noise, two at least, each shortened by the noise in it.
-
-    Noise alone spreads the eigenvalues up to (1 + √ratio)² times their mean, and puts their median
-    near 1 − ratio/3 times it. The shortening is that of Gavish and Donoho (2017).
-    """
-    values, axes = principal_axes(points)
-    smaller, larger = sorted((len(points) - 1, max(1, np.count_nonzero(points.any(axis=0)))))
-    ratio = smaller / larger
-    noise = max(np.median(values[:smaller]) / (1 - ratio / 3), 1e-10 * values[0], 1e-300)
-    strengths = np.maximum(values[: axes.shape[1]] / noise, (1 + np.sqrt(ratio)) ** 2)
-    lengths = np.sqrt(np.maximum((strengths - ratio - 1) ** 2 - 4 * ratio, 0)) / strengths
-    count = max(2, np.count_nonzero(lengths > _FAINT))
-    return np.ascontiguousarray(axes[:, :count] * np.maximum(lengths[:count], _FAINT / 10))
-
-
-def fences(values: Floats) -> tuple[Floats, Floats]:
-    """Per column: half the width of the middle 98% of values beyond each end of it."""
-    ordered = np.sort(values[spread_out(len(values), _QUANTILE_ROWS)], axis=0)
-    known = np.count_nonzero(~np.isnan(ordered), axis=0)
-    cut = -(-known // 100)
-    ends = np.clip([cut, known - 1 - cut], 0, len(ordered) - 1)
-    low, high = np.take_along_axis(ordered, ends, axis=0)
-    reach = np.where((known >= 20) & (high > low), (high - low) / 2, np.inf)
-    return np.nan_to_num(low) - reach, np.nan_to_num(high) + reach
-
-
-def _standardized(space: Space, cloud: Cloud, plain: Scaling) -> Scaling:
-    """A wild value is held at a fence, or it would flatten its column and take a cluster."""
-    lows, highs = fences(cloud.points)
-    least, most = np.fmin.reduce(cloud.points), np.fmax.reduce(cloud.points)
-    means, variances = cloud.means.copy(), cloud.variances.copy()
-    alike = on_one_scale(least, most, space.sources[space.levels < 0])
-    lows[alike], highs[alike] = -np.inf, np.inf
-    wild = np.flatnonzero((least < lows) | (most > highs))
-    if len(wild):
-        held = Cloud.of(np.clip(cloud.points[:, wild], lows[wild], highs[wild]), cloud.weights)
-        means[wild], variances[wild] = held.means, held.variances
-    # Only a column of two values has the most variance that its range allows. It is a category.
-    two_valued = cloud.variances >= (cloud.means - least) * (most - cloud.means) * (1 - 1e-9)
-    two_valued[wild] = False  # rounding can hide all but the wild value
-    variances = np.where(two_valued, (most - least) ** 2 / 2, variances)
-    variances[alike] = cloud.variances[alike].sum() / max(1, len(alike))
-    factors = np.where(variances > 0, variances, np.inf) ** -0.5
-    usual = plain.lows, plain.highs, plain.origin, plain.factors
-    return Scaling(*(
-        np.where(space.levels < 0, new[space.sources], old)
-        for new, old in zip((lows, highs, means, factors), usual, strict=True)
-    ))  # fmt: skip
-
-
-def on_one_scale(least: Floats, most: Floats, numbers: Codes) -> Codes:
-    """Where most of many numbers have the very same range, those within it share a unit.
-
-    Such are ratings, pixels and genotypes. Scaling each alone would magnify the quiet ones.
-    """
-    numbers = numbers[most[numbers] > least[numbers]]
-    if len(numbers) < _MANY_ALIKE:
-        return numbers[:0]
-    least, most = least[numbers], most[numbers]
-    low, high = np.median(least), np.median(most)
-    usual = 2 * np.count_nonzero((least == low) & (most == high)) > len(numbers)
-    return numbers[usual & (least >= low) & (most <= high)]

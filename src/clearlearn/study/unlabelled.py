@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from clearlearn.cluster.space import Space, principal_axes, spread_out
+from clearlearn.cluster.scaling import principal_axes
+from clearlearn.cluster.space import Space, spread_out
 from clearlearn.core import gate
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import quoted, require
