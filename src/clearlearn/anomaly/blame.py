@@ -21,7 +21,7 @@ from clearlearn.core.schema import Feature
 if TYPE_CHECKING:
     from clearlearn.anomaly.model import AnomalyModel
 
-_ORDINARY = -np.log(0.02)
+_ORDINARY, _IN_RANGE = -np.log([0.02, 0.001])  # surprises, for a level and for a number
 _PARTS_LISTED, _BARRED, _WILD = 20, 1e-6, 6.0
 
 
@@ -40,14 +40,14 @@ def verdicts(model: AnomalyModel, matrix: Floats) -> Iterator[Verdict]:
         whole = mixture.block(points)
         own = _numbers(usual, points, whole, mixture.log_joint(whole)[0])
         figures = np.where(wild[:, numbers], own, figures)
-    cells[np.ix_([0, 2, 3, 4], range(len(matrix)), numbers)] = figures
+    cells[0][:, numbers], cells[2:, :, numbers] = figures[0], figures[1:]
     for i, j in enumerate(mixture.categories):
         cells[:3, :, j] = _category(model, matrix, block.codes[i], i, logs)
     blame = np.where(np.isnan(matrix), 0, np.clip(cells[0], 0, 1e100) + OWN_WEIGHT * cells[1])
     blame, scores = blame**2 + 1e-12, model.outputs(matrix)
     cells[0] = blame * (scores / blame.sum(axis=1))[:, None]
     ordinary = np.full(matrix.shape[1], _ORDINARY)
-    ordinary[numbers] = np.minimum(_ORDINARY, usual.margins.surprises.max(axis=1) - 1e-9)
+    ordinary[numbers] = np.minimum(_IN_RANGE, usual.margins.surprises.max(axis=1) - 1e-9)
     cells[1], features = cells[1] < ordinary, model.schema.features
     for score, row, figures in zip(scores.tolist(), matrix, cells.transpose(1, 2, 0), strict=True):
         order = np.argsort(-figures[:, 0], kind="stable")

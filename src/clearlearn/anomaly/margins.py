@@ -129,13 +129,15 @@ def _bend(distances: Floats) -> float:
     show only at the deepest, or lie past a void.
     """
     tail = distances[len(distances) * 2 // 3 :]
-    voids = np.flatnonzero(tail[1:] > 1.5 * tail[:-1]) if len(distances) >= 50 else ()
+    voids = np.flatnonzero((tail[1:] > 1.5 * tail[:-1]) & (len(distances) >= 50))
     n = len(distances) - (len(tail) - 1 - voids[0] if len(voids) else 0)
     depths = np.array([share for share in (0.15, 0.06, 0.02) if share * n >= 3])
     if not len(depths):
         return 0.0
     middle, outer = distances[n // 2], distances[(n * (1 - depths)).astype(int)]
     normal = Normal().ppf(1 - depths / 2) / Normal().ppf(0.75)
+    if outer[-1] / outer[0] < 0.9 * normal[-1] / normal[0]:
+        return 0.0  # it ends too soon for a tail, so it is a second group
     rates = np.maximum(_BENDS, 1e-9)[:, None]
     short_enough = np.log1p(rates * outer / middle) <= normal * np.log1p(rates)
     short_enough[-1] = True

@@ -51,7 +51,8 @@ class Rule:
 
 
 def learn_rules(matrix: Floats, weights: Floats, counts: Codes) -> tuple[Rule, ...]:
-    rules, common = [], {}
+    rules: list[Rule] = []
+    common: dict[int, tuple[Codes, Indices, int]] = {}
     for j in np.flatnonzero(counts).tolist():
         codes = np.nan_to_num(matrix[:, j], nan=counts[j]).astype(int)
         totals = np.bincount(codes, weights, counts[j] + 1)[:-1]
@@ -71,7 +72,7 @@ def learn_rules(matrix: Floats, weights: Floats, counts: Codes) -> tuple[Rule, .
     return tuple(rules)
 
 
-def _strays(totals: Floats) -> np.ndarray:
+def _strays(totals: np.ndarray) -> np.ndarray:
     """The levels that hold under 0.5% of rows together, and are 25 times rarer than any other."""
     ordered = np.sort(totals)
     below = np.maximum(np.cumsum(ordered)[:-1], 1)
@@ -80,7 +81,7 @@ def _strays(totals: Floats) -> np.ndarray:
     return totals <= (ordered[cut[-1]] if len(cut) else -1)
 
 
-def _holes(seen: Floats) -> np.ndarray:
+def _holes(seen: np.ndarray) -> np.ndarray:
     """Pairs that are 15 times rarer than chance, and too rare for that to be luck.
 
     If over 1% of the rows would be such, the two columns keep to no rule.

@@ -13,7 +13,7 @@ import numpy as np
 from clearlearn.cluster.lloyd import Cloud, Partition, kmeans, lloyd, nearest, squared_distances
 from clearlearn.cluster.scaling import principal_axes
 from clearlearn.cluster.space import spread_out
-from clearlearn.core.arrays import Codes, Floats
+from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map
 
@@ -33,7 +33,7 @@ class Judge:
         self.distances = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
         np.fill_diagonal(self.distances, 0)
 
-    def silhouette(self, labels: Codes) -> float:
+    def silhouette(self, labels: np.ndarray) -> float:
         """The mean of (b − a) / max(a, b), from −1 to 1 (Rousseeuw 1987).
 
         a is a row's mean distance to the rest of its cluster, and b that to the nearest other one.
@@ -92,7 +92,7 @@ def _polished(cloud: Cloud, fit: Partition, fewer: Partition | None) -> Partitio
     """Also try the last k's centres with one more, on the row that they serve worst."""
     if fewer is None:
         return fit
-    worst = (cloud.costs(fewer.centres, fewer.labels) / cloud.weights).argmax(keepdims=True)
+    worst = (cloud.costs(fewer.centres, fewer.labels) / cloud.weights).argmax(0, keepdims=True)
     grown = lloyd(cloud, np.r_[fewer.centres, cloud.filled(worst)])
     return grown if grown.inertia < fit.inertia else fit
 

@@ -12,7 +12,7 @@ Three things make a step fast, and none changes its result:
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -96,7 +96,7 @@ def _screen(
 
 
 @kernel(reorder_sums=True)
-def _squared(points: Floats, i: int, centres: Floats, c: int) -> float:
+def _squared(points: Floats, i: int, centres: Floats, c: Any) -> float:
     total = 0.0
     for j in range(points.shape[1]):
         square = (points[i, j] - centres[c, j]) ** 2
@@ -173,7 +173,7 @@ def _exactly(points: Floats, i: int, centres: Floats) -> tuple[int, float]:
 
 
 @kernel(reorder_sums=True)
-def _count(points: Floats, i: int, weight: float, origin: Floats, change: Floats, c: int) -> None:
+def _count(points: Floats, i: int, weight: float, origin: Floats, change: Floats, c: Any) -> None:
     width, gaps = points.shape[1], 0
     for j in range(width):
         value = points[i, j] - origin[j]

@@ -113,7 +113,7 @@ class KMeans(
         standardize = self._option("standardize", ["auto", True, False])
         standardize = level_counts(schema).any() if standardize == "auto" else standardize
         project = self._option("project", [True, False])
-        space = with_scaling(learn_space(schema, rows), rows, standardize, project)
+        space = with_scaling(learn_space(schema, rows), rows, bool(standardize), project)
         points = space.points(rows.points)
         cloud = rows if points is rows.points else Cloud.of(points, rows.weights)
         found = self._partition(cloud, space)
@@ -124,12 +124,12 @@ class KMeans(
             labels = lloyd.nearest(cloud.points, centres)
         self.labels_, sizes = labels, np.bincount(labels, cloud.weights, k)
         if not sizes.all():
-            distinct = counted(np.count_nonzero(sizes), "cluster")
+            distinct = counted(int(np.count_nonzero(sizes)), "cluster")
             message = f"The rows are too much alike for {k} clusters, and fill only {distinct}."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         plain = space.scaling is None
         means = centres if plain else space.group_means(rows.points, rows.weights, labels, k)
-        parts = space, centres, means, sizes, found.inertia, found.steps
+        parts = space, centres, means, sizes.astype(np.float64), found.inertia, found.steps
         return KMeansModel(schema, training.target, *parts)
 
     def _partition(self, cloud: Cloud, space: Space) -> Partition:
@@ -161,6 +161,7 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
     weights_init: Any
     means_init: Any
     precisions_init: Any
+    bics_: dict[int, float]
 
     def __init__(
         self,
@@ -319,5 +320,5 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
         return replace(fit, mixture=mixture)
 
 
-def _inverse(spreads: Floats) -> Floats:
+def _inverse(spreads: Floats) -> np.ndarray:
     return np.linalg.inv(spreads) if spreads.ndim == 3 else 1 / spreads

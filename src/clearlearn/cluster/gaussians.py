@@ -169,7 +169,7 @@ class Full:
             precision = np.maximum(precision, least)
         return self.whiteners.mT @ white / precision, 1 / precision
 
-    def _whitened(self, block: Numbers) -> tuple[Floats, list[Floats]]:
+    def _whitened(self, block: Numbers) -> tuple[Floats, list[np.ndarray]]:
         """z with each gap at its conditional mean, and each pattern's conditional covariance."""
         white = (self.stacked @ block.values).reshape(*self.means.shape, block.values.shape[1])
         if not block.gaps:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearlearn.core.arrays import Floats
+from clearlearn.core.schema import Feature
 from clearlearn.core.text import Printable, inert, rounded
 
 _MOST_TRAITS, _LEAST_EFFECT = 12, 0.2
@@ -121,13 +122,14 @@ def profiles_of(
             if not strength[j] >= _LEAST_EFFECT or len(traits) == _MOST_TRAITS:
                 break
             figures = float(means[c, j]), float(overall[j]), float(effects[c, j])
-            traits.setdefault(coordinates[j][0], Trait(*coordinates[j], *figures))
+            column, level = coordinates[j]
+            traits.setdefault(column, Trait(column, level, *figures))
         share = float(sizes[c] / sizes.sum())
         profiles.append(Profile(c, float(sizes[c]), share, tuple(traits.values())))
     return Profiles(tuple(profiles))
 
 
-def pulls(features: tuple, row: Floats, amounts: Floats) -> tuple[Pull, ...]:
+def pulls(features: tuple[Feature, ...], row: Floats, amounts: np.ndarray) -> tuple[Pull, ...]:
     """One part per feature, the largest first."""
     order = np.argsort(-np.abs(amounts), kind="stable")
     return tuple(

@@ -43,7 +43,7 @@ def signal_axes(points: Floats) -> Floats:
     near 1 − ratio/3 times it. The shortening is that of Gavish and Donoho (2017).
     """
     values, axes = principal_axes(points)
-    smaller, larger = sorted((len(points) - 1, max(1, np.count_nonzero(points.any(axis=0)))))
+    smaller, larger = sorted((len(points) - 1, max(1, int(points.any(axis=0).sum()))))
     ratio = smaller / larger
     noise = max(np.median(values[:smaller]) / (1 - ratio / 3), 1e-10 * values[0], 1e-300)
     strengths = np.maximum(values[: axes.shape[1]] / noise, (1 + np.sqrt(ratio)) ** 2)

@@ -67,7 +67,7 @@ class Space:
     @property
     def width(self) -> int:
         """The length of a point."""
-        axes = self.scaling and self.scaling.axes
+        axes = self.scaling.axes if self.scaling else None
         return len(self.sources) if axes is None else axes.shape[1]
 
     def names(self, schema: Schema) -> list[Coordinate]:
@@ -115,7 +115,7 @@ class Space:
 
     def check(self, schema: Schema) -> None:
         shape, scaling = self.sources.shape, self.scaling
-        parts = [self.levels, self.means, self.spreads]
+        parts: list[np.ndarray] = [self.levels, self.means, self.spreads]
         parts += [scaling.lows, scaling.highs, scaling.origin, scaling.factors] if scaling else []
         require(len(shape) == 1 and all(p.shape == shape for p in parts), "coordinates are ragged")
         covered = np.array_equal(np.unique(self.sources), np.arange(len(schema.features)))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from clearlearn.anomaly.estimator import AnomalyDetector
+from clearlearn.anomaly.reasons import Verdict
 from clearlearn.core.blocks import row_blocks, using_threads
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
@@ -48,7 +49,8 @@ def find_anomalies(
         scores = fitted.outputs(rows.matrix)
     flagged = np.flatnonzero(scores > fitted.threshold)
     flagged = flagged[np.argsort(-scores[flagged], kind="stable")]
-    reasons, strangest, blamed = [], {}, Counter[str]()
+    reasons, blamed = [], Counter[str]()
+    strangest: dict[str, Verdict] = {}
     for part in row_blocks(len(flagged), _AT_ONCE) if len(flagged) else ():
         verdicts = fitted.explain_rows(rows.matrix[flagged[part]])
         reasons += [verdict.reason for verdict in verdicts]

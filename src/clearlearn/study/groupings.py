@@ -43,11 +43,14 @@ class _Annotated(Printable):
 
     def to_html(self, rows: bool = False) -> str:
         """One self-contained page. It shows no rows of the table, unless ``rows`` is true."""
-        page = "clustering_page" if isinstance(self, Clustering) else "anomalies_page"
-        return getattr(import_module("clearlearn.report.pages"), page)(self, rows)
+        return self._page(rows, embedded=False)
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        return self._page(False, embedded=True)
+
+    def _page(self, rows: bool, embedded: bool) -> str:
+        page = "clustering_page" if isinstance(self, Clustering) else "anomalies_page"
+        return getattr(import_module("clearlearn.report.pages"), page)(self, rows, embedded)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints."""
@@ -107,7 +110,7 @@ class Anomalies(_Annotated):
         return int(np.count_nonzero(self.scores > self.threshold))
 
     def __str__(self) -> str:
-        outcome = "1 anomaly" if self.flagged == 1 else f"{self.flagged or 0:,} anomalies"
+        outcome = "1 anomaly" if self.flagged == 1 else f"{self.flagged:,} anomalies"
         limit = f"A score above {rounded(self.threshold, 3)} is flagged"
         lines = [
             self._heading(outcome),
