@@ -78,7 +78,7 @@ def test_a_slowly_mixing_grid():
 
 
 def test_policy_iteration_does_not_cross_a_grid_cell_by_cell():
-    rows = ["S" + "." * 59, *[".#.X" * 15, "###." * 15, "." * 60] * 20, "." * 59 + "G"]
+    rows = ["S" + "." * 59, *[".#X." * 15, "###." * 15, "." * 60] * 20, "." * 59 + "G"]
     assert policy_iteration(Maze("\n".join(rows), 0.1).to_mdp()).iterations < 12
 
 

@@ -9,13 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.kernel import kernel
 from clearlearn.rl.mdp import MDP, Rows
 
 _MOST_SWEEPS, _IN_PLACE_SWEEPS = 40, 16
-_BLOCK_ENTRIES = 150_000
-_SHRINK = 0.1  # a policy is followed this far, since the next backup may change it
 
 
 class Chain(NamedTuple):
@@ -35,6 +32,7 @@ class Lookahead:
         lists = (np.empty(length, np.uint32) for length in (size + 1, room))
         floats = (np.empty(length, np.float32) for length in (room, size))
         self.chain = Chain(np.arange(size, dtype=np.uint32), *lists, *floats)
+        self.followed = np.full(size, -1)
         self.now, self.spare = np.empty((2, size), np.float32)
 
     def at_once(self, policy: Indices, change: Floats, enough: float) -> tuple[np.ndarray, bool]:
@@ -43,6 +41,9 @@ class Lookahead:
         They keep a constant error constant, and MacQueen's bounds remove it.
         """
         mdp, spans = self.mdp, []
+        # The more of the policy that is still changing, the less it pays to follow it far.
+        changing = np.count_nonzero(policy != self.followed) / len(policy)
+        enough, self.followed[:] = max(enough, min(0.1, max(changing, 1e-5))), policy
         if isinstance(mdp.transitions, np.ndarray):
             rows = mdp.transitions[np.arange(mdp.n_states) * mdp.n_actions + policy]
         else:
@@ -53,21 +54,15 @@ class Lookahead:
             if isinstance(mdp.transitions, np.ndarray):
                 spare[:] = change + mdp.discount * (rows @ now)
             else:
-                self._sweep(now, spare)
+                _sweep(self.chain, now, spare)
             now, spare = spare, now
             spare -= now
             spans.append(np.ptp(mdp.widened(spare.min(), spare.max())))
-            if spans[-1] <= max(_SHRINK, enough):
+            if spans[-1] <= enough:
                 break
             if count > 4 and spans[-1] > spans[-4] * mdp.discount**9:
                 return now, True
         return now, False
-
-    def _sweep(self, old: np.ndarray, new: np.ndarray) -> None:
-        blocks = row_blocks(
-            len(old), len(old) * _BLOCK_ENTRIES // max(1, int(self.chain.starts[-1]))
-        )
-        parallel_map(lambda part: _sweep(self.chain, old, new, part.start, part.stop), blocks)
 
     def in_place(self, policy: Indices, change: Floats) -> np.ndarray:
         """Gauss-Seidel sweeps against the flow, then Aitken's extrapolation of each state."""
@@ -79,7 +74,7 @@ class Lookahead:
         for count in range(_IN_PLACE_SWEEPS):
             if count >= _IN_PLACE_SWEEPS - 3:
                 past.append(totals.copy())
-            _sweep(self.chain, totals, totals, 0, len(totals))
+            _sweep(self.chain, totals, totals)
         _extrapolate(past[0], past[1], past[2], totals, self.mdp.discount)
         return totals
 
@@ -142,10 +137,10 @@ def _pack(
 
 
 @kernel()
-def _sweep(chain: Chain, old: np.ndarray, new: np.ndarray, first: int, stop: int) -> None:
+def _sweep(chain: Chain, old: np.ndarray, new: np.ndarray) -> None:
     order, starts, columns, weights, gains = chain
-    entry, one = np.uint64(starts[first]), np.uint64(1)
-    for place in range(max(first, 0), stop):
+    entry, one = np.uint64(0), np.uint64(1)
+    for place in range(len(order)):
         total, end = gains[place], starts[place + 1]
         while entry < end:
             total += weights[entry] * old[columns[entry]]

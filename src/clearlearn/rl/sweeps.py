@@ -26,7 +26,10 @@ class Backup:
             q = mdp.action_values(values) if values.any() else mdp.rewards
             self.policy, self.change = q.argmax(axis=1), q.max(axis=1) - values
             return
-        shared = *Rows.of(mdp.transitions), mdp.rewards, mdp.discount, values, self.change
+        rows = Rows.of(mdp.transitions)
+        if not values.any():  # there is no need to read the chances of values that are all 0
+            rows = rows._replace(starts=np.zeros_like(rows.starts))
+        shared = *rows, mdp.rewards, mdp.discount, values, self.change
         parallel_map(lambda part: _sweep(*shared, self.policy, part.start, part.stop), self.blocks)
 
     def sweep_in_place(self, values: Floats) -> None:
