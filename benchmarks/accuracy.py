@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn import ensemble, metrics
-from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.datasets import load_diabetes
 from sklearn.model_selection import KFold, StratifiedKFold
 
 import clearlearn
@@ -46,7 +46,7 @@ def adult(part="train"):
 def flights():
     leaks = "arr_time", "air_time", "year", "tailnum", "time_hour"
     X, y = from_file("flights.csv.gz", "arr_delay", *leaks)
-    rows = y.dropna().sample(100_000, random_state=0).index
+    rows = y.dropna().sample(20_000, random_state=0).index
     return X.loc[rows], y[rows]
 
 
@@ -71,7 +71,7 @@ TABLES = {
         "california": (QUANTITY, from_file, "california_housing.csv.gz", "median_house_value"),
     },
     "report": {
-        "breast cancer": (CLASSES, bundled, load_breast_cancer),
+        "default": (CLASSES, from_r, "ISLR", "Default", "default"),
         "juice": (CLASSES, from_r, "ISLR", "OJ", "Purchase"),
         "credit": (CLASSES, from_r, "modeldata", "credit_data", "Status"),
         "mammography": (CLASSES, partial(from_file, header=None), "mammography.csv", "6"),
@@ -111,7 +111,7 @@ def winner(X, y, classify):
     """The main job. It keeps every column, as the other entrants do."""
     task = "classification" if classify else "regression"
     return clearlearn.fit(
-        X.assign(target=y), "target", task=task, keep=X.columns, time="none"
+        X.assign(target=y), "target", task=task, keep=list(X), time="none"
     ).model
 
 
