@@ -246,3 +246,10 @@ def test_the_real_tables(data):
     study = clearlearn.fit(data / "tables" / "mushrooms.csv", "type")
     assert left_out(study) == {"veil_type"}
     assert study.score > 0.999
+
+
+def test_a_mostly_zero_measurement_in_a_sorted_file_is_no_identifier():
+    random = np.random.default_rng(0)
+    ink = random.integers(1, 256, 4000) * (random.random(4000) < 0.04)
+    frame = pl.DataFrame({"ink": ink, "digit": np.arange(4000) // 400})
+    assert clearlearn.fit(frame, "digit", model="tree", folds=2).columns[0].used

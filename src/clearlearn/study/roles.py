@@ -157,7 +157,11 @@ def _fixes_target(column: pl.Series, distinct: int, task: Task | None) -> bool:
     """
     if task is None or not max(_MANY, len(column) / 100) <= distinct <= 0.8 * column.count():
         return False
-    rows = pl.DataFrame({"key": column, "y": task.y}).drop_nulls().sort("key")
+    # Shuffled, or in a file sorted by its target the neighbours of any key would agree.
+    rows = pl.DataFrame({"key": column, "y": task.y})[
+        np.random.default_rng(0).permutation(len(column))
+    ]
+    rows = rows.drop_nulls().sort("key", maintain_order=True)
     same, y = (rows["key"] == rows["key"].shift()).to_numpy()[1:].astype(bool), rows["y"].to_numpy()
     changes = y[1:] != y[:-1]
     if changes[~same].sum() < 10 or changes[same].mean() > 0.05 * changes[~same].mean():
