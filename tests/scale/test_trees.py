@@ -12,6 +12,7 @@ from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.core.stream import Stream, is_sampled
 from clearlearn.core.training import training_set
 from clearlearn.evaluate.folds import Forward
+from clearlearn.tree.binned import fitting
 from clearlearn.tree.binned.histograms import histograms, quantile_bins
 from clearlearn.tree.structure import Splits
 
@@ -151,6 +152,15 @@ def test_a_thinned_tree_has_the_totals_and_limits_of_all_rows(model):
     assert counts.min() >= max(model.min_samples_leaf, model.min_weight_fraction_leaf * len(y))
     assert tree.count[~tree.is_leaf].min() >= model.min_samples_split
     assert fitted.get_depth() <= (model.max_depth or np.inf)
+
+
+def test_one_fold_per_subtree_estimates_the_same_loss(monkeypatch):
+    model = DecisionTreeRegressor(prune="cv", cv=3, min_samples_leaf=10)
+    X, y = smooth(model, 50_000, 0)
+    monkeypatch.setattr(fitting, "_ROWS_FOR_EVERY_FOLD", 0)
+    ours, exact = streamed(model, X, y, sample=5000)[0].pruning_path_, model.fit(X, y).pruning_path_
+    for summary in (np.min, np.max):
+        assert summary(ours.validation_loss) == pytest.approx(summary(exact.validation_loss), 0.05)
 
 
 @pytest.mark.parametrize("options", [{}, {"max_depth": 5}])

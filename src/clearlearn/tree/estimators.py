@@ -207,6 +207,11 @@ min_impurity_decrease, ccp_alpha, class_weight
     n_jobs : int or None
         Threads; None is all cores. The tree does not depend on it.
 
+    Notes
+    -----
+    On a large Dask collection the top splits come from histograms on quantile bins, and
+    "reduced_error" and a list of splits are refused.
+
     Examples
     --------
     >>> tree = DecisionTreeClassifier().fit([[1], [2], [3], [4]], ["no", "no", "yes", "yes"])

@@ -14,7 +14,7 @@ from clearlearn.core.training import Training
 from clearlearn.tree.structure import Splits
 
 _CELLS = 8_000_000  # fetched in one pass: 64 MB
-_PASSES = 6
+_PASSES = 8
 
 
 def allowance(stream: Stream) -> int:

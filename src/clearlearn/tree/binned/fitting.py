@@ -25,12 +25,13 @@ from clearlearn.tree.pruning import best_first, training_cost
 from clearlearn.tree.structure import Splits, Tree
 from clearlearn.tree.validation import HeldOut
 
+_ROWS_FOR_EVERY_FOLD = 1_000_000  # with more, one fold for each subtree is precise enough
 _TALLY_CELLS = 2**20  # leaves × (classes + 3) in the last pass: 8 MB
 
 
 class _Subtree(NamedTuple):
     tree: Tree
-    fold: HeldOut | None
+    folds: list[HeldOut]
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ class StreamedTree:
         waiting &= (trunk.impurity > 0) & (splits.depth != self.growth.max_depth)
         passes = fetching.plan(rows * waiting, fetching.allowance(self.stream))
         subtrees: dict[int, _Subtree] = {}
+        every_fold = sum(rates @ rows for rates in passes) <= _ROWS_FOR_EVERY_FOLD
         for rates in passes:
-            subtrees |= self._subtrees(trunk, rates, judge)
+            subtrees |= self._subtrees(trunk, rates, judge, every_fold)
         tree = self._joined(trunk, {node: each.tree for node, each in subtrees.items()})
         folds = self._folds(trunk, subtrees, judge) if judge else []
         whole = all(rates.max() == 1 for rates in passes)
@@ -62,7 +64,9 @@ class StreamedTree:
     def refill(self, splits: Splits) -> Tree:
         return tallied(self.stream, splits, self.growth.criterion)[0]
 
-    def _subtrees(self, trunk: Tree, rates: Floats, judge: Judge | None) -> dict[int, _Subtree]:
+    def _subtrees(
+        self, trunk: Tree, rates: Floats, judge: Judge | None, every_fold: bool
+    ) -> dict[int, _Subtree]:
         """One pass: the subtree of each leaf that has a rate."""
         fetched, leaves = fetching.fetch(self.stream, trunk.splits, rates)
         lacks_groups = fetched.groups is None and self.stream.sample.groups is not None
@@ -71,22 +75,23 @@ class StreamedTree:
         def subtree(node: int) -> _Subtree:
             own, share = np.flatnonzero(leaves == node), trunk.weight[node] / trunk.weight[0]
             growth = limits.for_node(self.growth, node, int(trunk.splits.depth[node]), share)
-            rows, growth, fold = fetched[own], limits.thinned(growth, rates[node], len(own)), None
-            if judge and turns:
-                train, test, scale = turns[node % len(turns)]
-                if train[own].any():
-                    split = np.flatnonzero(train[own]), np.flatnonzero(test[own])
-                    fold = as_part(judge.fold(rows, growth, *split), share, scale / rates[node])
-            return _Subtree(grow(rows, growth), fold)
+            rows, growth, folds = fetched[own], limits.thinned(growth, rates[node], len(own)), []
+            taken = turns if every_fold or not turns else [turns[node % len(turns)]]
+            for train, test, scale in taken:
+                if judge and train[own].any():
+                    fold = judge.fold(rows, growth, *map(np.flatnonzero, (train[own], test[own])))
+                    folds.append(as_part(fold, share, scale / len(taken) / rates[node]))
+            return _Subtree(grow(rows, growth), folds)
 
         nodes = np.flatnonzero(np.bincount(leaves)).tolist()
         return dict(zip(nodes, parallel_map(subtree, nodes), strict=True))
 
     def _folds(self, trunk: Tree, subtrees: dict[int, _Subtree], judge: Judge) -> list[HeldOut]:
-        judged = {node: each.fold for node, each in subtrees.items() if each.fold}
+        judged = [node for node, each in subtrees.items() if each.folds]
         if subtrees and not judged:
             return judge.on_sample(self.stream, self.growth)
-        return [judge.trunk(self.stream, trunk, list(judged), self.growth), *judged.values()]
+        below = [fold for each in subtrees.values() for fold in each.folds]
+        return [judge.trunk(self.stream, trunk, judged, self.growth), *below]
 
     def _joined(self, trunk: Tree, subtrees: dict[int, Tree]) -> Tree:
         """Thinned rows are scaled up to the totals of the leaf that they came from."""

@@ -78,12 +78,13 @@ def histograms(
     """For the given leaves: the histogram, and Σ weight (y − centre)²."""
     slot_of = np.full(len(splits), -1)
     slot_of[nodes] = np.arange(len(nodes))
-    # The copies are writable, as arrays that reach a worker may not be: one kernel serves both.
     table, squares = np.zeros((len(nodes), bins.starts[-1], channels(rows))), np.zeros(len(nodes))
+    # Arrays that reach a worker may be read-only. Copies save compiling for that as well.
+    weights, repeats = (_NOTHING if a is None else a.copy() for a in (rows.weights, rows.repeats))
     _add_rows(
         *flat(rows.data.matrix), slot_of[splits.leaves_of(rows.data.matrix)],
         rows.y.astype(np.float64), _NOTHING if rows.n_classes else centre.copy(),
-        *(_NOTHING if each is None else each.copy() for each in (rows.weights, rows.repeats)),
+        weights, repeats,
         Bins(*map(np.copy, bins)), rows.data.schema.n_levels.copy(),
         table.reshape(-1), channels(rows), squares,
         np.empty((4, _PACK)), np.empty((4, _PACK), np.int64),

@@ -4,9 +4,8 @@ Every criterion sees rows only through these sums. So the code that splits and t
 memory gives the same answer on the stand-ins, and is not written again for histograms.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +19,9 @@ from clearlearn.tree.tally import tally
 _ROUNDING = 1e-10  # a smaller share of a mean square is what rounding leaves of no variance
 
 
-class Sums(NamedTuple):
-    """One entry per set of rows. The last three are those of a ``Tree``."""
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """One entry per set of rows, as a ``Tree`` has per node."""
 
     count: Floats
     weight: Floats

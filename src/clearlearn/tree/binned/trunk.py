@@ -88,7 +88,7 @@ def _node_cells(stream: Stream, bins: Bins) -> int:
 def _rows_in(stream: Stream, splits: Splits) -> Floats:
     """Of each leaf, as the sample suggests."""
     sampled = np.bincount(splits.leaves_of(stream.sample.data.matrix), minlength=len(splits))
-    return sampled * (stream.totals.rows / len(stream.sample))
+    return sampled.astype(np.float64) * (stream.totals.rows / len(stream.sample))
 
 
 def _search(

@@ -1,8 +1,8 @@
 """Held-out loss for every pruning of a streamed tree, with no pass of its own.
 
-The sample's folds judge the trunk. Each subtree is judged on one fold of its own fetched rows, the
-folds taking turns. Both use the estimator's splitter, so groups and time are respected. Everything
-is scaled to the whole table, so that the parts add up.
+The sample's folds judge the trunk, and folds of the fetched rows judge the subtrees. Both use the
+estimator's splitter, so groups and time are respected. Everything is scaled to the whole table, so
+that the parts add up.
 
 If fetched rows cannot be put in folds, the sample judges the whole tree, which then errs small.
 """
@@ -30,7 +30,7 @@ class Judge:
     loss: Loss
 
     def turns(self, rows: Training) -> list[tuple[Mask, Mask, float]]:
-        """Each fold's training rows and test rows, and the rows that a test row stands for."""
+        """Each fold's training rows and test rows, and what a test row stands for, used alone."""
         folds, places = self.folds(rows), np.arange(len(rows))
         scale = len(folds) * len(rows) / max(1, sum(len(test) for _, test in folds))
         return [(np.isin(places, train), np.isin(places, test), scale) for train, test in folds]
