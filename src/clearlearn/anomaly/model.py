@@ -30,6 +30,8 @@ class AnomalyModel(Model):
     penalty: float
     threshold: float
 
+    supervised = False
+
     @property
     def size(self) -> int:
         return len(self.usual.mixture.weights)
@@ -38,6 +40,10 @@ class AnomalyModel(Model):
         """Each row's score: higher is stranger."""
         scores = combined(self.usual.measures(matrix), self.offsets, self.slopes)
         return scores + self.penalty * reduce(or_, (r.broken(matrix) for r in self.rules), False)
+
+    def answers(self, matrix: Floats) -> dict[str, np.ndarray]:
+        scores = self.outputs(matrix)
+        return {"prediction": self.decide(scores), "score": scores}
 
     def decide(self, outputs: Floats) -> np.ndarray:
         """−1 for an anomaly, else 1."""

@@ -35,6 +35,8 @@ def cluster(
     seed: Seed = 0,
     jobs: options.Jobs = None,
     show_rows: options.ShowRows = False,
+    memory: options.Memory = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:
@@ -44,8 +46,9 @@ def cluster(
         from clearlearn.study.clustering import cluster_table
 
         result = cluster_table(
-            data, k, drop=drop or (), keep=keep or (), seed=seed, jobs=jobs, **reading
-        )
+            data, k, drop=drop or (), keep=keep or (), seed=seed, jobs=jobs, memory=memory,
+            scheduler=scheduler, **reading,
+        )  # fmt: skip
     _deliver(result, out, report, save, show_rows, as_json)
 
 
@@ -128,8 +131,7 @@ def _deliver(
 
     page, findings = result.to_html(rows) if report else "", list(result.findings)
     if out:
-        typed = out.casefold().removesuffix(".gz").endswith((".parquet", ".pq"))
-        findings += _write_table(result.frame if typed else result.cells, out)
+        findings += result.write(out).findings
     if report:
         write_whole(report, page.encode())
     if save:

@@ -2,7 +2,8 @@
 
 1. Take the k with the best silhouette, less a small price for each cluster.
 2. The silhouette favours a few wide groups, so go on to a larger k if it scores nearly as well
-   and a valley in the density parts every two neighbouring clusters.
+   and a valley in the density parts every two neighbouring clusters. Only numbers count here,
+   since any two levels have a valley between them.
 3. Without such valleys, take k = 1 unless the silhouette beats that of evenly spread points.
 """
 
@@ -13,12 +14,12 @@ import numpy as np
 from clearlearn.cluster.lloyd import Cloud, Partition, kmeans, lloyd, nearest, squared_distances
 from clearlearn.cluster.scaling import principal_axes
 from clearlearn.cluster.space import spread_out
-from clearlearn.core.arrays import Floats
+from clearlearn.core.arrays import Floats, Mask
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map
 
 MOST_CLUSTERS = 30
-_ALWAYS_TRIED, _PATIENCE, _NEARLY, _PRICE = 8, 4, 0.75, 0.008
+_ALWAYS_TRIED, _PATIENCE, _NEARLY, _PRICES = 8, 4, 0.75, (0.008, 0.03)
 _JUDGED_ROWS, _REFERENCES = 1500, 5
 
 
@@ -62,10 +63,11 @@ class Choice:
 
 
 @one_blas_thread()
-def choose_clusters(cloud: Cloud, random: np.random.Generator) -> Choice:
+def choose_clusters(cloud: Cloud, numeric: Mask, random: np.random.Generator) -> Choice:
     """Starting centres for the best k, and the silhouette of each k that was tried."""
     sample, judge = cloud.sample(MOST_CLUSTERS, random), Judge(cloud)
     judged = Cloud.of(cloud.points[judge.rows], judge.weights)
+    price = float(np.clip(1.5 / len(cloud), *_PRICES))  # few rows clump by chance
     fits: dict[int, Partition] = {}
     scores: dict[int, float] = {}
     for k in range(2, min(MOST_CLUSTERS, len(cloud) // 2) + 1):
@@ -75,15 +77,17 @@ def choose_clusters(cloud: Cloud, random: np.random.Generator) -> Choice:
         labels = np.zeros(len(cloud), np.int32)
         labels[judge.rows] = nearest(judged.points, fits[k].centres)
         scores[k] = judge.silhouette(labels)
-        best = max(scores, key=lambda k: scores[k] - _PRICE * k)
+        best = max(scores, key=lambda k: scores[k] - price * k)
         if k >= max(_ALWAYS_TRIED, best + _PATIENCE):
             break
     if not scores:
         return Choice(cloud.means[None], scores)
-    rivals = [k for k in scores if k >= best and scores[k] >= _NEARLY * scores[best]]
-    parted = [k for k in rivals if parted_by_valleys(judge.points, fits[k].centres - cloud.means)]
-    if parted:
-        return Choice(fits[max(parted)].centres, scores)
+    for k in range(max(scores), best, -1) if numeric.any() else ():
+        view = judge.points[:, numeric], (fits[k].centres - cloud.means)[:, numeric]
+        if scores[k] >= _NEARLY * scores[best] and parted_by_valleys(*view):
+            return Choice(fits[k].centres, scores)
+    if parted_by_valleys(judge.points, fits[best].centres - cloud.means):
+        return Choice(fits[best].centres, scores)
     distinct = scores[best] > _by_chance(judge.points, best, random)
     return Choice(fits[best].centres if distinct else cloud.means[None], scores)
 
@@ -106,7 +110,7 @@ def parted_by_valleys(points: Floats, centres: Floats) -> bool:
     np.fill_diagonal(apart, np.inf)
     for a, b in enumerate(apart.argmin(axis=1)):
         pair = points[(labels == a) | (labels == b)]
-        along = (pair - centres[a]) @ (centres[b] - centres[a]) / apart[a, b]
+        along = (pair - centres[a]) @ (centres[b] - centres[a]) / (apart[a, b] or 1)
         first, middle, last = (np.count_nonzero(abs(along - at) < 0.2) for at in (0, 0.5, 1))
         peak = min(first, last)
         if len(pair) < 10 * points.shape[1] or peak - middle <= 3 * np.sqrt(peak + middle):

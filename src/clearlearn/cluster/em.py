@@ -9,11 +9,11 @@ a floor, which binds only where the data cannot tell the spread (see ``Problem.f
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from clearlearn.cluster.lloyd import STARTS, Cloud, kmeans, nearest
+from clearlearn.cluster.lloyd import STARTS, Cloud, frozen, kmeans, nearest
 from clearlearn.cluster.mixture import Block, Mixture, normalise
 from clearlearn.cluster.scaling import with_scaling
 from clearlearn.cluster.space import learn_space, level_counts, spread_out
@@ -22,6 +22,8 @@ from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import summed
 from clearlearn.core.errors import require
 from clearlearn.core.schema import Schema
+from clearlearn.core.stream import Stream
+from clearlearn.core.training import Training
 
 MOST_COVARIANCE_CELLS = 50_000_000
 _TRIAL_STEPS, _PATIENCE = 3, 3
@@ -44,6 +46,7 @@ class Problem:
     full: bool = True
     ridge: Floats | float = 0.0  # added to each variance
     scaled: bool = False  # the numbers are on one scale already
+    stream: Stream | None = None  # all the rows, if the cloud only stands for them
 
     @cached_property
     def pooled(self) -> Mixture:
@@ -51,8 +54,7 @@ class Problem:
         cloud, counts = self.cloud, level_counts(self.schema)
         shares = [np.empty(0)]
         for j in np.flatnonzero(counts):
-            known = ~np.isnan(cloud.points[:, j])
-            seen = np.bincount(cloud.points[known, j].astype(int), cloud.weights[known], counts[j])
+            seen = cloud.level_weights(j, counts[j])
             shares.append((seen + 1 / counts[j]) / (seen.sum() + 1))
         means, variances = cloud.means[counts == 0], cloud.variances[counts == 0]
         variances = np.where(variances > 0, variances, 1.0)
@@ -117,14 +119,17 @@ class Problem:
 
     def em(self, fit: Fit, max_iter: int, tol: float, cloud: Cloud | None = None) -> Fit:
         """Run EM on all the rows, or on a sample of them."""
-        cloud, history, mixture = cloud or self.cloud, [], fit.mixture
-        blocks = [
-            (mixture.block(cloud.points[rows]), cloud.weights[rows])
-            for rows in mixture.cuts(cloud.points)
-        ]
+        history, mixture = [], fit.mixture
+        whole = self.stream if cloud is None else None
+        cloud = cloud or self.cloud
+        blocks = [] if whole else _blocks(mixture, cloud.points, cloud.weights)
         with one_blas_thread():
             for _ in range(max_iter):
-                likelihood, sizes, *sums = summed(lambda b, m=mixture: expected(m, *b), blocks)  # type: ignore[misc]
+                likelihood, sizes, *sums = (
+                    whole.summed(partial(_expected_rows, mixture))
+                    if whole
+                    else _expected_blocks(mixture, blocks)
+                )
                 history.append(float(likelihood / sizes.sum()))
                 mixture = self.maximised(Fit(mixture, fit.within), sizes, *sums)
                 if len(history) > 1 and abs(history[-1] - history[-2]) < tol:
@@ -155,7 +160,9 @@ class Problem:
     def thinned(self, most: int) -> "Problem":
         """The same problem on a fixed sample of the rows."""
         rows = spread_out(len(self.cloud), most)
-        return replace(self, cloud=Cloud.of(self.cloud.points[rows], self.cloud.weights[rows]))
+        weights = self.cloud.weights[rows]
+        weights = weights / weights.mean() if self.stream else weights
+        return replace(self, cloud=Cloud.of(self.cloud.points[rows], weights), stream=None)
 
     def _smoothed(self, counts: Floats) -> Floats:
         """Level probabilities, with one extra row that follows the overall shares."""
@@ -172,6 +179,19 @@ def expected(mixture: Mixture, block: Block, weights: Floats) -> tuple[Floats, .
     shares *= weights
     moments = mixture.gaussians.moments(block.numbers, work, shares)
     return densities @ weights, shares.sum(axis=1), _level_counts(block, shares), *moments
+
+
+def _blocks(mixture: Mixture, points: Floats, weights: Floats) -> list[tuple[Block, Floats]]:
+    return [(mixture.block(points[rows]), weights[rows]) for rows in mixture.cuts(points)]
+
+
+def _expected_blocks(mixture: Mixture, blocks: list[tuple[Block, Floats]]) -> tuple[Floats, ...]:
+    return summed(lambda block: expected(mixture, *block), blocks)
+
+
+def _expected_rows(mixture: Mixture, rows: Training) -> tuple[Floats, ...]:
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    return _expected_blocks(mixture, _blocks(mixture, frozen(rows.data.matrix), weights))
 
 
 def choose_components(

@@ -23,9 +23,13 @@ from clearlearn.cluster.mixture_model import MixtureModel
 from clearlearn.cluster.parameters import count_or_auto, counting_weights, given_array, whole_number
 from clearlearn.cluster.scaling import with_scaling
 from clearlearn.cluster.space import Space, learn_space, level_counts, measured
+from clearlearn.cluster.streaming import StreamedAssignment, cluster_means, stand_in
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted, require
 from clearlearn.core.estimator import Unsupervised
+from clearlearn.core.gate import is_lazy
+from clearlearn.core.schema import Schema
+from clearlearn.core.stream import Stream
 from clearlearn.core.target import row_weights
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import seed_of
@@ -66,7 +70,7 @@ class KMeans(
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
         """Learn from the rows alone: ``y`` is ignored."""
         super().fit(X, y, sample_weight)
-        if sample_weight is not None and not np.asarray(sample_weight).all():
+        if is_lazy(X) or (sample_weight is not None and not np.asarray(sample_weight).all()):
             self.labels_ = self.predict(X)
         return self
 
@@ -109,28 +113,42 @@ class KMeans(
         return self._fitted.steps
 
     def _learn(self, training: Training) -> KMeansModel:
-        schema, rows = training.data.schema, measured(training.data, training.weights)
-        standardize = self._option("standardize", ["auto", True, False])
-        standardize = level_counts(schema).any() if standardize == "auto" else standardize
-        project = self._option("project", [True, False])
-        space = with_scaling(learn_space(schema, rows), rows, bool(standardize), project)
-        points = space.points(rows.points)
-        cloud = rows if points is rows.points else Cloud.of(points, rows.weights)
+        rows = measured(training.data, training.weights)
+        space, cloud = self._placed(training.data.schema, rows)
         found = self._partition(cloud, space)
         k, centres, labels = len(found.centres), found.centres, found.labels
         if isinstance(self.init, str):
-            order = np.lexsort((*centres.T[:3][::-1], -np.bincount(labels, cloud.weights, k)))
-            centres = centres[order]
+            centres = centres[_largest_first(centres, np.bincount(labels, cloud.weights, k))]
             labels = lloyd.nearest(cloud.points, centres)
-        self.labels_, sizes = labels, np.bincount(labels, cloud.weights, k)
-        if not sizes.all():
-            distinct = counted(int(np.count_nonzero(sizes)), "cluster")
-            message = f"The rows are too much alike for {k} clusters, and fill only {distinct}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        plain = space.scaling is None
-        means = centres if plain else space.group_means(rows.points, rows.weights, labels, k)
-        parts = space, centres, means, sizes.astype(np.float64), found.inertia, found.steps
-        return KMeansModel(schema, training.target, *parts)
+        self.labels_, means = labels, centres
+        if space.scaling:
+            means = space.means_from(*space.group_sums(rows.points, rows.weights, labels, k))
+        sizes = np.bincount(labels, cloud.weights, k)
+        return _k_means_model(training, space, replace(found, centres=centres), means, sizes)
+
+    def _learn_stream(self, stream: Stream) -> KMeansModel:
+        """The sample supplies the start, unless one is given."""
+        space, cloud = self._placed(stream.sample.data.schema, stand_in(stream))
+        drawn, self.silhouettes_ = isinstance(self.init, str), {}
+        start = self._partition(cloud, space).centres if drawn else self._given_start(space)
+        state = StreamedAssignment(stream, space, cloud, start)
+        found = lloyd.iterate(state, whole_number(self, "max_iter"), self._number("tol", 0))
+        order = _largest_first(found.centres, state.sizes()) if drawn else slice(None)
+        found = replace(found, centres=found.centres[order])
+        means = cluster_means(stream, space, found.centres) if space.scaling else found.centres
+        return _k_means_model(stream.sample, space, found, means, state.sizes()[order])
+
+    def _placed(self, schema: Schema, rows: Cloud) -> tuple[Space, Cloud]:
+        standardize = self._option("standardize", ["auto", True, False])
+        standardize = level_counts(schema).any() if standardize == "auto" else standardize
+        project = self._option("project", [True, False])
+        space = with_scaling(learn_space(schema, rows), rows, standardize, project)
+        points = space.points(rows.points)
+        return space, rows if points is rows.points else Cloud.of(points, rows.weights)
+
+    def _given_start(self, space: Space) -> Floats:
+        shape = count_or_auto(self, "n_clusters"), len(space.sources)
+        return space.place(given_array(self, "init", shape))
 
     def _partition(self, cloud: Cloud, space: Space) -> Partition:
         k, n_init = count_or_auto(self, "n_clusters", len(cloud)), count_or_auto(self, "n_init")
@@ -138,14 +156,30 @@ class KMeans(
         random = np.random.default_rng(seed_of(self.random_state))
         self.silhouettes_: dict[int, float] = {}
         if not isinstance(self.init, str):
-            start = given_array(self, "init", (k, len(space.sources)))
-            return lloyd.lloyd(cloud, space.place(start), *stop)
+            return lloyd.lloyd(cloud, self._given_start(space), *stop)
         init = self._option("init", lloyd.STARTS)
         if k is not None:
             return lloyd.kmeans(cloud, k, random, n_init, init, *stop)
-        choice = choose_clusters(cloud, random)
+        choice = choose_clusters(cloud, space.numeric, random)
         self.silhouettes_ = choice.tried
         return lloyd.lloyd(cloud, choice.centres, *stop)
+
+
+def _largest_first(centres: Floats, sizes: np.ndarray) -> np.ndarray:
+    return np.lexsort((*centres.T[:3][::-1], -sizes))
+
+
+def _k_means_model(
+    training: Training, space: Space, found: Partition, means: Floats, sizes: np.ndarray
+) -> KMeansModel:
+    if not sizes.all():
+        distinct = counted(int(np.count_nonzero(sizes)), "cluster")
+        message = (
+            f"The rows are too much alike for {len(sizes)} clusters, and fill only {distinct}."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=6)
+    parts = space, found.centres, means, sizes, found.inertia, found.steps
+    return KMeansModel(training.data.schema, training.target, *parts)
 
 
 class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
@@ -267,9 +301,20 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
         return self._fitted.converged
 
     def _learn(self, training: Training) -> MixtureModel:
-        schema, cloud = training.data.schema, measured(training.data, counting_weights(training))
+        return self._mixture(training, measured(training.data, counting_weights(training)))
+
+    def _learn_stream(self, stream: Stream) -> MixtureModel:
+        if stream.sample.weights is not stream.sample.repeats:
+            mean = stream.totals.weight / stream.totals.rows
+            stream = stream.changed(lambda rows: replace(rows, weights=rows.weights / mean))  # type: ignore[operator]
+        return self._mixture(stream.sample, stand_in(stream), stream)
+
+    def _mixture(
+        self, training: Training, cloud: Cloud, stream: Stream | None = None
+    ) -> MixtureModel:
+        schema = training.data.schema
         full = self._option("covariance_type", ["full", "diag"]) == "full"
-        problem = Problem(schema, cloud, full, self._number("reg_covar", 0))
+        problem = Problem(schema, cloud, full, self._number("reg_covar", 0), stream=stream)
         random = np.random.default_rng(seed_of(self.random_state))
         k, self.bics_ = count_or_auto(self, "n_components", len(cloud)), {}
         if k is None:
@@ -277,7 +322,7 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
             fit, self.bics_ = choose_components(
                 sample, sizes, lambda k: self._best(sample, k, random)
             )
-            if len(sample.cloud) < len(cloud):
+            if stream or len(sample.cloud) < len(cloud):
                 fit = self._em(problem, fit)
         else:
             fit = self._best(problem, k, random)

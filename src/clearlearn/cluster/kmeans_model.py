@@ -24,6 +24,8 @@ class KMeansModel(Model):
     inertia: float
     steps: int
 
+    supervised = False
+
     @property
     def size(self) -> int:
         return len(self.centres)

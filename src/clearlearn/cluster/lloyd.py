@@ -76,6 +76,14 @@ class Cloud:
         columns[: len(self.means)] = self.filled(slice(None)).T
         return columns
 
+    def extremes(self) -> tuple[Floats, Floats]:
+        return np.fmin.reduce(self.points), np.fmax.reduce(self.points)
+
+    def level_weights(self, column: int, count: int) -> Floats:
+        """The weight of each of a category's levels."""
+        known = ~np.isnan(self.points[:, column])
+        return np.bincount(self.points[known, column].astype(int), self.weights[known], count)
+
     def filled(self, rows: Indices | slice) -> Floats:
         return np.where(np.isnan(self.points[rows]), self.means, self.points[rows])
 
@@ -96,7 +104,9 @@ class Cloud:
         Half of the chance goes by distance from the mean, so a small far cluster is not missed
         (the lightweight coreset of Bachem, Lucic and Krause 2018).
         """
-        size = max(_SAMPLE, _SAMPLE_PER_CLUSTER * k)
+        size = max(
+            _SAMPLE, _SAMPLE_PER_CLUSTER * k, min(4 * _SAMPLE_PER_CLUSTER * k, len(self) // 50)
+        )
         if len(self) <= 1.5 * size:
             return self
         far = self.costs(self.means[None], np.zeros(len(self), np.int32))
@@ -144,6 +154,9 @@ class Assignment:
             self.totals, self.cloud.means, self.unit, self.centres, self.packed, self.wear
         )
 
+    def inertia(self) -> float:
+        return float(self.cloud.costs(self.centres, self.labels).sum())
+
     def refill(self) -> bool:
         """Restart from centres in which each empty one sits on a badly served row, if any is."""
         costs = self.cloud.costs(self.centres, self.labels) / self.cloud.weights
@@ -169,7 +182,11 @@ class Assignment:
 
 def lloyd(cloud: Cloud, start: Floats, max_iter: int = 300, tol: float = 1e-4) -> Partition:
     """Lloyd's algorithm from the given centres."""
-    state, steps, converged = Assignment(cloud, start), 0, False
+    return iterate(Assignment(cloud, start), max_iter, tol)
+
+
+def iterate(state: Assignment, max_iter: int, tol: float) -> Partition:
+    cloud, steps, converged = state.cloud, 0, False
     state.reassign()
     while steps < max_iter and not converged:
         moves, empty = state.move_centres()
@@ -177,8 +194,7 @@ def lloyd(cloud: Cloud, start: Floats, max_iter: int = 300, tol: float = 1e-4) -
         moved = state.reassign()
         steps += 1
         converged = not refilled and (not moved or moves <= tol * cloud.variance)
-    inertia = float(cloud.costs(state.centres, state.labels).sum())
-    return Partition(state.centres, state.labels, inertia, steps, converged)
+    return Partition(state.centres, state.labels, state.inertia(), steps, converged)
 
 
 def nearest(points: Floats, centres: Floats) -> Codes:

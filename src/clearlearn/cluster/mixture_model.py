@@ -22,6 +22,8 @@ class MixtureModel(Model):
     history: tuple[float, ...]
     converged: bool
 
+    supervised = False
+
     @property
     def size(self) -> int:
         return len(self.mixture.weights)

@@ -66,13 +66,14 @@ def fences(values: Floats) -> tuple[Floats, Floats]:
 def _standardized(space: Space, cloud: Cloud, plain: Scaling) -> Scaling:
     """A wild value is held at a fence, or it would flatten its column and take a cluster."""
     lows, highs = fences(cloud.points)
-    least, most = np.fmin.reduce(cloud.points), np.fmax.reduce(cloud.points)
+    least, most = cloud.extremes()
     means, variances = cloud.means.copy(), cloud.variances.copy()
     alike = on_one_scale(least, most, space.sources[space.levels < 0])
     lows[alike], highs[alike] = -np.inf, np.inf
     wild = np.flatnonzero((least < lows) | (most > highs))
     if len(wild):
-        held = Cloud.of(np.clip(cloud.points[:, wild], lows[wild], highs[wild]), cloud.weights)
+        values = cloud.points.take(wild, axis=1)
+        held = Cloud.of(values.clip(lows[wild], highs[wild], out=values), cloud.weights)
         means[wild], variances[wild] = held.means, held.variances
     # Only a column of two values has the most variance that its range allows. It is a category.
     two_valued = cloud.variances >= (cloud.means - least) * (most - cloud.means) * (1 - 1e-9)

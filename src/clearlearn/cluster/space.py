@@ -12,10 +12,11 @@ import numpy as np
 from clearlearn.cluster.lloyd import Cloud
 from clearlearn.cluster.profiles import Coordinate
 from clearlearn.core import gate
-from clearlearn.core.arrays import Codes, Floats
+from clearlearn.core.arrays import Codes, Floats, Mask
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, row_blocks, summed
 from clearlearn.core.errors import InputError, require
+from clearlearn.core.parts import Summary
 from clearlearn.core.schema import Encoded, Schema
 
 _FEW_LEVELS, _RARE = 32, 0.01
@@ -70,6 +71,12 @@ class Space:
         axes = self.scaling.axes if self.scaling else None
         return len(self.sources) if axes is None else axes.shape[1]
 
+    @property
+    def numeric(self) -> Mask:
+        """Which parts of a point vary smoothly."""
+        projected = self.scaling and self.scaling.axes is not None
+        return np.ones(self.width, bool) if projected else self.levels < 0
+
     def names(self, schema: Schema) -> list[Coordinate]:
         features = (schema.features[j] for j in self.sources)
         return [
@@ -100,8 +107,8 @@ class Space:
             parallel_map(fill, self._blocks(matrix))
         return out
 
-    def group_means(self, matrix: Floats, weights: Floats, labels: Codes, k: int) -> Floats:
-        """Each cluster's mean coordinates. One with no value at all takes the overall mean."""
+    def group_sums(self, matrix: Floats, weights: Floats, labels: Codes, k: int) -> Summary:
+        """For each cluster and coordinate, the sum about the mean and the weight that is known."""
         from scipy.sparse import csc_array
 
         def summarise(rows: slice) -> tuple[Floats, Floats]:
@@ -110,7 +117,10 @@ class Space:
             members = csc_array((weights[rows], labels[rows], starts), (k, len(values)))
             return members @ np.where(known, values, 0), members @ known
 
-        sums, counts = summed(summarise, self._blocks(matrix))
+        return summed(summarise, self._blocks(matrix))
+
+    def means_from(self, sums: Floats, counts: Floats) -> Floats:
+        """Each cluster's mean coordinates. One with no value at all takes the overall mean."""
         return self.means + sums / np.where(counts > 0, counts, 1)
 
     def check(self, schema: Schema) -> None:
@@ -161,8 +171,7 @@ def learn_space(schema: Schema, cloud: Cloud) -> Space:
     counts = level_counts(schema)
     kept_levels = {}
     for j in np.flatnonzero(counts):
-        known = ~np.isnan(cloud.points[:, j])
-        totals = np.bincount(cloud.points[known, j].astype(int), cloud.weights[known], counts[j])
+        totals = cloud.level_weights(j, counts[j])
         shares = totals / (totals.sum() or 1)
         kept = (shares >= _RARE) | (counts[j] <= _FEW_LEVELS)
         kept[shares.argmax()] = True

@@ -1,6 +1,8 @@
 """The ``cluster`` command as a call."""
 
 import logging
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +16,11 @@ from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
 from clearlearn.study.groupings import Clustering
-from clearlearn.study.unlabelled import Names, map_of, open_unlabelled
+from clearlearn.study.scale import Memory, pieces_if_large
+from clearlearn.study.unlabelled import Names, listed, map_of, open_unlabelled, with_roles
+from clearlearn.study.unlabelled_stream import labelled_pieces, stream_of
+from clearlearn.tables.options import ReadOptions
+from clearlearn.tables.streamed import sample_of
 
 MOST_ASKED = 5_000
 
@@ -27,6 +33,8 @@ def cluster_table(
     keep: Names = (),
     seed: int = 0,
     jobs: int | None = None,
+    memory: Memory = None,
+    scheduler: str | None = None,
     **reading: Any,
 ) -> Clustering:
     """Group the rows of a file or a frame, and say what sets each group apart.
@@ -36,13 +44,21 @@ def cluster_table(
     """
     asked = k is None or (isinstance(k, Integral) and 1 <= k <= MOST_ASKED)
     require(asked, f"-k must be a whole number from 1 to {MOST_ASKED:,}, not {k!r}.")
-    opened = open_unlabelled(data, drop, keep, reading)
-    rows, source = opened.encoded(), opened.table.source
-    too_few = f"{source} has {counted(len(rows), 'row')}, too few for {k} clusters. Lower -k."
-    require(k is None or k <= len(rows), too_few)
-    logging.getLogger("clearlearn").info("Clustering")
     model = KMeans(k or "auto", standardize=True, project=True, random_state=seed, n_jobs=jobs)
-    fitted, labels = model.fit(rows).model_, model.labels_
+    options, stream = ReadOptions(**reading), None
+    with using_threads(jobs), pieces_if_large(data, options, [], memory, scheduler) as pieces:
+        if pieces is None:
+            opened = open_unlabelled(data, drop, keep, reading)
+        else:
+            sample = sample_of(pieces, options, listed(drop)).table
+            opened = with_roles(replace(sample, verbatim=sample.frame), drop, keep, pieces.n_rows)
+            stream = stream_of(opened, pieces, options)
+        rows, source = stream.sample.data if stream else opened.encoded(), opened.table.source
+        too_few = f"{source} has {counted(len(rows), 'row')}, too few for {k} clusters. Lower -k."
+        require(k is None or k <= len(rows), too_few)
+        logging.getLogger("clearlearn").info("Clustering")
+        fitted = model.fit(stream or rows).model_
+    labels = model.predict(rows) if stream else model.labels_
     with using_threads(jobs):
         cloud = Cloud.of(fitted.space.points(rows.matrix))
         judge = Judge(cloud)
@@ -50,6 +66,11 @@ def cluster_table(
     parted = bool(silhouette) and parted_by_valleys(judge.points, fitted.centres - cloud.means)
     fields = opened.with_columns(pl.Series("cluster", labels))
     fields["findings"] += _projection(len(fitted.space.sources), fitted.space.width)
+    if stream:
+        again = {"memory": memory, "scheduler": scheduler, **reading}
+        fields["rows"] = int(fitted.sizes.sum())
+        fields["findings"] += (_how_it_was_streamed(fields["rows"], len(rows)),)
+        fields["every_row"] = partial(labelled_pieces, fitted, opened.roles, data, again)
     return Clustering(
         **fields,
         model=model,
@@ -60,6 +81,14 @@ def cluster_table(
         tried=model.silhouettes_,
         verdict=_verdict(k, model.silhouettes_, silhouette, parted),
     )
+
+
+def _how_it_was_streamed(n_rows: int, n_sampled: int) -> Finding:
+    message = (
+        f"The table was streamed, and the clusters are of all {n_rows:,} rows. A uniform sample of "
+        f"{n_sampled:,} served for the checks, the start, any choice of k and the pictures."
+    )
+    return Finding("streamed", (), message)
 
 
 def _projection(before: int, after: int) -> tuple[Finding, ...]:

@@ -1,6 +1,8 @@
 """What ``cluster`` and ``anomalies`` found, as plain data."""
 
-from dataclasses import asdict, dataclass
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from typing import Any
 
@@ -11,9 +13,12 @@ from clearlearn.anomaly.reasons import Verdict
 from clearlearn.cluster.profiles import Profile
 from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.errors import counted
+from clearlearn.core.files import check_destination
 from clearlearn.core.records import Finding
 from clearlearn.core.text import Printable, aligned, inert, rounded
+from clearlearn.report.sheets import is_parquet
 from clearlearn.study.roles import Role
+from clearlearn.study.writing import Piece, Written, write_pieces
 
 _MOST_CLUSTERS, _MOST_ROWS = 30, 10
 
@@ -36,10 +41,15 @@ class _Annotated(Printable):
     columns: tuple[Role, ...]
     findings: tuple[Finding, ...]
     map: Map
+    rows: int  # in all; of a streamed table, ``frame`` and ``cells`` hold only a sample
+    every_row: Callable[[bool], Iterable[Piece]] | None = field(default=None, kw_only=True)
 
-    @property
-    def rows(self) -> int:
-        return len(self.frame)
+    def write(self, out: str | os.PathLike[str]) -> Written:
+        """Every row with the new columns. Parquet is typed; CSV has the cells as they were."""
+        check_destination(out, [self.source])
+        typed = is_parquet(os.fsdecode(out))
+        held = [(self.frame if typed else self.cells, ())]
+        return write_pieces(self.every_row(typed) if self.every_row else held, out)
 
     def to_html(self, rows: bool = False) -> str:
         """One self-contained page. It shows no rows of the table, unless ``rows`` is true."""

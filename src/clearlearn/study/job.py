@@ -47,20 +47,23 @@ def fit(
     The options are those of the ``fit`` command; ``reading`` takes those of ``read_table``. If
     ``model`` names any, the winner is one of them. Nothing is written: see ``save``.
     """
+    model, drop, keep = (
+        (names,) if isinstance(names, str) else tuple(names) for names in (model, drop, keep)
+    )
     given = locals() | reading
     usual = {**fit.__kwdefaults__, **asdict(ReadOptions()), "target": None}  # type: ignore[dict-item]
     arguments = {name: given[name] for name in usual if given.get(name, usual[name]) != usual[name]}
-    models, drop, keep = ([n] if isinstance(n, str) else list(n) for n in (model, drop, keep))
     wishes = Wishes(
-        target, models, task, metric, positive, folds, drop, keep, group, time, seed_of(seed)
-    )
+        target, list(model), task, metric, positive, folds, list(drop), list(keep), group, time,
+        seed_of(seed),
+    )  # fmt: skip
     options = ReadOptions(**reading)
     with using_threads(jobs), pieces_if_large(data, options, [], memory, scheduler) as pieces:
         if pieces is None:
             prepared = prepare(open_table(data, options, skip=drop), wishes)
         else:
             prepared = prepare_stream(pieces, options, wishes)
-        return _run(prepared, bool(models), arguments)
+        return _run(prepared, bool(model), arguments)
 
 
 def _run(prepared: Prepared, named: bool, arguments: dict[str, Any]) -> Study:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from clearlearn.core.errors import InputError, require
 from clearlearn.core.limits import MAX_UNPACKED_BYTES
@@ -59,7 +59,7 @@ def each_piece(
     work: Callable[[Table], Result],
     data: Any,
     known: Sequence[CellFormat],
-    verbatim: Sequence[str] = (),
+    verbatim: Sequence[str] | Literal[True] = (),
     *,
     most_rows: int | None = None,
     memory: Memory = None,

@@ -49,6 +49,7 @@ class Unlabelled:
         )
         return {
             "source": table.source,
+            "rows": len(table.frame),
             "frame": table.frame.rename(names).hstack(list(added)),
             "cells": table.verbatim.rename(names).hstack(list(added)),
             "columns": tuple(self.roles),
@@ -60,17 +61,26 @@ def open_unlabelled(
     data: Any, drop: Names, keep: Names, reading: dict[str, Any], verbatim: bool = True
 ) -> Unlabelled:
     """Read a table, and leave out identifiers, free text and what the user drops."""
-    drop, keep = ([names] if isinstance(names, str) else list(names) for names in (drop, keep))
-    table = open_table(data, ReadOptions(**reading), verbatim=verbatim or (), skip=drop)
+    table = open_table(data, ReadOptions(**reading), verbatim=verbatim or (), skip=listed(drop))
+    return with_roles(table, drop, keep)
+
+
+def with_roles(table: Table, drop: Names, keep: Names, of: int | None = None) -> Unlabelled:
+    """If the table is a sample, ``of`` says of how many rows."""
+    drop, keep = listed(drop), listed(keep)
     for option, names in (("--drop", drop), ("--keep", keep)):
         for name in names:
             find_column(name, table.frame.columns, table.source, f"for {option}")
     both = sorted(set(drop) & set(keep))
     require(not both, f"{quoted(both)} is given to both --drop and --keep. Choose one.")
-    roles = selection.apply_options(roles_of(table.frame), table.frame, drop, keep, None)
+    roles = selection.apply_options(roles_of(table.frame, of=of), table.frame, drop, keep, None)
     if not any(role.used for role in roles):  # identical rows are an answer, not an error
         roles = [replace(role, reason="") if role.reason == CONSTANT else role for role in roles]
     return Unlabelled(table, roles)
+
+
+def listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def map_of(space: Space, matrix: Floats, shown: Indices | None = None) -> Map:

@@ -1,0 +1,72 @@
+"""A table with no target that does not fit in memory: as rows to learn from, and with results."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from clearlearn.core import gate
+from clearlearn.core.arrays import Floats
+from clearlearn.core.errors import quoted, require
+from clearlearn.core.model import Model
+from clearlearn.core.parts import Summary
+from clearlearn.core.schema import Encoded, Schema
+from clearlearn.core.stream import Stream, Summarise
+from clearlearn.core.target import Target
+from clearlearn.core.training import Training
+from clearlearn.study.roles import Role
+from clearlearn.study.scale import each_piece
+from clearlearn.study.selection import used_columns
+from clearlearn.study.spool import whole_schema
+from clearlearn.study.unlabelled import Unlabelled
+from clearlearn.study.writing import Piece
+from clearlearn.tables.options import ReadOptions
+from clearlearn.tables.pieces import Pieces
+from clearlearn.tables.reader import Table
+from clearlearn.tables.streamed import Placed, typed_pieces
+
+
+def stream_of(sample: Unlabelled, pieces: Pieces, options: ReadOptions) -> Stream:
+    schema = whole_schema(pieces, options, sample.encoded().schema, sample.roles)
+    formats = [cells for cells in schema.formats if cells.name in schema.columns]
+    encode = partial(_matrix, schema, sample.roles)
+    parts = typed_pieces(pieces, options, formats).map(encode).kept()
+    rows = _training(schema, _encoded(schema, sample.roles, sample.table))
+    return Stream(rows, lambda work: parts.summed(partial(_summarise, schema, work)))
+
+
+def labelled_pieces(
+    model: Model, roles: list[Role], data: Any, options: dict[str, Any], typed: bool
+) -> Iterator[Piece]:
+    """Every row with its cluster. The cells are ``typed``, or as they were written."""
+    formats = [c for c in model.schema.formats if typed or c.name in model.schema.columns]
+    work = partial(_labelled, model, roles, typed)
+    return each_piece(work, data, formats, () if typed else True, **options)
+
+
+def _labelled(model: Model, roles: list[Role], typed: bool, table: Table) -> Piece:
+    labels = pl.Series("cluster", model.outputs(_encoded(model.schema, roles, table)))
+    table = table if typed else replace(table, frame=table.verbatim)
+    return Unlabelled(replace(table, verbatim=table.frame), []).with_columns(labels)["frame"], ()
+
+
+def _encoded(schema: Schema, roles: list[Role], table: Table) -> Floats:
+    absent = [name for name in schema.columns if name not in table.frame.columns]
+    require(not absent, f"{table.source} has no column {quoted(absent)}. Add it.")
+    return gate.apply(schema, used_columns(table.frame, roles, table.source)).matrix
+
+
+def _matrix(schema: Schema, roles: list[Role], placed: Placed | None) -> Floats | None:
+    """By rows, which is how the passes read it."""
+    return placed and np.ascontiguousarray(_encoded(schema, roles, placed.table))
+
+
+def _training(schema: Schema, matrix: Floats) -> Training:
+    return Training(Encoded(schema, matrix), Target(), np.zeros(len(matrix)))
+
+
+def _summarise(schema: Schema, work: Summarise, matrix: Floats | None) -> Summary:
+    return () if matrix is None else work(_training(schema, matrix))
