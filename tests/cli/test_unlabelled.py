@@ -43,7 +43,9 @@ def test_anomalies_adds_a_score_a_flag_and_a_reason(command):
     written = pl.read_parquet("o.parquet")
     assert written.columns == ["id", "price", "size", "score", "anomaly", "reason"]
     assert written["anomaly"].arg_true().to_list() == [3]
-    assert command("predict m.clm in.csv").out.split()[1:6] == ["1", "1", "1", "-1", "1"]
+    predicted = pl.read_csv(command("predict m.clm in.csv").out.encode())
+    assert (predicted["prediction"] == -1).equals(written["anomaly"])
+    np.testing.assert_allclose(predicted["score"], written["score"])
 
 
 @pytest.mark.parametrize("name", ["cluster", "anomalies"])

@@ -176,3 +176,12 @@ def test_the_silhouette_is_scikit_learns():
 def test_bad_input_is_named(options, X, message):
     with pytest.raises(InputError, match=message):
         KMeans(**options).fit(X)
+
+
+def test_an_unrelated_category_does_not_multiply_the_clusters():
+    X, y = make_blobs(300, centers=[[0, 0], [9, 9]], random_state=0)
+    table = pl.DataFrame(X).with_columns(
+        side=np.random.default_rng(0).choice(["l", "r"], 300, p=[0.8, 0.2])
+    )
+    table = table.with_columns(day=np.random.default_rng(1).choice(list("abcdefg"), 300))
+    assert adjusted_rand_score(y, KMeans("auto").fit_predict(table)) == 1
