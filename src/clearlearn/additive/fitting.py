@@ -100,7 +100,7 @@ def _finished(tables: Tables) -> tuple[Floats, list[Term]]:
     for grid, span, cells in zip(tables.grids, tables.spans, tables.cells, strict=True):
         values, shape = tables.model[:, span], shape_of(grid)
         values = values - values.mean(axis=0) if len(values) > 1 else values
-        shares = np.bincount(cells, sample.weights / sample.n_rows, values.shape[1])
+        shares = np.bincount(cells, sample.weights, values.shape[1]) / sample.n_rows
         intercept += values @ shares
         values = (values - (values @ shares)[:, None]).reshape(-1, *shape)
         for a, column in enumerate(grid):

@@ -73,14 +73,15 @@ class Column:
         if not self.axis.is_category:
             return self
         rarity = np.argsort(np.argsort(-self.weights[1:], stable=True))
-        common = np.count_nonzero(self.weights[1:] >= least_share * self.weights.sum())
+        common = int(np.sum(self.weights[1:] >= least_share * self.weights.sum()))
         pooled = np.minimum(rarity, min(common, most_levels - 1))
         means = _mean_by(pooled, effects[1:], self.weights[1:]).round(9)
         merged = np.append(0, np.argsort(np.argsort(means, stable=True))[pooled] + 1)
         return self._regrouped(merged, merged)
 
     def _regrouped(self, merged: Indices, means: np.ndarray) -> "Column":
-        bins, weights = merged.astype(np.uint16).take(self.bins), np.bincount(merged, self.weights)
+        bins = merged.astype(np.uint16).take(self.bins)
+        weights = np.bincount(merged, self.weights).astype(np.float64)
         means = _mean_by(merged, means, self.weights)
         return Column(self.axis.regrouped(merged), bins, weights, means)
 

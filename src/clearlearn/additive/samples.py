@@ -56,7 +56,7 @@ def sample_of(training: Training, columns: list[Column], cv: Any, seed: int) -> 
         sides: Any = ([np.bincount(rows, minlength=len(y)) * copies for rows in s] for s in splits)
     else:
         kept, kind, natural = _distinct_rows(columns, y, copies, seed)
-        weights, copies = np.bincount(kind, weights), np.bincount(kind, copies)
+        weights, copies = (np.bincount(kind, w).astype(np.float64) for w in (weights, copies))
         copies = copies if natural else np.ones(len(kept))
         columns, y = [replace(c, bins=c.bins.take(kept)) for c in columns], y[kept]
         tests = _deal(copies, min(int(cv), _MOST_FOLDS) if dealt else 5)

@@ -59,8 +59,10 @@ def boost_round(
         for b in range(size):
             total += G[b]
             weight += H[b]
-            step[b] = 0.0
-        _take(0, size, total / (weight + pace.ridge), work)
+        mean = total / (weight + pace.ridge)
+        for b in range(size):
+            step[b] = mean
+            G[b] -= mean * H[b]
         for _ in range(term[REPEATS]):
             if term[KIND] == PAIR:
                 _product(term[ROWS], term[COLUMNS], places[2, term[PLACES] :], pace, work)
@@ -106,10 +108,10 @@ def _sum_bins(old: np.ndarray, new: np.ndarray, z: Floats, h: Floats, n: int, wo
 
 
 @subkernel
-def _take(start: int, end: int, move: float, work: Floats) -> None:
-    for b in range(np.uint64(start), np.uint64(end)):
-        work[_STEP, b] += move
-        work[_SUMS, b] -= move * work[_WEIGHTS, b]
+def _take(cell: int, move: float, work: Floats) -> None:
+    b = np.uint64(cell)
+    work[_STEP, b] += move
+    work[_SUMS, b] -= move * work[_WEIGHTS, b]
 
 
 @subkernel
@@ -121,7 +123,7 @@ def _spikes(n: int, rival: float, pace: Pace, work: Floats) -> None:
     G, H, bar = work[_SUMS], work[_WEIGHTS], max(_SPIKE * pace.noise, rival / 2)
     for b in range(n):
         if G[b] ** 2 > bar * (H[b] + pace.ridge):
-            _take(b, b + 1, pace.rate * (G[b] / (H[b] + pace.ridge) - bar / G[b]), work)
+            _take(b, pace.rate * (G[b] / (H[b] + pace.ridge) - bar / G[b]), work)
 
 
 @subkernel
@@ -138,7 +140,7 @@ def _bumps(n: int, rival: float, pace: Pace, work: Floats) -> None:
                 spread += (reach - abs(b - peak)) ** 2 * H[b]
             if fit**2 > bar * spread:
                 for b in range(start, end):
-                    _take(b, b + 1, pace.rate * fit / spread * (reach - abs(b - peak)), work)
+                    _take(b, pace.rate * fit / spread * (reach - abs(b - peak)), work)
         reach //= 2
 
 
@@ -156,7 +158,7 @@ def _levels(n: int, pace: Pace, work: Floats) -> float:
     signal = excess + np.sqrt(free) * gain / (gain + _DOUBT * free * pace.noise)
     shrink = pace.ridge + weight / (signal + 1e-100)
     for b in range(n):
-        _take(b, b + 1, pace.rate * G[b] / (H[b] + shrink), work)
+        _take(b, pace.rate * G[b] / (H[b] + shrink), work)
     return excess * pace.noise
 
 
@@ -185,7 +187,7 @@ def _curve(n: int, places: Floats, first: int, pace: Pace, work: Floats) -> floa
     jump *= gain / (gain + _DOUBT * pace.noise)
     move[0] = centre + jump
     for b in range(n):
-        _take(b, b + 1, pace.rate * (move[b] - centre - jump * (1 - known)), work)
+        _take(b, pace.rate * (move[b] - centre - jump * (1 - known)), work)
     return max(best, gain)
 
 
@@ -274,8 +276,7 @@ def _product(rows: int, columns: int, places: Floats, pace: Pace, work: Floats) 
     if fit**2 > _CLEAR * pace.noise * spread:
         for a in range(rows):
             for b in range(columns):
-                cell = a * columns + b
-                _take(cell, cell + 1, pace.rate * fit / spread * places[a] * x[b], work)
+                _take(a * columns + b, pace.rate * fit / spread * places[a] * x[b], work)
 
 
 @subkernel
@@ -310,7 +311,8 @@ def _boxes(rows: int, columns: int, pace: Pace, work: Floats, boxes: Indices) ->
         if side < 0:
             move = pace.rate * g / (w + pace.ridge) * own / (own + _DOUBT_OF_A_BOX * pace.noise)
             for a in range(top, bottom):
-                _take(a * columns + left, a * columns + right, move, work)
+                for b in range(left, right):
+                    _take(a * columns + b, move, work)
             k += 1
         else:
             for s in range(4):

@@ -74,7 +74,8 @@ class Term:
 
     def parts(self, matrix: Floats) -> Floats:
         """Outputs × rows."""
-        return self.values[:, *(axis.bins_of(matrix) for axis in self.axes)]
+        bins = tuple(axis.bins_of(matrix) for axis in self.axes)
+        return self.values[:, bins[0]] if len(bins) == 1 else self.values[:, bins[0], bins[1]]
 
     def check(self, schema: Schema, n_outputs: int) -> None:
         require(len(self.axes) in (1, 2), "a term has too few or too many columns")
