@@ -89,14 +89,20 @@ def run(job):
 def main(runs):
     print(f"{runs} runs a cell ({runs // 2} at 10,000 rows): % covered, % baseline, mean error")
     print(f"{'':26}" + "".join(f"{size:>20,}" for size in SIZES))
+    cells = {}
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for name in PROBLEMS:
-            print(f"{name:26}", end="")
             for size in SIZES:
                 jobs = [(name, size, seed) for seed in range(runs if size < 10_000 else runs // 2)]
-                covered, baseline, error = np.mean(list(pool.map(run, jobs, chunksize=5)), axis=0)
-                print(f"{covered:8.0%}{baseline:5.0%}{error:+7.3f}", end="", flush=True)
-            print()
+                cells[name, size] = np.mean(list(pool.map(run, jobs)), axis=0)
+            show(name, [cells[name, size] for size in SIZES])
+    for title, start in (("all problems", ""), ("all noise", "noise")):
+        names = [name for name in PROBLEMS if name.startswith(start)]
+        show(title, [np.mean([cells[name, size] for name in names], axis=0) for size in SIZES])
+
+
+def show(title, row):
+    print(f"{title:26}" + "".join("{:8.0%}{:5.0%}{:+7.3f}".format(*c) for c in row), flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clearlearn.core.binning import SKETCH_SIZE, Sketch
+from clearlearn.core.binning import SKETCH_SIZE, Sketch, search
 
 numbers = st.lists(st.floats(allow_infinity=False), min_size=1, max_size=40).map(np.array)
 
@@ -70,3 +70,10 @@ def test_a_common_value_stands_alone_and_a_tail_gets_narrow_bins():
     bins = Sketch.of(column).cuts(32).searchsorted(column)
     assert np.count_nonzero(bins == bins[-1]) < 5010
     assert np.count_nonzero(bins == 31) < 20_000 / 32 / 4
+
+
+@pytest.mark.parametrize("n_cuts", [0, 1, 2, 7, 8, 255])
+def test_search_is_searchsorted(n_cuts):
+    cuts = np.arange(n_cuts) - 1.0
+    values = np.append(np.random.default_rng(0).integers(-8, 2 * n_cuts + 4, 1500) / 2, -0.0)
+    np.testing.assert_array_equal(search(cuts, values), np.searchsorted(cuts, values))

@@ -7,7 +7,7 @@ import numpy as np
 
 from clearlearn.additive.terms import Axis
 from clearlearn.core.arrays import Codes, Floats, Indices
-from clearlearn.core.binning import Sketch
+from clearlearn.core.binning import Sketch, search
 from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.core.training import Training
 
@@ -38,7 +38,7 @@ class Column:
                 row_blocks(len(values), _ROWS_PER_BLOCK),
             )
             axis = Axis(0, sketch.cuts(most_bins), _NO_LEVELS)
-        bins = axis.bins_of(values[:, None])
+        bins = axis.bins_of(values[:, None], search)
         totals = np.bincount(bins, weights, axis.n_bins).astype(np.float64)
         means = np.zeros(axis.n_bins) if n_levels else _means(sketch, axis)
         return cls(replace(axis, feature=feature), bins.astype(np.uint16), totals, means)

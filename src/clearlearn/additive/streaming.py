@@ -17,6 +17,7 @@ from clearlearn.additive.boosting import curvature_of
 from clearlearn.additive.model import AdditiveModel
 from clearlearn.additive.terms import Axis
 from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.binning import search
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.optimize.losses import half_squared_error, negative_log_likelihood
@@ -64,7 +65,7 @@ def _cells(grids: Grids, ends: Indices, rows: Training) -> Indices:
     for own, axes in zip(cells, grids, strict=False):
         for axis in axes:
             own *= axis.n_bins
-            own += axis.bins_of(rows.data.matrix)
+            own += axis.bins_of(rows.data.matrix, search)
     return cells + ends[:-1, None]
 
 
@@ -138,10 +139,7 @@ def _with_values(
         table, share = values[:, start:end], shares[start:end]
         intercept += table @ share
         table = np.where((table == 0) & (share == 0), 0, table - (table @ share)[:, None])
-        own = {
-            "values": table.reshape(term.values.shape),
-            "shares": share.reshape(term.shares.shape),
-        }
-        terms.append(replace(term, **own))
+        table, share = table.reshape(term.values.shape), share.reshape(term.shares.shape)
+        terms.append(replace(term, values=table, shares=share))
     terms.sort(key=lambda term: -round(term.importance, 12))
     return replace(model, intercept=intercept, terms=tuple(terms))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -32,12 +33,12 @@ class Axis:
     def n_bins(self) -> int:
         return int(self.level_bins.max()) + 1 if self.is_category else len(self.cuts) + 2
 
-    def bins_of(self, matrix: Floats) -> Indices:
+    def bins_of(self, matrix: Floats, search: Any = np.searchsorted) -> Indices:
         values = matrix[:, self.feature]
         known = values == values
         if self.is_category:
             return self.level_bins[np.where(known, values, 0).astype(np.int64)] * known
-        return (self.cuts.searchsorted(values) + 1) * known
+        return (search(self.cuts, values) + 1) * known
 
     def regrouped(self, merged: Indices) -> "Axis":
         """With each bin b moved to ``merged[b]``. A number's bins must stay in order."""

@@ -64,7 +64,7 @@ def tally_rows(training: Training, counted: bool) -> Tally:
     """With ``counted``, the columns count the words of one text."""
     data = training.data
     weights = np.ones(len(training)) if training.weights is None else training.weights
-    totals = np.bincount(training.y, weights, training.n_classes)
+    totals = np.bincount(training.y, weights, training.n_classes).astype(np.float64)
     if counted:
         refuse_infinite(data)
         none, counts = np.empty((len(totals), 0)), as_counts(data.matrix)
@@ -122,9 +122,9 @@ def _tally_numbers(block: Floats, y: Indices, weights: Floats, n_classes: int) -
 
 def _count_levels(training: Training, weights: Floats) -> Floats:
     data, n_classes = training.data, training.n_classes
-    tables = [np.empty((n_classes, 0))]
+    tables: list[np.ndarray] = [np.empty((n_classes, 0))]
     words = None if data.words is None else _by_class(data.words, training.y, weights, n_classes)
-    for j in np.flatnonzero(data.schema.n_levels):
+    for j in np.flatnonzero(data.schema.n_levels).tolist():
         if words is not None and j in data.schema.texts:
             tables.append(words[:, data.schema.texts[j]])
             continue

@@ -28,7 +28,7 @@ def tuned(
     calibrate: bool,
 ) -> BayesModel:
     """Each fold is tallied once, for every alpha."""
-    folds, tests = [], []
+    folds, tests = [], list[Training]()
     for train, test in splits:
         if sum(map(len, tests)) < _ENOUGH_ROWS and len(train) and len(test):
             folds.append(replace(model, tally=tally_rows(training[train], model.counted)))

@@ -54,7 +54,7 @@ class Problem:
         cloud, counts = self.cloud, level_counts(self.schema)
         shares = [np.empty(0)]
         for j in np.flatnonzero(counts):
-            seen = cloud.level_weights(j, counts[j])
+            seen = cloud.level_weights(int(j), counts[j])
             shares.append((seen + 1 / counts[j]) / (seen.sum() + 1))
         means, variances = cloud.means[counts == 0], cloud.variances[counts == 0]
         variances = np.where(variances > 0, variances, 1.0)

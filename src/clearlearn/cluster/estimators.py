@@ -50,6 +50,7 @@ class KMeans(
 
     n_clusters: int | str
     init: Any
+    silhouettes_: dict[int, float]
     random_state: Any
 
     def __init__(
@@ -142,7 +143,7 @@ class KMeans(
         standardize = self._option("standardize", ["auto", True, False])
         standardize = level_counts(schema).any() if standardize == "auto" else standardize
         project = self._option("project", [True, False])
-        space = with_scaling(learn_space(schema, rows), rows, standardize, project)
+        space = with_scaling(learn_space(schema, rows), rows, bool(standardize), project)
         points = space.points(rows.points)
         return space, rows if points is rows.points else Cloud.of(points, rows.weights)
 
@@ -154,7 +155,7 @@ class KMeans(
         k, n_init = count_or_auto(self, "n_clusters", len(cloud)), count_or_auto(self, "n_init")
         stop = whole_number(self, "max_iter"), self._number("tol", 0)
         random = np.random.default_rng(seed_of(self.random_state))
-        self.silhouettes_: dict[int, float] = {}
+        self.silhouettes_ = {}
         if not isinstance(self.init, str):
             return lloyd.lloyd(cloud, self._given_start(space), *stop)
         init = self._option("init", lloyd.STARTS)
@@ -306,7 +307,7 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
     def _learn_stream(self, stream: Stream) -> MixtureModel:
         if stream.sample.weights is not stream.sample.repeats:
             mean = stream.totals.weight / stream.totals.rows
-            stream = stream.changed(lambda rows: replace(rows, weights=rows.weights / mean))  # type: ignore[operator]
+            stream = stream.changed(lambda rows: replace(rows, weights=rows.weights / mean))  # type: ignore[operator, arg-type]
         return self._mixture(stream.sample, stand_in(stream), stream)
 
     def _mixture(

@@ -82,7 +82,8 @@ class Cloud:
     def level_weights(self, column: int, count: int) -> Floats:
         """The weight of each of a category's levels."""
         known = ~np.isnan(self.points[:, column])
-        return np.bincount(self.points[known, column].astype(int), self.weights[known], count)
+        codes = self.points[known, column].astype(int)
+        return np.bincount(codes, self.weights[known], count).astype(np.float64)
 
     def filled(self, rows: Indices | slice) -> Floats:
         return np.where(np.isnan(self.points[rows]), self.means, self.points[rows])

@@ -171,7 +171,7 @@ def learn_space(schema: Schema, cloud: Cloud) -> Space:
     counts = level_counts(schema)
     kept_levels = {}
     for j in np.flatnonzero(counts):
-        totals = cloud.level_weights(j, counts[j])
+        totals = cloud.level_weights(int(j), counts[j])
         shares = totals / (totals.sum() or 1)
         kept = (shares >= _RARE) | (counts[j] <= _FEW_LEVELS)
         kept[shares.argmax()] = True

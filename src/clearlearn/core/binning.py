@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.kernel import kernel
 
 SKETCH_SIZE = 4096
 
@@ -67,6 +68,26 @@ class Sketch:
             return self
         ends = np.union1d(self.gaps(SKETCH_SIZE - 1), [0, len(self.values) - 1])
         return Sketch(self.values[ends], np.add.reduceat(self.weights, np.append(0, ends[:-1] + 1)))
+
+
+def search(cuts: Floats, values: Floats) -> Indices:
+    """``np.searchsorted`` for finite cuts, several times faster on many values."""
+    step, found = 2 ** len(cuts).bit_length() // 2, np.zeros(len(values), np.int64)
+    padded = np.append(cuts + 0.0, np.full(2 * step - len(cuts), np.inf))
+    _search(padded, step, np.array(values), found)
+    return found
+
+
+@kernel()
+def _search(cuts: Floats, first_step: int, values: Floats, found: Indices) -> None:
+    """Many binary searches in step, so that none waits on its own last comparison."""
+    for start in range(0, len(values), 512):
+        some, own, step = values[start : start + 512], found[start : start + 512], first_step
+        while step:
+            for i in range(len(some)):
+                gap = np.float64(cuts[np.uint64(own[i] + step - 1)] - some[i])
+                own[i] += step & (gap.view(np.int64) >> 63)
+            step //= 2
 
 
 def _spread_out(claims: Floats, count: int) -> Indices:

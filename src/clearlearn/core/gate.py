@@ -216,7 +216,7 @@ def _positions(schema: Schema, frame: Any, model_name: str) -> dict[str, int]:
 
 def _features_of(name: str, cells: Cells, text: bool | Collection[str]) -> list[Feature]:
     if isinstance(cells, Labels):
-        judged = text is True and is_free_text(cells.values, np.count_nonzero(cells.codes >= 0))
+        judged = text is True and is_free_text(cells.values, int(np.sum(cells.codes >= 0)))
         if judged or (not isinstance(text, bool) and name in text):
             return [Feature(name, "text", vocabulary(cells) or ("",))]
         levels = learn_levels(name, cells)

@@ -81,7 +81,7 @@ class Stream:
             return self
         totals, target = self.totals.by_class, self.sample.target
         weighted = with_class_weights(totals, class_weight, target, np.arange(len(totals)))
-        return self.changed(partial(_weighted, weighted / np.where(totals > 0, totals, 1)))  # type: ignore[operator]
+        return self.changed(partial(_weighted, weighted / np.where(totals > 0, totals, 1)))
 
     def without_text(self) -> "Stream":
         if self.sample.data.words is None:

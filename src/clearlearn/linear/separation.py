@@ -41,7 +41,7 @@ def refuse_separation(objective: PenalisedLoss, theta: Floats) -> None:
     def moved(block: Block) -> tuple[int, int]:
         """Rows that the free direction moves far, and rows in doubt that it moves at all."""
         sizes, unsettled = np.abs(block.scores(free)), _possible(block, theta).all(axis=0)
-        return np.count_nonzero(sizes >= 1), np.count_nonzero(sizes[:, unsettled] > 1e-2)
+        return int(np.sum(sizes >= 1)), int(np.sum(sizes[:, unsettled] > 1e-2))
 
     far, doubtful = summed(moved, blocks)
     if doubtful or not far:

@@ -61,7 +61,7 @@ def _encoded(schema: Schema, roles: list[Role], table: Table) -> Floats:
 
 def _matrix(schema: Schema, roles: list[Role], placed: Placed | None) -> Floats | None:
     """By rows, which is how the passes read it."""
-    return placed and np.ascontiguousarray(_encoded(schema, roles, placed.table))
+    return np.ascontiguousarray(_encoded(schema, roles, placed.table)) if placed else None
 
 
 def _training(schema: Schema, matrix: Floats) -> Training:

@@ -41,7 +41,7 @@ def rendered(pieces: Iterable[Piece], name: str) -> Iterator[tuple[bytes | Path,
         yield content, Written(len(frame), (*findings, *escapes))
         return
     with scratch() as folder:
-        whole, files, rows, notes = folder / "whole", [], 0, Notes()
+        whole, files, rows, notes = folder / "whole", list[Path](), 0, Notes()
         for frame, findings in chain(first, rest):
             content, escapes = table_bytes(frame, name, header=not rows)
             files.append(folder / str(len(files)) if is_parquet(name) else whole)

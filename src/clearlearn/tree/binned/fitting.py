@@ -46,7 +46,7 @@ class StreamedTree:
         waiting &= (trunk.impurity > 0) & (splits.depth != self.growth.max_depth)
         passes = fetching.plan(rows * waiting, fetching.allowance(self.stream))
         subtrees: dict[int, _Subtree] = {}
-        every_fold = sum(rates @ rows for rates in passes) <= _ROWS_FOR_EVERY_FOLD
+        every_fold = bool(sum(rates @ rows for rates in passes) <= _ROWS_FOR_EVERY_FOLD)
         for rates in passes:
             subtrees |= self._subtrees(trunk, rates, judge, every_fold)
         tree = self._joined(trunk, {node: each.tree for node, each in subtrees.items()})
