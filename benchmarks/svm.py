@@ -46,13 +46,7 @@ def fit_case(title, name, data, **options):
 
 def predict_case(title, X, y):
     def entrant(kind):
-        model = kind()
-
-        def run():  # the first run also fits, and is never the best
-            if not hasattr(model, "support_"):
-                model.fit(X[:-5000], y[:-5000])
-            return model.predict(X[-5000:])
-
+        run = partial(kind().fit(X[:-5000], y[:-5000]).predict, X[-5000:])
         return Entrant(run, lambda predicted: np.mean(predicted == y[-5000:]))
 
     ours, _, intel = (kind and entrant(kind) for kind in kinds("SVC"))
@@ -77,6 +71,9 @@ def cases():
     yield fit_case("RBF SVC, 2 classes, 8,000 x 784", "SVC", (X, y % 2))
     yield fit_case("RBF SVR, 10,000 x 10", "SVR", values(10_000, 10))
     yield fit_case("cubic SVC, 10,000 x 30", "SVC", classes(10_000, 30), kernel="poly", coef0=1)
+    yield fit_case(
+        "linear SVC, 10 classes, 5,000 x 784", "SVC", pictures(5000), kernel="linear", C=0.001
+    )
     for n_rows in (50_000, 200_000):
         yield linear_case(n_rows, 30)
     yield fit_case("small: RBF SVC, 200 x 10", "SVC", small)

@@ -102,3 +102,10 @@ def test_sparse_logistic_regression_is_optimal_in_few_steps(
     l1 = penalty * l1_ratio
     assert violation(X, errors, model.coef_.T, l1, penalty - l1) < 1e-3
     assert model.n_iter_ < 40
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (30, 3), (7, 300)])
+@pytest.mark.parametrize("value", [0, 0.1])
+def test_a_constant_target_stops(shape, value):
+    model = LinearRegression(1, l1_ratio=0.5).fit(correlated(*shape)[0], np.full(shape[0], value))
+    assert not model.coef_.any() and model.intercept_ == pytest.approx(value)

@@ -196,6 +196,17 @@ def test_the_linear_kernel_takes_few_passes_whatever_the_rows_and_units():
         assert model.n_iter_[0] < 150
 
 
+def test_the_linear_kernel_takes_thousands_of_levels():
+    random = np.random.default_rng(0)
+    codes = random.integers(1000, size=(3000, 2))
+    y = random.normal(size=1000)[codes].sum(axis=1) + random.normal(size=3000) > 0
+    X = pd.DataFrame(codes.astype(str), columns=["shop", "item"])
+    model = SVC(kernel="linear").fit(X, y)
+    hinge = np.maximum(0, 1 - (2 * y - 1) * model.decision_function(X))
+    primal = model.coef_[0] @ model.coef_[0] / 2 + hinge.sum()
+    assert primal == pytest.approx(-model.objective_[0], rel=1e-5)
+
+
 @pytest.mark.parametrize(("kernel", "n_rows"), [("rbf", 100), ("rbf", 900), ("linear", 900)])
 def test_a_fit_that_is_cut_short_says_so(kernel, n_rows):
     with pytest.warns(ConvergenceWarning, match="after 3 steps"):

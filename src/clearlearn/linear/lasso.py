@@ -82,7 +82,8 @@ class LassoPath:
             trail.add(self.theta, self.at[0] + paid)
             if not solved and self.columns is not None:
                 self.squares = None
-            elif not solved or self.at[0] + paid + self.floor > value / 4:  # else "small" was not
+            elif not (solved and 0 < self.at[0] + paid + self.floor < value / 4):
+                # After a larger fall, go round again: the tolerance is relative to the objective.
                 return trail.end(solved)
         for _ in range(self.options.most_steps):
             value = self.at[0] + paid
@@ -177,7 +178,7 @@ class LassoPath:
         urge[:, : self.design.intercept] = used[:, : self.design.intercept] = 0
         wanting, room = (
             np.flatnonzero((urge > 0) & ~used),
-            max(_FIRST_TERMS, np.count_nonzero(used)),
+            max(_FIRST_TERMS, int(used.sum())),
         )
         complete = len(wanting) <= room
         if not complete:

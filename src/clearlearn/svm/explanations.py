@@ -35,7 +35,7 @@ class PlaneExplanation(LinearExplanation):
             target, outputs, intercept, names, coefficients, strengths, {}, ranked, 0.0, heading
         )
 
-    def _heading(self) -> str:
+    def opening(self) -> str:
         return self.heading
 
 

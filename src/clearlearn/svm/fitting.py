@@ -131,7 +131,7 @@ def _classifiers(
         fold = assign_folds(_CALIBRATION_FOLDS, training.y, training.groups, options.seed)
 
     largest = int(np.sort(sizes)[-2:].sum())
-    shared = len(sizes) > 2 and largest <= LARGEST_BLOCK and 8 * sizes @ sizes <= CACHE_BYTES / 2
+    shared = len(sizes) > 2 and largest <= LARGEST_BLOCK and 16 * int(sizes @ sizes) <= CACHE_BYTES
     shared = shared and sample.is_wide and _suits_smo(sample, largest)
     matrices = PairMatrices(sample, members) if shared else None
 

@@ -18,7 +18,7 @@ def left_out(dual: Dual, sample: Sample, found: Solution) -> Floats:
     """
     beta, order = found.beta, np.random.default_rng(0).permutation(len(sample))
     free = ((beta > dual.low) & (beta < dual.high))[order]
-    n_free, width = np.count_nonzero(free), sample.points.width
+    n_free, width = int(free.sum()), sample.points.width
     # A linear kernel's free vectors can come to span the whole space.
     room = width + 1 - n_free if sample.kernel.name == "linear" else np.inf
     if room <= 0:
@@ -34,7 +34,8 @@ def left_out(dual: Dual, sample: Sample, found: Solution) -> Floats:
     if failed:  # not a true kernel
         return found.scores
     # Below row k, a probe's column holds its squared distance from the first k rows.
-    square, at_half = (np.median((factor[k:, n:] ** 2).sum(axis=0)) for k in (n, n // 2))
+    squares = factor[:, n:] ** 2
+    square, at_half = (np.sort(squares[k:].sum(axis=0))[(len(K) - n) // 2] for k in (n, n // 2))
     if n_free > n:  # it goes on falling, about as a power of the number of vectors
         square *= min((square / at_half) ** np.log2(n_free / n), 1 / (1 + (n_free - n) / room))
     return found.scores - square * beta

@@ -115,11 +115,11 @@ class Learner:
         Short of a clean pass, the classic answer is the plane that ended a pass with the least
         weight of errors: Gallant's (1990) pocket.
         """
-        pocket, least, check = self.planes, np.inf, min(10, 2 + 100_000 // len(self.y))
+        pocket, least, check = self.planes, np.inf, min(7, 2 + 100_000 // len(self.y))
         while not self.one_pass():
             if self.averaged:
                 pocket = self.answer
-            elif (errors := self.rates @ (leads(self.points, self.y, self.planes) <= 0)) < least:
+            elif (errors := self._errors()) < least:
                 pocket, least = self.answer, errors
             if self.passes >= check:
                 check = min(2 * self.passes, max(self.passes + 2, _PLAIN_PASSES))
@@ -130,6 +130,9 @@ class Learner:
             if self.passes >= _PLAIN_PASSES:
                 self._drill()
         return self._settled(), True
+
+    def _errors(self) -> float:
+        return float(self.rates @ (leads(self.points, self.y, self.planes) <= 0))
 
     def _drill(self) -> None:
         """A narrow margin takes many mistakes on a few rows, so show those rows alone."""
@@ -161,7 +164,7 @@ class Learner:
         pairs = np.minimum(own, rival) * n_classes + np.maximum(own, rival)
         first, second = divmod(np.bincount(pairs, self.tally[rows]).argmax(), n_classes)
         rows = rows[(own == first) | (own == second)]
-        width = np.count_nonzero(self.planes.any(axis=0))
+        width = int(self.planes.any(axis=0).sum())
         count = min(len(rows), 4 * width + 40)
         cost = count * width * min(count, width)
         if cost * max(1, self.passes - _PLAIN_PASSES) > max(

@@ -42,8 +42,9 @@ def solve(dual: Dual, points: Points, most_steps: int) -> Solution:
         steps += 1
         direction = -_newton(points, np.flatnonzero(inside), sigma, gradient)
         turn, change = direction[:-1], points.times(direction[:-1]) + direction[-1]
-        decrement = -gradient @ direction
-        length = _line_search(residual, change, weights @ turn, turn @ turn, decrement, *hinge)
+        decrement = -float(gradient @ direction)
+        along, bend = float(weights @ turn), float(turn @ turn)
+        length = _line_search(residual, change, along, bend, decrement, *hinge)
         weights, bias = weights + length * turn, bias + length * direction[-1]
         residual -= length * change
         # The round is over when its remaining fall is small beside the distance that β has moved.

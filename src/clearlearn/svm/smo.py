@@ -75,4 +75,4 @@ def _bend(curvature: float) -> float:
 def _ranked(value: float, index: int) -> int:
     """An integer that sorts as the value does and ends in the index, so that argmax vectorises."""
     bits = np.float64(value).view(np.int64)
-    return (bits ^ ((bits >> 63) & (2**63 - 1))) & -LARGEST_BLOCK | index
+    return (bits ^ ((bits >> 63) & (2**63 - 1))) & -LARGEST_BLOCK | index  # type: ignore[return-value]
