@@ -4,7 +4,10 @@ import pytest
 from sklearn.metrics import mean_squared_error
 
 import clearlearn
+from clearlearn.core import stream
 from clearlearn.report.answer import more_rows
+from clearlearn.study import scale
+from clearlearn.study.curves import Learning
 from clearlearn.study.refits import Refits
 
 
@@ -60,3 +63,24 @@ def test_one_large_group_does_not_pass_a_small_sample_off_as_half(quick_fit):
     table = noisy_plane(300, 2).with_columns(key=np.arange(300).clip(max=60))
     study = quick_fit(table, "y", model="linear", group="key")
     assert Refits(study.trial.contest, clearlearn.LinearRegression).pools(75) == []
+
+
+def test_a_streamed_study_speaks_of_all_its_rows(quick_fit, parse, tmp_path, monkeypatch):
+    monkeypatch.setattr(stream, "_SAMPLE_ROWS", 400)
+    monkeypatch.setattr(scale, "_half_of_memory", lambda: 10**6)
+    noisy_plane(8000, 3).write_csv(tmp_path / "plane.csv")
+    study = quick_fit(tmp_path / "plane.csv", "y", model="linear", folds=4)
+    curves, text = study.curves, parse(study.to_html(rows=True)).text
+    assert curves.learning.rows[-2] < 200 and curves.learning.rows[-1] == pytest.approx(6000, 0.01)
+    assert (np.diff(curves.complexity.training[np.argsort(curves.complexity.amounts)]) < 0).all()
+    assert "unless you lower --memory" in text and "worst in a sample" in text
+
+
+@pytest.mark.parametrize(
+    ("rows", "gain", "words"),
+    [(200, 0.1, "probably help"), (6400, 0.1, "come early"), (6400, 0.03, "little")],
+)
+def test_a_gain_over_many_doublings_is_not_the_last_ones(rows, gain, words):
+    scores = np.array([0.8, 0.8 + gain])
+    curve = Learning("r2", 100, np.array([100, rows]), scores, scores, scores, gain, 0.01)
+    assert words in more_rows(curve)

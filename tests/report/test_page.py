@@ -156,3 +156,12 @@ def test_with_many_classes_the_commonest_mistake_is_named(quick_fit, parse):
     y = np.repeat(list("abcde"), [40, 40, 40, 40, 12])
     study = quick_fit(pl.DataFrame({"x": x, "y": y}), "y", model="tree", group="none", keep="x")
     assert "it took 'e' for 'd' (12 rows)." in parse(study.to_html()).text
+
+
+@pytest.mark.parametrize("model", ["linear", "additive"])
+def test_signs_that_run_against_the_positive_class_are_pointed_out(model, quick_fit, parse):
+    table = pl.DataFrame({"x": np.sin(np.arange(90)) + np.arange(90) % 3 // 2})
+    table = table.with_columns(y=pl.Series(["stay", "stay", "leave"] * 30))
+    for positive in ("leave", "stay"):
+        text = parse(quick_fit(table, "y", model=model, positive=positive).to_html()).text
+        assert ("what is negative for 'leave'" in text) == (positive == "leave")

@@ -120,3 +120,10 @@ def test_the_command(tmp_path, capsys):
     assert run(["describe", table]) == 0
     assert "log-normal" in capsys.readouterr().out
     assert run(["describe", table, "--report", table]) == 2
+
+
+def test_wide_letters_line_up_and_close_ends_are_told_apart():
+    close = np.linspace(100.0007, 100.0013, 30)
+    lines = str(describe_table(pl.DataFrame({"都市名": close, "abcdef": close}))).split("\n")
+    assert lines[-2].replace("都市名", "abcdef") == lines[-1]
+    assert lines[-1].endswith("100.0007 to 100.0013")

@@ -11,7 +11,7 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted
 from clearlearn.core.target import Label
-from clearlearn.core.text import Printable, aligned, exact, inert, rounded
+from clearlearn.core.text import Printable, aligned, exact, inert, percent, rounded
 
 if TYPE_CHECKING:
     from clearlearn.bayes.model import BayesModel
@@ -53,7 +53,7 @@ class BayesExplanation(Printable):
         shown, some = self.facts[:most], slice(most_classes)
         rows = [
             ("Within the class", *map(str, self.classes[some])),
-            ("(share of all rows)", *map(_percent, self.priors[some])),
+            ("(share of all rows)", *(percent(prior, 1) for prior in self.priors[some])),
             *((fact.name, *_cells(fact)[some]) for fact in shown),
         ]
         notes = []
@@ -125,10 +125,6 @@ def _information(shares: Floats, priors: Floats) -> Floats:
 
 def _cells(fact: Fact) -> list[str]:
     if fact.spreads is None:
-        return list(map(_percent, fact.values))
+        return [percent(share, 1 if share >= 0.01 else 3) for share in fact.values]
     pairs = zip(fact.values, fact.spreads, strict=True)
     return [f"{rounded(mean)} ± {rounded(spread, 2)}" for mean, spread in pairs]
-
-
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.01 else f"{share:.3%}"

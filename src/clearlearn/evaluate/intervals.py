@@ -1,6 +1,7 @@
 """95% intervals and paired comparisons, from each row's influence on a score."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -39,11 +40,7 @@ class Estimate:
         z, error, score = self.critical_value, self.standard_error, self.score
         if self.metric.scale == "share":
             n = score * (1 - score) / error**2 if error > 1e-12 and 0 < score < 1 else self.trials
-            centre, half = (
-                score + z * z / (2 * n),
-                z * np.sqrt(abs(score * (1 - score)) / n + (z / n) ** 2 / 4),
-            )
-            low, high = ((centre + side * half) / (1 + z * z / n) for side in (-1, 1))
+            low, high = wilson(score, n, z)
             return float(np.clip(low, 0, score)), float(np.clip(high, score, 1))
         loss = score if self.metric.scale == "error" else 1 - score
         factor = float(np.exp(min(z * error / loss, 10))) if loss > 0 else 1.0
@@ -65,6 +62,13 @@ def estimate(
         counts = counts[counts > 0]
         trials = min(trials, round(len(counts) ** 2 / (1 / counts).sum()))
     return Estimate(metric, outcomes, score, influence, trials, widening)
+
+
+def wilson(share: Any, count: Any, z: float = 1.96) -> tuple[Any, Any]:
+    """Wilson's interval for a share of ``count`` trials, or for arrays of them."""
+    centre = share + z * z / (2 * count)
+    half = z * np.sqrt(abs(share * (1 - share)) / count + (z / count) ** 2 / 4)
+    return (centre - half) / (1 + z * z / count), (centre + half) / (1 + z * z / count)
 
 
 def spread_of(influence: Floats) -> float:

@@ -62,9 +62,9 @@ class LinearExplanation(Printable):
             notes.append(
                 "A missing number counts as its column's mean, plus its 'is missing' term."
             )
-        return "\n".join([self._heading(), "", *table, *notes])
+        return "\n".join([self.opening(), "", *table, *notes])
 
-    def _heading(self) -> str:
+    def opening(self) -> str:
         target = inert(self.target)
         if not self.outputs:
             kind, adds_to = "linear", target

@@ -130,12 +130,3 @@ def width_of(text: str) -> int:
 def short(text: str, most: int = 120) -> str:
     """Cut from the middle, since long names tend to differ at their ends."""
     return text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}"
-
-
-def percent(share: float) -> str:
-    """Never rounds to all or none.
-
-    >>> percent(0.001), percent(0.5), percent(0.999), percent(1)
-    ('<1%', '50%', '>99%', '100%')
-    """
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Picture, Series, percent, steps
+from clearlearn.core.text import percent
+from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Picture, Series, steps
 from clearlearn.plot.style import BLUE, GREY, RED
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ def gain_bars(description: Description) -> Bars:
     )
     note = (
         f"Information gain in bits, of at most {description.target_entropy:.3f}. A column with "
-        "many values gains some by chance; grey ones gain less than twice that."
+        "many values gains some by chance. Those furthest above that come first, and grey ones "
+        "gain less than twice it."
     )
     return Bars(f"What each column tells of {description.target}", note, "Bits", bars)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted
-from clearlearn.core.text import rounded
-from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Grid, Picture, Series, percent, steps
+from clearlearn.core.text import percent, rounded
+from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Grid, Picture, Series, steps
 from clearlearn.plot.style import COLOURS, GREY
 from clearlearn.plot.weights import side_colour
 

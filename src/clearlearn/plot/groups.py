@@ -9,7 +9,8 @@ import numpy as np
 
 from clearlearn.cluster.profiles import Profile, Trait, told_apart
 from clearlearn.core.errors import counted
-from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Series, percent, steps
+from clearlearn.core.text import percent
+from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Series, steps
 from clearlearn.plot.style import BLUE, COLOURS, GREY, GREYS, INK, RED
 from clearlearn.plot.weights import side_colour
 

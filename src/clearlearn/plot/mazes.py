@@ -72,7 +72,7 @@ def _draw_choices(ax: Any, solution: Any, side: float) -> None:
             value = solution.values[row, column]
             text = f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
             ax.text(
-                column + 0.47, row + 0.47, text, ha="right", va="bottom", fontsize=min(9, 68 / side)
+                column + 0.47, row + 0.47, text, ha="right", va="bottom", fontsize=min(9, 58 / side)
             )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import require
+from clearlearn.evaluate.intervals import wilson
 from clearlearn.plot.charts import Axis, Chart, Grid, Series, steps
 from clearlearn.plot.style import COLOURS, GREY, RED
 
@@ -85,15 +86,6 @@ def calibration_bins(outcomes: Outcomes) -> tuple[Floats, Floats, Floats]:
         np.bincount(group, claimed == outcomes.truth) / count,
         count,
     )
-
-
-def wilson(share: Floats, count: Floats, z: float = 1.96) -> tuple[Floats, Floats]:
-    """The interval of a share of ``count`` rows."""
-    centre, half = (
-        share + z * z / (2 * count),
-        z * np.sqrt(share * (1 - share) / count + (z / count) ** 2 / 4),
-    )
-    return (centre - half) / (1 + z * z / count), (centre + half) / (1 + z * z / count)
 
 
 def calibration_chart(outcomes: Outcomes, labels: Sequence[object]) -> Chart:

@@ -8,6 +8,7 @@ from clearlearn.core.arrays import Floats
 from clearlearn.plot.charts import Axis
 
 _UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+_LONG_LABEL = 10  # letters, past which only two labels fit side by side
 
 
 def limits_of(axis: Axis, values: Floats) -> tuple[float, float]:
@@ -31,6 +32,8 @@ def ticks_of(axis: Axis, low: float, high: float, most: int = 6) -> dict[float, 
     ['0', '10k', '20k', '30k', '40k', '50k']
     >>> list(ticks_of(Axis("", "log"), 0.9, 30).values())
     ['1', '2', '5', '10', '20']
+    >>> list(ticks_of(Axis(""), 1.7e12 - 170, 1.7e12 + 170).values())
+    ['1699999999900', '1700000000100']
     """
     if axis.ticks:
         return dict(axis.ticks)
@@ -43,6 +46,8 @@ def ticks_of(axis: Axis, low: float, high: float, most: int = 6) -> dict[float, 
     if axis.scale == "share":
         return {tick: f"{_label(100 * tick, 100 * step, 100)}%" for tick in ticks}
     labels = {tick: _label(tick, step, max(-low, high)) for tick in ticks}
+    if max(map(len, labels.values()), default=0) > _LONG_LABEL:
+        return {tick: labels[tick] for tick in (ticks[0], ticks[-1])}
     crowded = most > 3 and sum(map(len, labels.values())) > 7 * most
     return ticks_of(axis, low, high, 3) if crowded else labels
 
@@ -61,6 +66,7 @@ def _label(value: float, step: float, largest: float) -> str:
         return "0"
     if not 1e-4 <= largest < 1e15:
         return f"{value:.{2 + math.ceil(math.log10(largest / step))}g}".replace("-", "−", value < 0)
-    size, unit = next(((s, u) for s, u in _UNITS if largest >= 5 * s and step >= s / 10), (1, ""))
+    units = ((s, u) for s, u in _UNITS if 5 * s <= largest < 1e4 * s and step >= s / 10)
+    size, unit = next(units, (1, ""))
     decimals = max(0, -math.floor(math.log10(step / size) + 1e-9))
     return f"{value / size:.{decimals}f}{unit}".replace("-", "−")

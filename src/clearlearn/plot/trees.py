@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clearlearn.core.errors import counted
-from clearlearn.core.text import inert, rounded
-from clearlearn.plot.charts import Diagram, Node, percent, short
+from clearlearn.core.text import inert, percent, rounded
+from clearlearn.plot.charts import Diagram, Node, short
 from clearlearn.plot.style import BLUE, COLOURS, GREYS
 from clearlearn.tree.conditions import Condition, branch_conditions
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted
-from clearlearn.core.text import signed
-from clearlearn.plot.charts import Bar, Bars, percent
+from clearlearn.core.text import percent, signed
+from clearlearn.plot.charts import Bar, Bars
 from clearlearn.plot.style import BLUE, RED
 
 _SLIGHT = 0.045  # of the strongest term's effect

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clearlearn.core.errors import counted, quoted
-from clearlearn.core.text import rounded
+from clearlearn.core.text import percent, rounded
+from clearlearn.evaluate.intervals import wilson
 from clearlearn.evaluate.metrics import METRICS, Outcomes
-from clearlearn.plot.charts import Bar, percent
-from clearlearn.plot.outcomes import calibration_bins, wilson
+from clearlearn.plot.charts import Bar
+from clearlearn.plot.outcomes import calibration_bins
 from clearlearn.plot.studies import capital
 from clearlearn.plot.weights import importance_bars
 from clearlearn.report.blocks import Notes, Row, Tile, Tiles
@@ -37,6 +38,7 @@ _NAMES = {
 }
 _MOST_COLUMNS = 8
 _FEW_ROWS = 100
+_SEVERAL_DOUBLINGS = 2
 _NEGLIGIBLE = 0.005  # of a score, or as a share of an error
 
 
@@ -61,11 +63,15 @@ def more_rows(curve: Learning | None) -> str:
         f"Going from {curve.rows[-2]:,} to {curve.rows[-1]:,} rows took {metric.title} from "
         f"{metric.show(half)} to {metric.show(whole)}"
     )
-    if curve.gain > max(curve.margin, small):
+    # Gains shrink, so the last of several doublings brought at most their average.
+    doublings = max(1.0, np.log2(curve.rows[-1] / curve.rows[-2]).round(1))
+    measurable = curve.gain > max(curve.margin, small)
+    if measurable and doublings < _SEVERAL_DOUBLINGS:
         return f"More rows would probably help. {change}."
-    if curve.gain + curve.margin < 3 * small:
+    if curve.gain + curve.margin < 3 * small * doublings:
         return f"More rows would help this model little. {change}."
-    return f"It is unclear whether more rows would help. {change}, which may be chance."
+    doubt = "but most of that may have come early" if measurable else "which may be chance"
+    return f"It is unclear whether more rows would help. {change}, {doubt}."
 
 
 def _what(study: Study, columns: tuple[Bar, ...]) -> str:

@@ -52,7 +52,7 @@ def _plane(model: Any, plane: Any) -> list[Any]:
     alone = len(plane.coefficients) == 1
     pictures = coefficient_bars(model, _MOST_BARS if alone else _BARS_PER_CLASS)
     notes = [
-        plane._heading().replace("\n", " "),
+        plane.opening().replace("\n", " "),
         "So that terms can be compared, a number's bar shows the effect of one standard deviation.",
     ]
     if any(bar.interval for picture in pictures for bar in picture.bars):

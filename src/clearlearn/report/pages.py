@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clearlearn.core.errors import counted, quoted
-from clearlearn.core.text import rounded
-from clearlearn.plot.charts import percent
+from clearlearn.core.text import percent, rounded
 from clearlearn.plot.columns import column_picture, gain_bars
 from clearlearn.report.blocks import Page, Row, Section, Table, Tile, Tiles, folded_table, panels
 from clearlearn.report.columns import byline, finding_notes, reading_section

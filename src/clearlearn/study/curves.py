@@ -45,7 +45,8 @@ class Complexity:
 class Learning:
     """Scores by the number of training rows.
 
-    ``gain`` is what the last doubling brought, give or take ``margin`` at 95%.
+    ``gain`` is what the last step brought, give or take ``margin`` at 95%. That step is a doubling,
+    unless the table was streamed: then it is from half of the sample to the whole table.
     """
 
     metric: str
@@ -114,7 +115,8 @@ def _by_penalty(study: Study, refits: Refits) -> Complexity | None:
 
     def training_loss(k: int) -> float:
         refit = clone(study.model).set_params(penalty=float(path.penalties[k]))
-        evidence = (study.model if k == best else lesson.teach(refit)).model_.evidence
+        is_saved = k == best and len(lesson.y) == study.rows  # a stream tunes on its sample
+        evidence = (study.model if is_saved else lesson.teach(refit)).model_.evidence
         return evidence.loss / evidence.weight
 
     loss, factor = ("log loss", 1) if study.classes else ("mean squared error", 2)
@@ -195,7 +197,7 @@ def _learning(study: Study, refits: Refits) -> Learning | None:
     return Learning(
         study.metric,
         len(rows),
-        np.array([*sizes, full]),
+        np.array([*sizes, round(full * study.rows / len(task.y))]),
         np.array([task.metric.measure(own)[0] for own in training]),
         np.array([own.score for own in scored]),
         np.array([own.interval for own in scored]),

@@ -36,9 +36,12 @@ class Description(Printable):
 
     @property
     def ranking(self) -> list[Profile]:
-        """The columns that have a gain, those furthest above chance first."""
+        """The columns that have a gain, those furthest above chance first and constants last."""
         scored = [column for column in self.columns if column.information_gain is not None]
-        return sorted(scored, key=lambda c: (c.chance_gain or 0) - (c.information_gain or 0))
+        return sorted(
+            scored,
+            key=lambda c: (not c.chance_gain, (c.chance_gain or 0) - (c.information_gain or 0)),
+        )
 
     def __str__(self) -> str:
         rows = [["column", "kind", "missing", "distinct"]]
@@ -52,7 +55,8 @@ class Description(Printable):
                 [c.name, f"{c.information_gain:.3f}", f"{c.chance_gain:.3f}"] for c in self.ranking
             ]
             entropy = f"its entropy is {self.target_entropy:.3f}"
-            lines += ["", f"Information gain about {inert(self.target)}, in bits ({entropy})", ""]
+            lines += ["", f"Information gain about {inert(self.target)}, in bits ({entropy})"]
+            lines += ["The columns that are furthest above chance come first.", ""]
             lines += aligned([["column", "gain", "by chance"], *gains])
         return "\n".join(lines)
 

@@ -10,9 +10,8 @@ import numpy as np
 
 import clearlearn
 from clearlearn.core.errors import counted, quoted
-from clearlearn.core.text import rounded
+from clearlearn.core.text import percent, rounded
 from clearlearn.plot import outcomes as pictures
-from clearlearn.plot.charts import percent
 from clearlearn.plot.studies import complexity_chart, leaderboard_bars, learning_chart
 from clearlearn.report import answer
 from clearlearn.report.blocks import Code, Page, Row, Section, Table
@@ -36,7 +35,7 @@ def study_html(study: Study, rows: bool, embedded: bool = False) -> str:
     reading = [finding for finding in study.findings if finding.kind not in answer.CAUTIONS]
     sections = [
         Section("How the models compare", [verdict(study), leaderboard_bars(study, notes)]),
-        Section("The model", model_blocks(study.model.model_, rows)),
+        Section("The model", [_direction(study), *model_blocks(study.model.model_, rows)]),
         Section("A small tree instead", _small_tree(study)),
         Section("How it does on held-out rows", _held_out(study, rows)),
         Section("Its worst mistakes", _mistakes(study) if rows else []),
@@ -47,6 +46,22 @@ def study_html(study: Study, rows: bool, embedded: bool = False) -> str:
     subtitle = byline(study.source, study.rows, study.columns)
     page = Page(f"Predicting {study.target}", subtitle, answer.opening(study), sections)
     return render(page, embedded)
+
+
+def _is_sampled(study: Study) -> bool:
+    """Of a streamed table, the study holds only a sample."""
+    return len(study.trial.contest.task.y) < study.rows
+
+
+def _direction(study: Study) -> str:
+    """Of two classes, a sum scores the second, while the page may have opened with the first."""
+    labels = list(study.classes)
+    if labels[:1] != [study.positive] or not getattr(study.model.explain(), "outputs", ()):
+        return ""
+    return (
+        f"Mind the signs: what is positive here speaks for {quoted(labels[1:])}, and what is "
+        f"negative for {quoted(labels[:1])}."
+    )
 
 
 def _small_tree(study: Study) -> list[Any]:
@@ -68,8 +83,9 @@ def _held_out(study: Study, rows: bool) -> list[Any]:
         ]  # fmt: skip
     right = outcomes.truth == outcomes.predicted
     said = (
-        f"Each row was predicted by a model that had not seen it. Of {len(right):,}, "
-        f"{right.sum():,} were right ({percent(right.mean())})."
+        f"Each row was predicted by a model that had not seen it. Of {len(right):,}"
+        f"{' in a sample' * _is_sampled(study)}, {right.sum():,} were right "
+        f"({percent(right.mean())})."
     )
     if len(labels) > _FEW_CLASSES and not right.all():
         wrong = zip(
@@ -123,6 +139,9 @@ def _mistakes(study: Study) -> list[Any]:
         ])  # fmt: skip
     heads = ["Row", "Truth", "Predicted", *(features[j].name for j in shown)]
     note = "Rows are counted from 1, among those that have a target. Check these for wrong labels."
+    if _is_sampled(study):  # a place in the sample is not a row's number
+        heads, table = heads[1:], [cells[1:] for cells in table]
+        note = "These are the worst in a sample of the rows. Check them for wrong labels."
     return [Table(heads, table, len(heads), note) if table else "It made none."]
 
 
@@ -136,9 +155,14 @@ def _reproduction(study: Study) -> list[Any]:
     outcome = "the same model on any number of cores"
     if any(finding.kind == "not_optimal" for finding in study.findings):
         outcome = "the same folds. The search stopped at a time limit, so its tree may differ"
+    streamed = any(finding.kind == "streamed" for finding in study.findings)
+    by_default = streamed and not arguments.keys() & {"memory", "scheduler"}
     return [
         Code(command if study.source != FRAME else f"clearlearn.fit(table, {call})"),
         f"With clearlearn {clearlearn.__version__} and seed {seed}, this table gives {outcome}.",
+        by_default
+        and "The table was too large for this machine's memory, so it was streamed. A machine that "
+        "holds it whole gives a slightly different model and scores, unless you lower --memory.",
     ]
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted
-from clearlearn.core.text import exact, rounded
+from clearlearn.core.text import beside, exact, percent, rounded
 from clearlearn.probability import Bernoulli, Categorical, Normal
 from clearlearn.probability.moments import Moments
 from clearlearn.study.roles import CONSTANT, EMPTY, Kind, Role
@@ -64,8 +64,11 @@ class Profile:
         """The distribution, or the reason for having none, in a few words."""
         parts = [self.distribution.text] if self.distribution else []
         if self.edges:
-            ends = (self.quartiles[0], self.quartiles[-1])
-            parts.append(" to ".join(v if isinstance(v, str) else rounded(v, 6) for v in ends))
+            low, high = self.quartiles[0], self.quartiles[-1]
+            ends = [low, high]
+            if self.kind == "number":
+                ends = [beside(end, (high - low) / 10, 6) for end in ends]
+            parts.append(" to ".join(dict.fromkeys(ends)))
         return "; ".join([*parts, self.note] if self.note else parts)
 
 
@@ -99,15 +102,11 @@ def _level_fit(levels: tuple[str, ...], counts: list[int], others: int, distinct
         return _fit("bernoulli", f"Bernoulli: p {rounded(coin.p, 3)}", ("p",), coin)
     die = Categorical.from_counts([*counts, others])
     shares = [
-        f"{level if len(level) <= 24 else level[:21] + '...'} ({_percent(p)})"
+        f"{level if len(level) <= 24 else level[:21] + '...'} ({percent(p)})"
         for level, p in zip(levels[:3], die.p, strict=False)
     ]
     more = f" and {distinct - 3:,} more" if distinct > 3 else ""
     return _fit("categorical", f"categorical: {', '.join(shares)}{more}", levels, die)
-
-
-def _percent(share: float) -> str:
-    return "<1%" if share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def _fit(family: str, text: str, names: tuple[str, ...], fitted: Any, poor: bool = False) -> Fit:
@@ -155,7 +154,7 @@ def _histogram(values: Floats, counts: np.ndarray) -> tuple[Floats, tuple[int, .
 def _curve_fit(values: Floats, counts: np.ndarray) -> tuple[Fit, Any]:
     """A normal, or a log-normal where that is clearly likelier; and its CDF."""
     fitted, family = Normal.fit(values, counts), "normal"
-    text, cdf = f"mean {_beside(fitted.mu, fitted.sigma)}, sd {rounded(fitted.sigma)}", fitted.cdf
+    text, cdf = f"mean {beside(fitted.mu, fitted.sigma)}, sd {rounded(fitted.sigma)}", fitted.cdf
     if values[0] > 0 and values[-1] > 1.001 * values[0]:
         logs = Normal.fit(np.log(values), counts)
         lead = counts.sum() * (np.log(fitted.sigma) - np.log(logs.sigma) - logs.mu)
@@ -169,11 +168,6 @@ def _curve_fit(values: Floats, counts: np.ndarray) -> tuple[Fit, Any]:
     poor = bool(gap > max(POOR_FIT, 1.36 / np.sqrt(n)) or (n > 30 and shares.max() > 1 / 3))
     text = f"{family}{' (poor fit)' if poor else ''}: {text}"
     return _fit(family, text, ("mu", "sigma"), fitted, poor), cdf
-
-
-def _beside(mean: float, spread: float) -> str:
-    """A mean, with enough digits to be told apart from values one spread away."""
-    return rounded(mean, min(15, max(4, 2 + int(np.log10(abs(mean) / spread + 1)))))
 
 
 def _dates(base: Profile, known: pl.Series) -> Profile:

@@ -1,6 +1,6 @@
 """Extra fits on part of a study's rows, scored on rows that they have not seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from clearlearn.core.arrays import Indices
 from clearlearn.core.target import Target
 from clearlearn.evaluate.metrics import Outcomes
 from clearlearn.evaluate.validation import out_of_fold
-from clearlearn.study.candidates import Learner, baseline
+from clearlearn.study.candidates import Learner
 from clearlearn.study.contest import Contest
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 15, 6
@@ -25,6 +25,7 @@ class Refits:
 
     contest: Contest
     learner: Learner
+    _fits: dict[int, list[Any]] = field(default_factory=dict)
 
     @property
     def tests(self) -> list[Indices]:
@@ -40,26 +41,17 @@ class Refits:
 
     def fitted(self, size: int) -> list[Any]:
         if size not in self._fits:
-            self._fits[size] = [self._fit(rows) for rows in self.pools(size)]
+            pools = self.pools(size)
+            self._fits[size] = [self.contest.fit("refit", self.learner, rows) for rows in pools]
         return self._fits[size]
 
     def outcomes(
         self, models: list[Any], rows: list[Indices], target: Target | None = None
     ) -> Outcomes:
         """Each model's answers on its rows. Classes are codes, unless ``target`` names them."""
-        task = self.contest.task
-        codes = tuple(range(len(task.target.labels)))
-        target = target or replace(task.target, labels=codes, dtype="int64")
+        task, target = self.contest.task, target or self.contest.coded
         splits: Any = list(zip(models, map(_thinned, rows), strict=True))
         return out_of_fold(lambda model: model, self.contest.data, target, task.y, splits, False)[1]
-
-    def _fit(self, rows: Indices) -> Any:
-        learner = self.learner if np.ptp(self.contest.task.y[rows]) else baseline
-        return learner(self.contest.lesson(rows))
-
-    @cached_property
-    def _fits(self) -> dict[int, list[Any]]:
-        return {}
 
     @cached_property
     def _halves(self) -> list[tuple[Indices, Indices]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from clearlearn.core.errors import counted
 from clearlearn.core.target import Label
-from clearlearn.core.text import Listing, Printable, aligned, inert, rounded
+from clearlearn.core.text import Listing, Printable, aligned, inert, percent, rounded
 from clearlearn.tree.conditions import Condition
 
 _MOST_CLASSES = 4
@@ -27,7 +27,7 @@ class Leaf(Printable):
         ranked = sorted(
             (item for item in self.shares.items() if item[1]), key=lambda item: -item[1]
         )
-        shares = [f"{inert(label)}: {_percent(share)}" for label, share in ranked[:_MOST_CLASSES]]
+        shares = [f"{inert(label)}: {percent(share)}" for label, share in ranked[:_MOST_CLASSES]]
         others = ", ..." if len(ranked) > _MOST_CLASSES else ""
         return f"{inert(self.prediction)}  [{rows}; {', '.join(shares)}{others}]"
 
@@ -91,13 +91,8 @@ class TreeExplanation(Printable):
         if len(shown) < len(self.rules):
             share = 1 - sum(r.support for r in shown) / sum(r.support for r in self.rules)
             rest = counted(len(self.rules) - len(shown), "smaller rule")
-            lines.append(f"... and {rest}, for {_percent(share)} of the rows.")
-        used = [(name, _percent(share)) for name, share in self.importances.items() if share > 0]
+            lines.append(f"... and {rest}, for {percent(share)} of the rows.")
+        used = [(name, percent(share)) for name, share in self.importances.items() if share > 0]
         if used:
             lines += ["", *aligned([("Feature", "Importance"), *used[:most]])]
         return "\n".join(lines)
-
-
-def _percent(share: float) -> str:
-    """Never rounds to all or none."""
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
