@@ -158,3 +158,18 @@ def test_moments_merge():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frames_columns_are_matched_by_name(library):
+    a, b = np.random.default_rng(0).normal([0, 50], [1, 9], (40, 2)).T
+    frame = library.DataFrame({"a": a, "b": b})
+    fit = MultivariateNormal.fit(frame)
+    assert_allclose(fit.logpdf(frame[["b", "a"]]), fit.logpdf(np.c_[a, b]))
+    assert_allclose(fit.marginal(1).logpdf(frame), Normal.fit(b).logpdf(b))
+    with pytest.raises(InputError, match="lacks 'b'"):
+        fit.logpdf(frame[["a"]])
+
+
+def test_a_narrow_interval_far_from_zero_shows_its_digits():
+    assert "100.00093 to 100.00117" in str(Normal.fit([100.001, 100.0011, 100.00105]))

@@ -90,3 +90,9 @@ def test_a_bad_start_and_a_faulty_function():
         maximum_likelihood(normal, [0, -1], X)
     with pytest.raises(ValueError, match="broadcast"):
         maximum_likelihood(lambda theta: X - theta, [0, 1])
+
+
+def test_a_level_top_between_two_middle_values_is_a_maximum():
+    fit = maximum_likelihood(lambda centre: -np.abs(np.array([1, 2, 3, 9]) - centre), 5)
+    assert 2 <= fit.parameters[0] <= 3
+    assert fit.intervals[0] == approx([2 - HALF_CHI2 / 2, 3 + HALF_CHI2 / 2], abs=0.01)

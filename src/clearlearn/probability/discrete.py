@@ -21,6 +21,7 @@ from clearlearn.probability.distribution import (
     Seed,
     draw_shape,
     numbers,
+    one_column,
     row_weights,
     shown,
     tail_share,
@@ -55,7 +56,7 @@ class Bernoulli(Discrete):
     def fit(cls, data: Any, weights: Any = None, level: float = 0.95) -> "Bernoulli":
         """The likeliest ``p`` for 0s and 1s, or booleans. Missing values are left out."""
         values = numbers(data, "Outcomes (for labels, use Categorical)")
-        require(values.ndim == 1, "Give one column of outcomes; from_counts takes counts.")
+        values = one_column(values, "Give one column of outcomes; from_counts takes counts.")
         others = values[(values != 0) & (values != 1) & ~np.isnan(values)]
         require(not len(others), f"Outcomes must be 0 or 1, not {quoted(np.unique(others))}.")
         counts = row_weights(weights, len(values))
@@ -68,7 +69,7 @@ class Bernoulli(Discrete):
         require(0 <= successes <= trials, f"{successes} successes cannot come of {trials} trials.")
         both = _shares(("p", "q"), np.array([successes, trials - successes], float), level)
         p, error, interval = both.parameters[:1], both.std_errors[:1], both.intervals[:1]
-        return cls(p[0])._fitted(
+        return cls(p[0]).with_estimate(
             replace(both, names=("p",), parameters=p, std_errors=error, intervals=interval)
         )
 
@@ -147,7 +148,7 @@ class Categorical(Discrete):
             counts, levels = list(counts.values()), list(counts)
         names = tuple(map(str, range(len(counts)) if levels is None else levels))
         estimate = _shares(names, row_weights(counts, len(names)), level)
-        return cls(estimate.parameters, levels)._fitted(estimate)
+        return cls(estimate.parameters, levels).with_estimate(estimate)
 
     def pdf(self, x: Any) -> Any:
         """A value that is no level has probability 0, and a missing one NaN."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import InputError, require, suggestion
-from clearlearn.core.text import Printable, aligned, rounded
+from clearlearn.core.text import Printable, aligned, beside, rounded
 
 Seed = int | np.random.Generator | None
 
@@ -47,9 +47,8 @@ class Estimate(Printable):
         for name, value, error, (low, high) in zip(
             self.names, self.parameters, self.std_errors, self.intervals, strict=True
         ):
-            rows.append(
-                [name, rounded(value), rounded(error), f"{rounded(low)} to {rounded(high)}"]
-            )
+            ends = " to ".join(beside(end, error) for end in (low, high))
+            rows.append([name, beside(value, error), rounded(error), ends])
         return "\n".join([*aligned(rows), f"log-likelihood {rounded(self.log_likelihood, 6)}"])
 
 
@@ -106,7 +105,8 @@ class Distribution(Printable, ABC):
             )
         return self.estimate
 
-    def _fitted(self, estimate: Estimate) -> Self:
+    def with_estimate(self, estimate: Estimate) -> Self:
+        """Record the fit that gave these parameters."""
         self.estimate = estimate
         return self
 
@@ -121,6 +121,12 @@ def numbers(values: Any, what: str) -> Floats:
         return np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be real numbers: {error}") from error
+
+
+def one_column(values: Floats, remedy: str) -> Floats:
+    """A vector, from a vector or from a table of one column."""
+    require(values.ndim == 1 or values.shape[1:] == (1,), remedy)
+    return values.ravel()
 
 
 def row_weights(weights: Any, n_rows: int) -> Floats:

@@ -56,7 +56,12 @@ def _entropy_left(y: Indices, x: Indices) -> float:
 
 
 def _codes(values: Any) -> Indices:
-    return levels_and_codes(values)[1]
+    """Several columns count as one, whose values are their combinations."""
+    table = np.asarray(values, None if hasattr(values, "dtype") else object)
+    if table.ndim != 2 or not table.size:
+        return levels_and_codes(table)[1]
+    codes = np.column_stack([levels_and_codes(column)[1] for column in table.T])
+    return np.unique(codes, axis=0, return_inverse=True)[1].ravel()
 
 
 def levels_and_codes(values: Any) -> tuple[list[Any], Indices]:

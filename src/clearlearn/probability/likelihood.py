@@ -20,6 +20,7 @@ from clearlearn.probability.surface import Surface
 MAX_PARAMETERS = 50
 _MOST_PROFILED = 10
 _FLAT = 1e-7
+_PLATEAU = 8  # usual widths. A level top that ends sooner, as a median's does, is still a peak
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +64,7 @@ class Peak:
             """Linear in the distance where the likelihood is normal, so roots come quickly."""
             value = bound if distance >= room else centre + side * distance
             fall = self.height - self.profile(j, value) if distance else 0.0
-            if fall < -1e-4 or (fall < _FLAT and distance >= usual):
+            if fall < -1e-4 or (fall < _FLAT and distance >= _PLATEAU * usual):
                 raise InputError(
                     f"The likelihood has no single maximum: it stays level or rises as {name} "
                     f"moves from {centre:.6g}. Bound or remove {name}, or try another start."

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats
-from clearlearn.core.errors import InputError, require
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.errors import InputError, quoted, require
 from clearlearn.probability.distribution import (
     Distribution,
     Estimate,
     Seed,
     draw_shape,
     numbers,
+    one_column,
     row_weights,
     shown,
     tail_share,
@@ -46,9 +47,8 @@ class Normal(Distribution):
     @classmethod
     def fit(cls, data: Any, weights: Any = None, level: float = 0.95) -> "Normal":
         """The likeliest normal for one column of numbers. Missing values are left out."""
-        values = numbers(data, "The data")
-        values = values[:, 0] if values.shape[1:] == (1,) else values
-        require(values.ndim == 1, "Give one column of numbers; MultivariateNormal takes several.")
+        remedy = "Give one column of numbers; MultivariateNormal takes several."
+        values = one_column(numbers(data, "The data"), remedy)
         require(not np.isinf(values).any(), "The data hold infinity, which no normal can give.")
         moments = Moments.of(values, row_weights(weights, len(values)))
         n, mu, sigma = float(moments.weight), moments.mean, np.sqrt(moments.variance)
@@ -62,7 +62,7 @@ class Normal(Distribution):
             float(_profile(mu, sigma, n, 0, mu)),
             partial(_profile, mu, sigma, n),
         )
-        return cls(mu, sigma)._fitted(estimate)
+        return cls(mu, sigma).with_estimate(estimate)
 
     def logpdf(self, x: Any) -> Any:
         """The log density. NaN gives NaN."""
@@ -113,12 +113,15 @@ class MultivariateNormal(Distribution):
     0.1592
     """
 
-    def __init__(self, mean: Any, cov: Any) -> None:
+    def __init__(self, mean: Any, cov: Any, names: Any = ()) -> None:
+        """``names``, which a fit takes from its frame, pick the columns of later frames."""
+        self.names = tuple(names)
         self.mu = np.atleast_1d(numbers(mean, "The mean"))
         self.cov = np.atleast_2d(numbers(cov, "The covariance"))
         d = len(self.mu)
         fits = d and self.mu.ndim == 1 and self.cov.shape == (d, d)
         require(fits, f"A mean of {d} values needs a {d} × {d} covariance, not {self.cov.shape}.")
+        require(len(self.names) in (0, d), f"Give a name for each of the {d} coordinates.")
         finite = np.isfinite(self.mu).all() and np.isfinite(self.cov).all()
         require(finite, "The mean and the covariance must be finite.")
         self.factor = _cholesky(self.cov)
@@ -136,8 +139,8 @@ class MultivariateNormal(Distribution):
         whole, d = ~np.isnan(rows).any(axis=1), rows.shape[1]
         moments = JointMoments.of(rows[whole], row_weights(weights, len(rows))[whole])
         require(moments.weight > d, f"{d} columns need more than {d} rows with no gaps.")
-        fitted = cls(moments.mean, moments.covariance)
-        return fitted._fitted(fitted._uncertainty(moments.weight, level))
+        fitted = cls(moments.mean, moments.covariance, _column_names(data))
+        return fitted.with_estimate(fitted._uncertainty(moments.weight, level))
 
     def squared_distance(self, x: Any) -> Any:
         """The squared Mahalanobis distance of each point from the mean."""
@@ -166,7 +169,7 @@ class MultivariateNormal(Distribution):
     def marginal(self, kept: Any) -> "MultivariateNormal":
         """The distribution of the coordinates at these positions, or under this mask."""
         kept = np.arange(len(self.mu))[np.atleast_1d(kept)]
-        return MultivariateNormal(self.mu[kept], self.cov[np.ix_(kept, kept)])
+        return MultivariateNormal(self.mu[kept], self.cov[np.ix_(kept, kept)], self._names_at(kept))
 
     def conditional(self, point: Any) -> "MultivariateNormal":
         """The distribution of the coordinates that are NaN in ``point``, given the others."""
@@ -178,14 +181,21 @@ class MultivariateNormal(Distribution):
         links = self.cov[np.ix_(free, ~free)] @ known.whitener
         shift = links @ ((values[~free] - known.mu) @ known.whitener)
         left = self.cov[np.ix_(free, free)] - links @ links.T
-        return MultivariateNormal(self.mu[free] + shift, left)
+        return MultivariateNormal(self.mu[free] + shift, left, self._names_at(np.flatnonzero(free)))
 
     def sample(self, size: Any = None, random_state: Seed = None) -> Floats:
         """``size`` points."""
         noise = np.random.default_rng(random_state).standard_normal(draw_shape(size, self.mu.shape))
         return self.mu + noise @ self.factor.T
 
+    def _names_at(self, positions: Indices) -> list[Any]:
+        return [self.names[j] for j in positions if self.names]
+
     def _points(self, x: Any) -> Floats:
+        if self.names and (given := _column_names(x)):
+            absent = [name for name in self.names if name not in given]
+            require(not absent, f"The frame lacks {quoted(absent)}. Add it, or give an array.")
+            x = np.column_stack([numbers(x[name], "Values") for name in self.names])
         points, d = np.atleast_1d(numbers(x, "Values")), len(self.mu)
         require(points.shape[-1] == d, f"A point needs {d} coordinates, not {points.shape[-1]}.")
         return points
@@ -210,6 +220,12 @@ class MultivariateNormal(Distribution):
 
     def _formula(self) -> str:
         return f"MultivariateNormal(mean={shown(self.mu)}, cov={shown(self.cov)})"
+
+
+def _column_names(data: Any) -> list[str]:
+    """None for an array, or for a frame whose columns are only numbered."""
+    names = list(getattr(data, "column_names", getattr(data, "columns", ())))
+    return names if all(isinstance(name, str) for name in names) else []
 
 
 def _cholesky(cov: Floats) -> Floats:
