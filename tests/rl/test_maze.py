@@ -122,3 +122,15 @@ def test_pictures_show_the_results():
     assert ax.lines[0].get_xydata()[-1].tolist() == [6, 3]
     learner = QLearning().fit(Maze(WINDING), 5000)
     assert (learning_curve(learner).lines[0].get_ydata() == learner.curve_.returns).all()
+
+
+def test_spaces_between_the_cells_are_no_way_through_a_wall():
+    spaced = Maze("S . .\n# # .\nG . .")
+    assert repr(spaced) == repr(Maze(["S..", "##.", "G.."]))
+    assert spaced.solve().moves == ["right", "right", "down", "down", "left", "left"]
+    assert Maze("S G").solve().moves == ["right", "right"]
+
+
+def test_a_place_is_named_as_an_editor_shows_it():
+    with pytest.raises(InputError, match="line 2, column 5"):
+        Maze("  S .\n  G S")

@@ -25,6 +25,7 @@ _MOST_BYTES = 4_000_000
 _MOST = {"slip": 0.9, "trap": 10**7}
 _SPELLINGS = str.maketrans(" FTH", FLOOR * 2 + TRAP * 2)
 _SETTING = re.compile(r"\s*([A-Za-z]+)\s*[:= ]\s*([-+]?\.?\d.*)")
+_SPACED = re.compile(r"\S(?: \S)*+")
 _LEGEND = "Use # for a wall, . for floor, S for the start, G for a goal and X for a trap."
 
 
@@ -41,14 +42,17 @@ class Maze:
 
     def __init__(
         self,
-        text: str,
+        text: str | list[str],
         slip: float | None = None,
         trap: float | None = None,
         source: str = "The maze",
     ) -> None:
+        text = "\n".join(map("".join, text)) if isinstance(text, list) else text
         require(isinstance(text, str), "Give the maze as text, or use Maze.from_file(path).")
         self.source = source
-        settings, self._lines, self.cells = _parse(text, source)
+        settings, rows = _parse(text, source)
+        self._lines, self._columns = list(rows), _columns(list(rows.values()))
+        self.cells = _grid(rows, self._columns, source)
         self.slip = self._setting("slip", settings.get("slip", 0) if slip is None else slip)
         self.start = self._only_start()
         self.open = self._reachable()
@@ -124,7 +128,7 @@ class Maze:
 
     def _place(self, state: int) -> str:
         row, column = divmod(int(state), self.cells.shape[1])
-        return f"line {self._lines[row]}, column {column + 1}"
+        return f"line {self._lines[row]}, column {self._columns[column] + 1}"
 
     def _only_start(self) -> int:
         starts = np.flatnonzero(self.cells == START)
@@ -152,8 +156,8 @@ class Maze:
         return walked
 
 
-def _parse(text: str, source: str) -> tuple[dict[str, str], list[int], np.ndarray]:
-    """The settings, each row's line number, and the cells."""
+def _parse(text: str, source: str) -> tuple[dict[str, str], dict[int, str]]:
+    """The settings, and the rows by their line numbers."""
     settings, lines = {}, {}
     for number, line in enumerate(text.splitlines(), 1):
         if setting := _SETTING.fullmatch(line):
@@ -165,21 +169,27 @@ def _parse(text: str, source: str) -> tuple[dict[str, str], list[int], np.ndarra
     drawn = [number for number, line in lines.items() if line.strip()]
     require(drawn, f"{source} is empty. {_LEGEND}")
     rows = {number: line for number, line in lines.items() if drawn[0] <= number <= drawn[-1]}
-    return settings, list(rows), _grid(rows, source)
+    return settings, rows
 
 
-def _grid(rows: dict[int, str], source: str) -> np.ndarray:
-    margin = min(len(line) - len(line.lstrip(" ")) for line in rows.values() if line.strip())
-    width = max(len(line.rstrip()) for line in rows.values())
-    size = len(rows) * (width - margin)
+def _columns(rows: list[str]) -> range:
+    """Where in a line the cells are. With a space after each, the spaces are gaps and not floor."""
+    margin = min(len(line) - len(line.lstrip(" ")) for line in rows if line.strip())
+    drawn = [line[margin:].rstrip() for line in rows]
+    spaced = all(_SPACED.fullmatch(line) for line in drawn) and re.search("[.F]", "".join(drawn))
+    return range(margin, margin + max(map(len, drawn)), 2 if spaced else 1)
+
+
+def _grid(rows: dict[int, str], columns: range, source: str) -> np.ndarray:
+    size, cells = len(rows) * len(columns), slice(columns.start, columns.stop, columns.step)
     require(size <= MOST_CELLS, f"{source} has {size:,} cells. The limit is {MOST_CELLS:,}.")
     for number, line in rows.items():
-        if odd := re.search("[^#.SGX]", line[:width].translate(_SPELLINGS)):
+        if odd := re.search("[^#.SGX]", line[: columns.stop].translate(_SPELLINGS)):
             place = f"line {number}, column {odd.start() + 1}"
             raise InputError(f"{source} has {odd[0]!r} at {place}. {_LEGEND}")
-    lengths = {number: len(line[margin:width]) for number, line in rows.items()}
+    lengths = {number: len(line[cells]) for number, line in rows.items()}
     usual = np.bincount(list(lengths.values())).argmax()
     for number, length in lengths.items():
         fault = f"{source} has {length} cells on line {number}, but {usual} on others."
         require(length == usual, f"{fault} Make the rows equally long.")
-    return np.array([list(line[margin:width].translate(_SPELLINGS)) for line in rows.values()])
+    return np.array([list(line[cells].translate(_SPELLINGS)) for line in rows.values()])

@@ -17,7 +17,6 @@ from clearlearn.core.kernel import kernel, subkernel
 BITS = tuple(index + index // 8 for index in range(32))
 MOST_MOVES = 256  # in a position; the most that 12 pieces can have is far lower
 MOST_PLIES = 48  # of search, with the captures that follow its depth
-MOST_DEPTH = MOST_PLIES - 26
 WIN = 1e6
 
 FEATURES = {

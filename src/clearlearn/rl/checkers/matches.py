@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.text import Printable
+from clearlearn.probability import Bernoulli
 from clearlearn.rl.checkers.engine import N_FEATURES
 from clearlearn.rl.checkers.game import SIDES, Game
 from clearlearn.rl.checkers.training import OPENING_PLIES
@@ -37,9 +37,8 @@ class Match(Printable):
     @property
     def interval(self) -> tuple[float, float]:
         """Clopper and Pearson's 95% interval, which draws make a little too wide."""
-        won, lost = self.wins + self.draws / 2, self.losses + self.draws / 2
-        low = float(betaincinv(won, lost + 1, 0.025)) if won else 0.0
-        return low, float(betaincinv(won + 1, lost, 0.975)) if lost else 1.0
+        low, high = Bernoulli.from_counts(self.wins + self.draws / 2, self.games).intervals[0]
+        return float(low), float(high)
 
     def __str__(self) -> str:
         low, high = self.interval
