@@ -103,3 +103,11 @@ def test_postgres_does_not_compile_a_long_query(database):
     (plan,) = database.query(f"EXPLAIN (FORMAT JSON) {sql}")["QUERY PLAN"][0]
     assert "JIT" not in plan
     assert plan["Plan"]["Plan Rows"] == pytest.approx(20_000, rel=0.1)
+
+
+def test_codes_whose_zeros_a_loader_dropped(database):
+    codes = ["00501", "01234", "90210"]
+    model = clearlearn.LinearRegression().fit(pl.DataFrame({"zip": codes}), [1, 2, 6])
+    for stored in (codes, [501, 1234, 90210], [501.0, 1234.0, 90210.0]):
+        assert database.score(model, pl.DataFrame({"zip": stored}))[0] == pytest.approx([1, 2, 6])
+    assert database.score(model, pl.DataFrame({"zip": ["501"]}))[0] == pytest.approx([3])

@@ -21,6 +21,7 @@ class Dialect:
     collation = '"binary"'  # a column's own may ignore case or accents
     tidy: str  # ASCII letters in lower case, and each run of spaces as one
     is_boolean: str
+    is_number: str
     whole_text: str  # as text, but a stored 3.0 is 3
     number_cell = (
         "CASE WHEN lower(trim(CAST({x} AS TEXT))) NOT IN ({gaps})"
@@ -80,6 +81,7 @@ class SQLite(Dialect):
     character = "char"
     greatest = "max"
     is_boolean = "typeof({x}) = 'integer'"
+    is_number = "typeof({x}) <> 'text'"
     tidy = (
         "lower(CASE WHEN {x} NOT GLOB '*[^ -~]*' AND instr({x}, '  ') = 0 THEN {x} ELSE "
         + "replace(" * 8
@@ -122,6 +124,7 @@ class DuckDB(Dialect):
     most_columns = 1_000_000
     fence = ""
     is_boolean = "typeof({x}) = 'BOOLEAN'"
+    is_number = "typeof({x}) <> 'VARCHAR'"
     tidy = (
         "CASE WHEN regexp_full_match({x}, '[ -~]*') AND instr({x}, '  ') = 0 THEN lower({x}) ELSE "
         "translate("
@@ -158,6 +161,7 @@ class PostgreSQL(Dialect):
       ) AS b LIMIT (SELECT NULL::int)
     ) AS c, generate_series(1, (SELECT 1))"""
     is_boolean = "pg_typeof({x}) = 'boolean'::regtype"
+    is_number = "pg_typeof({x}) IN ('int2'::regtype, 'int4', 'int8', 'numeric', 'float8')"
     collation = '"C"'
     tidy = r"regexp_replace(lower({x}), E'[ \\t\\n\\r\\u00a0\\u3000]+', ' ', 'g')"
     whole_text = (

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from math import isnan
 
@@ -40,6 +41,17 @@ def plain_key(text: str, pairs: Sequence[tuple[str, str]]) -> str:
     for old, new in pairs:
         text = text.replace(old, new)
     return re.sub(f"[{SPACES}]+", " ", text).strip(" ").encode().lower().decode()
+
+
+def unpadded(levels: Sequence[str]) -> dict[str, str]:
+    """Codes with leading zeros, by what a column of numbers makes of them, where that is one code.
+
+    >>> unpadded(["00501", "90210", "07", "7", "000"])
+    {'501': '00501', '0': '000'}
+    """
+    bare = {level: level.lstrip("0") or "0" for level in levels if level.isdecimal()}
+    sharing = Counter(bare.values())
+    return {text: level for level, text in bare.items() if text != level and sharing[text] == 1}
 
 
 def markers(schema: Schema, column: str) -> tuple[str, ...]:

@@ -68,6 +68,7 @@ def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
     markers = list(map(dialect.text, spellings.mistakable_markers(schema, feature)))
     folded = set(map(spellings.folded, feature.levels))
     truths = next((words for words in _TRUTHS if folded <= {word for _, word in words}), None)
+    padded = {bare: dialect.text(code) for bare, code in spellings.unpadded(feature.levels).items()}
 
     def as_text(x: str) -> str:
         text = dialect.whole_text.format(x=x) if numbered else f"CAST({x} AS TEXT)"
@@ -76,6 +77,8 @@ def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
         if truths:
             words = [(f"{text} IN ({own})", f"'{word}'") for own, word in truths]
             branches.append((dialect.is_boolean.format(x=x), case(words)))
+        if padded:
+            branches.append((dialect.is_number.format(x=x), by_text(dialect, text, padded, text)))
         return case(branches, text)
 
     if not spellings.ignores_case(feature):
