@@ -60,9 +60,9 @@ class TabularLearner(Agent[ActionValues]):
 
     _ON_POLICY: ClassVar[bool]
 
-    def fit(self, task: Any, steps: int | None = None) -> Self:
+    def fit(self, env_or_mdp: Any, steps: int | None = None) -> Self:
         """Learn from nothing, on a Gymnasium environment, an MDP or a Maze."""
-        source = task_of(task)
+        source = task_of(env_or_mdp)
         axes, first, q = source.blank(self.bins, generator(self.random_state, _BINNING))
         counts = np.zeros(len(q), np.int64), np.zeros(q.shape, np.int64)
         curve = Curve(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
@@ -70,20 +70,22 @@ class TabularLearner(Agent[ActionValues]):
         self.model_ = self._trained(blank, source, steps)
         return self
 
-    def partial_fit(self, task: Any, steps: int | None = None) -> Self:
+    def partial_fit(self, env_or_mdp: Any, steps: int | None = None) -> Self:
         """Go on from the present table, with the schedules where they stand."""
         if not hasattr(self, "model_"):
-            return self.fit(task, steps)
-        self.model_ = self._trained(self.model_, self._suited(task), steps)
+            return self.fit(env_or_mdp, steps)
+        self.model_ = self._trained(self.model_, self._suited(env_or_mdp), steps)
         return self
 
     def predict(self, observation: Any) -> int:
         """The greedy action for one observation."""
         return self._fitted.act(observation)
 
-    def evaluate(self, task: Any, episodes: int = 1000, seed: int | None = None) -> Evaluation:
+    def evaluate(
+        self, env_or_mdp: Any, episodes: int = 1000, seed: int | None = None
+    ) -> Evaluation:
         """Follow the greedy policy for some new episodes."""
-        source, model, random = self._suited(task), self._fitted, generator(seed, _TESTING)
+        source, model, random = self._suited(env_or_mdp), self._fitted, generator(seed, _TESTING)
         source.begin(model, random)
         episodes = whole("episodes", episodes, 2, 10**8)
         returns, cut = source.returns(model, self._learner(model, random), episodes)
@@ -106,8 +108,8 @@ class TabularLearner(Agent[ActionValues]):
     def curve_(self) -> Curve:
         return self._fitted.curve
 
-    def _suited(self, task: Any) -> Simulated | Played:
-        source = task_of(task)
+    def _suited(self, env_or_mdp: Any) -> Simulated | Played:
+        source = task_of(env_or_mdp)
         require(
             source.suits(self._fitted),
             "This task's states or actions differ from those that were learnt. Call fit on it.",
