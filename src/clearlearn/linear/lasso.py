@@ -83,7 +83,7 @@ class LassoPath:
             if not solved and self.columns is not None:
                 self.squares = None
             elif not (solved and 0 < self.at[0] + paid + self.floor < value / 4):
-                # After a larger fall, go round again: the tolerance is relative to the objective.
+                # A larger fall goes round again, since the tolerance is relative to the objective.
                 return trail.end(solved)
         for _ in range(self.options.most_steps):
             value = self.at[0] + paid
@@ -96,7 +96,10 @@ class LassoPath:
                 step_of = self._joint_step if len(self.theta) > 1 else self._column_step
                 target, complete = step_of(self.columns, l1, l2, aim)
             step, asked = target - self.theta, price(target)
-            promised = paid - asked - float(np.vdot(self.at[1], step))
+            # Term by term, since the difference of two prices is lost in their rounding.
+            rises = l1 * (np.abs(target) - np.abs(self.theta))
+            rises += (self.at[1] + l2 * (self.theta + step / 2)) * step
+            promised = -float(rises.sum())
             if complete and aim <= small and promised <= 100 * small:
                 trail.add(target, value - promised / 2)
                 return trail.end(converged=True)
