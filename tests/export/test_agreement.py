@@ -224,3 +224,9 @@ def test_every_row_of_public_tables(engine, agree, data, name, target):
     for family in FAMILIES:
         if family != "bayes" or not ("housing" in name or engine.dialect == "onnx"):
             agree(engine, *public(data / "tables" / name, target, family))
+
+
+@pytest.mark.parametrize("levels", [["No", "Yes"], ["FALSE", "TRUE"], ["0", "1"]])
+def test_a_flag_in_another_programs_words(levels, engine, agree):
+    model = clearlearn.LinearRegression().fit(pl.DataFrame({"x": levels * 2}), [1, 5, 1, 5])
+    agree(engine, model, pl.DataFrame({"x": ["no", "Yes", "True", "false", "0", "1", "maybe"]}))

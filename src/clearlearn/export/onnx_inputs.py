@@ -96,7 +96,7 @@ def _level_code(g: Graph, schema: Schema, feature: Feature, cells: str) -> str:
 def _respelt_slots(g: Graph, feature: Feature, cells: str) -> str:
     """1 + the code, or 0. Within a batch of levels, one pattern finds each bit of the position."""
     folding, size = spellings.ignores_case(feature), 2**_BITS - 1
-    patterns = [_pattern(level, folding) for level in feature.levels]
+    patterns = [_pattern(level, feature, folding) for level in feature.levels]
     found = []
     for at in range(0, len(patterns), size):
         batch = patterns[at : at + size]
@@ -110,10 +110,11 @@ def _respelt_slots(g: Graph, feature: Feature, cells: str) -> str:
     return g("Max", *found)
 
 
-def _pattern(level: str, folding: bool) -> str:
+def _pattern(level: str, feature: Feature, folding: bool) -> str:
     if not folding:
         return _literal(level) if level == level.strip() else r"[^\s\S]"
-    forms = (f"{_SPACE}+".join(map(_literal, form.split())) for form in spellings.forms(level))
+    typed = spellings.forms(level, feature)
+    forms = (f"{_SPACE}+".join(map(_literal, form.split())) for form in typed)
     return "|".join(dict.fromkeys(forms))
 
 

@@ -11,6 +11,7 @@ from clearlearn.core.levels import respelt_codes
 from clearlearn.core.schema import Feature, Schema
 
 SPACES = " \t\n\r\u00a0\u3000"
+_FLAG_WORDS = ("false", "true", "no", "yes", "0", "1")
 
 
 def ignores_case(feature: Feature) -> bool:
@@ -18,7 +19,14 @@ def ignores_case(feature: Feature) -> bool:
     return len(set(map(folded, feature.levels))) == len(feature.levels)
 
 
-def forms(level: str) -> list[str]:
+def forms(level: str, feature: Feature) -> list[str]:
+    """The level and the other words for it, such as true and 1 for yes, each as it may be typed."""
+    codes = respelt_codes(_FLAG_WORDS, feature.levels) if len(feature.levels) == 2 else []
+    words = [w for w, code in zip(_FLAG_WORDS, codes, strict=False) if code == feature.codes[level]]
+    return [form for word in (level, *words) for form in _typed(word)]
+
+
+def _typed(level: str) -> list[str]:
     """The level with its accents joined or loose, and with or without a closing full stop."""
     key = folded(level)
     stems = {level.strip(), level.strip().removesuffix("."), key}

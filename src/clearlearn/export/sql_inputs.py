@@ -64,7 +64,8 @@ def _part(dialect: Dialect, part: str) -> list[Change]:
 
 
 def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
-    numbered = any(re.fullmatch(r"-?\d+", level) for level in feature.levels)
+    forms = (form for level in feature.levels for form in spellings.forms(level, feature))
+    numbered = any(re.fullmatch(r"-?\d+", form) for form in forms)
     markers = list(map(dialect.text, spellings.mistakable_markers(schema, feature)))
     folded = set(map(spellings.folded, feature.levels))
     truths = next((words for words in _TRUTHS if folded <= {word for _, word in words}), None)
@@ -87,7 +88,7 @@ def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
     levels = {
         spellings.plain_key(form, pairs): dialect.text(level)
         for level in feature.levels
-        for form in (level, *spellings.forms(level))
+        for form in (level, *spellings.forms(level, feature))
     }
     batches = range(0, len(pairs), _NESTED_REPLACES)
     return [
