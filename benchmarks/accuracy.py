@@ -110,9 +110,7 @@ def additive(X, y, classify):
 def winner(X, y, classify):
     """The main job. It keeps every column, as the other entrants do."""
     task = "classification" if classify else "regression"
-    return clearlearn.fit(
-        X.assign(target=y), "target", task=task, keep=list(X), time="none"
-    ).model
+    return clearlearn.fit(X.assign(target=y), "target", task=task, keep=list(X), time="none").model
 
 
 def ebm(X, y, classify):
