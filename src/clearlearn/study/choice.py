@@ -9,6 +9,7 @@ from clearlearn.evaluate.intervals import Estimate, spread_of
 from clearlearn.study.candidates import BASELINE
 
 _DRAWS = 2000
+_MATTERS = 0.005  # of a score, or as a share of an error
 
 
 def choose(estimates: dict[str, Estimate]) -> tuple[str, float, tuple[float, float]]:
@@ -43,9 +44,16 @@ def choose(estimates: dict[str, Estimate]) -> tuple[str, float, tuple[float, flo
 
 
 def _margin(best: Estimate, other: Estimate, name: str) -> float:
-    """The lead that counts as measurable. Beating the baseline takes more, since most can try."""
-    widening = best.widening if name == BASELINE else 1.0
-    return best.critical_value * widening * spread_of(best.influence - other.influence)
+    """The lead that counts as measurable.
+
+    Beating the baseline takes more, since most can try. Between other models, a lead that is large
+    enough to matter needs only one standard error, or a small table would give up too much.
+    """
+    error = spread_of(best.influence - other.influence)
+    if name == BASELINE:
+        return best.critical_value * best.widening * error
+    matters = _MATTERS * (abs(best.score) if best.metric.scale == "error" else 1)
+    return float(np.clip(matters, error, best.critical_value * error))
 
 
 def _simplest_as_good(scores: Floats, margins: Floats) -> np.ndarray:
