@@ -158,7 +158,7 @@ def test_bad_paths_and_frames_are_refused(tmp_path):
     (tmp_path / "sales.csv").touch()
     for source, part in [
         (tmp_path / "sale.csv", "Did you mean 'sales.csv'"),
-        (tmp_path, "is a folder"),
+        (tmp_path, "holds no Parquet file"),
         (pl.DataFrame({"x": [1.0, float("inf")]}), "the data frame, row 2, column 'x'"),
         (pl.DataFrame({"x": [[1], [2]]}), "Flatten"),
         (pd.DataFrame(), "no rows"),

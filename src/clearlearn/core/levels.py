@@ -13,6 +13,8 @@ from clearlearn.core.limits import MAX_LEVELS
 from clearlearn.core.records import Finding
 from clearlearn.core.schema import Feature
 
+_FLAGS = (("false", "true"), ("no", "yes"), ("0", "1"))  # as different programs export them
+
 
 def level_name(value: Any) -> str:
     """A value as text. 3 and 3.0 are one level: a gap turns whole numbers into floats."""
@@ -41,7 +43,11 @@ def level_codes(feature: Feature, labels: Labels) -> tuple[Floats, list[Finding]
     codes[strangers] = respelt_codes([names[i] for i in strangers], feature.levels)
     findings = []
     for kind, affected, outcome in (
-        ("spelling", strangers[~np.isnan(codes[strangers])], "matched ignoring case and spaces"),
+        (
+            "spelling",
+            strangers[~np.isnan(codes[strangers])],
+            "matched ignoring case, spaces or how a flag is spelt",
+        ),
         ("unseen_level", strangers[np.isnan(codes[strangers])], "not seen at fit, read as missing"),
     ):
         if len(affected):
@@ -58,6 +64,10 @@ def respelt_codes(names: Sequence[str], levels: Sequence[str]) -> list[float]:
     Where case tells the levels themselves apart (a, A), only spaces are ignored.
     """
     folded = {folded_level(level): code for code, level in enumerate(levels)}
+    for pair in _FLAGS:
+        if folded.keys() == set(pair) and len(levels) == 2:
+            folded = {flag[k]: folded[pair[k]] for flag in _FLAGS for k in (0, 1)}
+            return [folded.get(folded_level(name), np.nan) for name in names]
     if len(folded) == len(levels):
         return [folded.get(folded_level(name), np.nan) for name in names]
     exact = {level: code for code, level in enumerate(levels)}

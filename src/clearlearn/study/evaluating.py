@@ -22,6 +22,7 @@ from clearlearn.study.notes import Notes
 from clearlearn.study.predicting import encode, known_formats, table_model
 from clearlearn.study.scale import each_piece
 from clearlearn.tables.reader import Table
+from clearlearn.tables.shapes import TEXT_MARKERS
 
 _MOST_CELLS = 30_000_000  # of a streamed table's answers and probabilities
 
@@ -134,9 +135,10 @@ def _answered(model: Model, name: str, table: Table) -> _Answered:
 def _format(model: Model, name: str) -> CellFormat:
     saved = [cells for cells in model.schema.formats if cells.name == model.target.name]
     numbers = not any(isinstance(label, str | bool) for label in model.target.labels)
-    return (
-        replace(saved[0], name=name) if saved else CellFormat(name, "number" if numbers else "text")
-    )
+    cells = saved[0] if saved else CellFormat(name, "number" if numbers else "text")
+    # A gap is no class, even if the training rows had none.
+    markers = TEXT_MARKERS.union(cells.missing).difference(model.target.labels)
+    return replace(cells, name=name, missing=tuple(sorted(markers)))
 
 
 def _outcomes(
@@ -179,8 +181,6 @@ def _class_codes(model: Model, answers: pl.Series, source: str, findings: list[F
         findings.append(Finding("spelling", (answers.name,), message))
     if unknown:
         rows = counted(int(np.sum(truth == len(labels))), "row")
-        message = (
-            f"The model has never seen the class {quoted(unknown)}. Its {rows} count as wrong."
-        )
+        message = f"The model has never seen the class {quoted(unknown)}: {rows} counted as wrong."
         findings.append(Finding("unseen_class", (answers.name,), message))
     return truth

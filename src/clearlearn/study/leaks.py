@@ -10,12 +10,15 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import quoted
 from clearlearn.core.schema import Encoded
 from clearlearn.core.words import telling_words
+from clearlearn.study.names import names_a_time, words_of
+from clearlearn.study.sums import MOST_PARTS, parts_of_sum
 from clearlearn.study.task import Task
 
 _MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
 _RESTATED = 0.975  # the share of the baseline's errors that a column must remove by itself
 _SAME_ORDER = 0.9995  # a squared rank correlation
-_MOST_PARTS = 8
+_SPACINGS = 4  # a cut seldom falls in a gap of more than this many usual ones
+_USUAL = 0.1  # the share of rows from which one value of a quantity is like a class
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,19 @@ def find_leaks(data: Encoded, task: Task) -> list[Leak]:
                 words = quoted(feature.levels[word] for word in named)
                 leaks[feature.column] = f"restates the target by whether it says {words}"
         elif (
-            _tells_class(x, y, ordered, surprise) if task.classify else _tells_value(x, y, ordered)
+            _tells_class(x, y, ordered, surprise)
+            if task.classify
+            else _tells_value(x, y, ordered) and not _is_the_calendar(feature.column, x)
         ):
             leaks[feature.column] = "restates the target"
         elif ordered and not feature.part:
             innocent.append(j)
     found = [Leak((column,), how) for column, how in leaks.items()]
-    while not task.classify and (parts := _parts_of_sum(matrix[:, innocent], y)):
+    if task.classify and (flags := _class_flags(matrix[:, innocent], y, surprise)):
+        found.append(Leak(tuple(features[innocent[i]].column for i in flags), "each mark a class"))
+        innocent = [j for i, j in enumerate(innocent) if i not in flags]
+    amounts = _amounts(task, y)
+    while amounts is not None and (parts := parts_of_sum(matrix[:, innocent], amounts)):
         found.append(
             Leak(tuple(features[innocent[i]].column for i in parts), "add up to the target")
         )
@@ -58,7 +67,7 @@ def find_leaks(data: Encoded, task: Task) -> list[Leak]:
 
 
 def describe(leaks: list[Leak]) -> str:
-    shown = "; ".join(f"{quoted(leak.columns, _MOST_PARTS)} {leak.how}" for leak in leaks[:5])
+    shown = "; ".join(f"{quoted(leak.columns, MOST_PARTS)} {leak.how}" for leak in leaks[:5])
     return shown if len(leaks) <= 5 else f"{shown}; and {len(leaks) - 5} more"
 
 
@@ -72,10 +81,36 @@ def _sample(task: Task, size: int) -> Indices:
     return np.flatnonzero(np.random.default_rng(0).random(len(share)) < share)
 
 
+def _amounts(task: Task, y: Any) -> Floats | None:
+    """The target as numbers, if it is any. A total of a few points is taken for classes."""
+    labels = task.target.labels
+    if not labels:
+        return y
+    numbers = len(labels) > 2 and not any(isinstance(label, str) for label in labels)
+    return np.array(labels, dtype=np.float64)[y] if numbers else None
+
+
+def _is_the_calendar(name: str, x: Floats) -> bool:
+    """A series that only ever grows follows its year or date, but is not restated by it."""
+    plain = names_a_time(name) and len(words_of(name)) == 1
+    return plain and bool((np.diff(x) >= 0).all() or (np.diff(x) <= 0).all())
+
+
+def _class_flags(matrix: Floats, y: Indices, surprise: float) -> list[int]:
+    """The target as indicator columns. One flag is not that: all birds have feathers."""
+    totals, marked = np.bincount(y), {}
+    if len(totals) < 3 or _log_choose(len(y), totals.max()) < surprise:
+        return []
+    for j, flag in enumerate((matrix > matrix.min(axis=0)).T):
+        if np.array_equal(flag, y == y[flag.argmax()]):
+            marked[j] = y[flag.argmax()]
+    return list(marked) if len(set(marked.values())) >= len(totals) - 1 else []
+
+
 def _usual_or_not(y: Floats) -> Indices:
     """For an amount that is often 0, say, whether it is."""
     values, counts = np.unique(y, return_counts=True)
-    return (y == values[counts.argmax()]).astype(np.int64)
+    return ((y == values[counts.argmax()]) & (counts.max() >= _USUAL * len(y))).astype(np.int64)
 
 
 def _gaps_tell(empty: np.ndarray, classes: Indices, surprise: float) -> bool:
@@ -129,7 +164,7 @@ def _tells_class(x: Floats, y: Indices, ordered: bool, surprise: float) -> bool:
 
 def _naming_words(counts: Any, y: Indices, surprise: float) -> list[int]:
     """The most telling words, one for each class but one, if they alone give nearly every class."""
-    words = telling_words(counts, y, min(_MOST_PARTS, len(np.unique(y)) - 1))
+    words = telling_words(counts, y, min(MOST_PARTS, len(np.unique(y)) - 1))
     pattern = counts[:, words].sign() @ 2.0 ** np.arange(len(words))
     found = len(words) and _tells_class(pattern, y, False, surprise + np.log(counts.shape[1]))
     return words.tolist() if found else []
@@ -144,62 +179,22 @@ def _tells_value(x: Floats, y: Floats, ordered: bool) -> bool:
     order = np.argsort(y)
     x, y = x[order], y[order]
     edges, distinct = np.flatnonzero(np.diff(x)), len(np.unique(x))
-    if len(edges) + 1 == distinct <= len(x) / 5:  # bands; a wide gap between them is a real effect
-        return bool(
-            distinct > 3
-            or np.diff(y)[edges].max() <= max(np.ptp(y) / 20, np.diff(np.unique(y)).min())
-        )
+    if len(edges) + 1 == distinct <= len(x) / 5:
+        return _are_cuts(y, edges)
     return ordered and np.corrcoef(_ranks(x), _ranks(y))[0, 1] ** 2 >= _SAME_ORDER
+
+
+def _are_cuts(y: Floats, edges: Indices) -> bool:
+    """Whether bands of sorted values adjoin, or are one value each. Wide gaps are a real effect."""
+    bands, gaps = np.split(y, edges + 1), np.diff(y)[edges]
+    widths, sizes = np.array([np.ptp(band) for band in bands]), np.array(list(map(len, bands)))
+    if len(bands) > 3 and not widths.any():
+        return True
+    usual = np.maximum(widths / 10, _SPACINGS * widths / sizes)
+    narrow = np.maximum(np.maximum(usual[1:], usual[:-1]), 1.01 * np.diff(np.unique(y)).min())
+    return bool(np.mean(gaps <= narrow) >= 0.5)
 
 
 def _ranks(values: Floats) -> Floats:
     _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(counts) - counts / 2)[position]
-
-
-def _parts_of_sum(matrix: Floats, y: Floats) -> list[int]:
-    """The few columns whose sum or difference is the target, to within rounding.
-
-    A gap may stand for 0, or its row may be unknown, so both readings are tried.
-    """
-    gaps = np.isnan(matrix)
-    readings = [(np.where(gaps, 0, matrix), y)]
-    complete = ~gaps[:, gaps.mean(axis=0) < 0.3].any(axis=1)
-    if not complete.all():
-        readings.append((readings[0][0][complete], y[complete]))
-    for columns, target in readings:
-        if columns.shape[1] < 2 or len(target) < 12 or not np.ptp(target):
-            continue
-        chosen = _forward_selection(columns - columns.mean(axis=0), target - target.mean())
-        some = columns[:, chosen]
-        signs = np.linalg.lstsq(some - some.mean(axis=0), target - target.mean())[0].round()
-        exact = np.std(target - some @ signs) <= 2e-3 * np.std(target)
-        if (
-            exact
-            and np.abs(signs).max(initial=0) == 1
-            and 1 < np.count_nonzero(signs) <= _MOST_PARTS
-        ):
-            return sorted(j for j, sign in zip(chosen, signs, strict=True) if sign)
-    return []
-
-
-def _forward_selection(columns: Floats, residual: Floats) -> list[int]:
-    """Take the column that explains most of what is left, until nothing is. Inputs are used up."""
-    chosen: list[int] = []
-    start, total = np.einsum("ij,ij->j", columns, columns), residual @ residual
-    while (
-        len(chosen) < min(3 * _MOST_PARTS, len(residual) // 3)
-        and residual @ residual > 1e-14 * total
-    ):
-        sizes = np.einsum("ij,ij->j", columns, columns)
-        usable = sizes > 1e-15 * start
-        if not usable.any():
-            break
-        j = int(
-            np.argmax(np.where(usable, (residual @ columns) ** 2 / np.where(usable, sizes, 1), -1))
-        )
-        direction = columns[:, j] / np.sqrt(sizes[j])
-        residual -= direction * (direction @ residual)
-        columns -= np.outer(direction, direction @ columns)
-        chosen.append(j)
-    return chosen

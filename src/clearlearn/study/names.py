@@ -17,11 +17,21 @@ _RECORDS = frozenset({
 })  # fmt: skip
 _KEYS = frozenset({"id", "ids", "uid", "uuid", "guid", "identifier"})
 _NUMBERINGS = frozenset({"no", "nr", "nbr", "num", "number", "key", "code", "ref", "name", "hash"})
-_COUNTERS = frozenset(
-    {"", "index", "idx", "row", "rownames", "rownum", "unnamed", "no", "nr", "key"}
+_INDEXES = frozenset({"idx", "rownames", "rowname", "rownum", "slno", "sno", "srno", "unnamed"})
+_COUNTERS = _INDEXES | {"", "code", "index", "key", "no", "nr", "seq", "seqno"}
+_TIMES = frozenset({
+    "at", "date", "datetime", "day", "dt", "epoch", "hour", "month", "period", "quarter", "step",
+    "t", "time", "timestamp", "ts", "week", "year", "yr",
+})  # fmt: skip
+_AMOUNTS = frozenset({
+    "age", "amount", "cost", "count", "income", "n", "num", "price", "qty", "quantity", "salary",
+    "total",
+})  # fmt: skip
+_UNITS_OF_STUDY = frozenset({"animal", "child", "company", "family", "farm", "firm", "worker"})
+# Ordinary words that end as keys do: paid, valid, lipid, steroid, casino, INR.
+_NO_KEY = re.compile(
+    "(ai|oi|ui|aci|bi|[bdg]ri|vali|soli|mi|pi|vi|wi|resi|rigi)d$|[aeiou]no$|^p?[fist]nr$"
 )
-_TIMES = frozenset({"date", "datetime", "day", "epoch", "month", "period", "quarter", "t", "time",
-                    "timestamp", "ts", "week", "year", "yr"})  # fmt: skip
 
 
 def words_of(name: str) -> list[str]:
@@ -44,6 +54,13 @@ def names_a_key(name: str) -> bool:
     return words[0] in _KEYS or words[-1] in _KEYS or joined or numbered
 
 
+def hints_at_a_key(name: str) -> bool:
+    """schoolid, pupilNR, firm. Such a name is not enough: the values must agree."""
+    last = (words_of(name) or [""])[-1]
+    ends_so = last.endswith(("id", "nr", "no")) and not _NO_KEY.search(last)
+    return ends_so or last == "pid" or "".join(words_of(name)) in _UNITS_OF_STUDY
+
+
 def names_an_entity(name: str) -> bool:
     """A key, or just whom the row is about: customer, Patient."""
     return names_a_key(name) or "".join(words_of(name)) in _ENTITIES | {"email", "username"}
@@ -54,8 +71,22 @@ def names_a_counter(name: str) -> bool:
     return "".join(words_of(name)) in _COUNTERS | _RECORDS and not name.strip().isdigit()
 
 
+def names_an_index(name: str) -> bool:
+    """What pandas, R and spreadsheets call a row's label, whatever the order of the rows."""
+    later = re.search(r"(?<![.\d])[1-9]", name)  # "Unnamed: 3" is data that lost its name
+    return "".join(words_of(name)) in _INDEXES and not later
+
+
 def names_a_time(name: str) -> bool:
-    return (words_of(name) or [""])[-1] in _TIMES
+    """year, created_at, date_id."""
+    words = [word for word in words_of(name) if word not in _KEYS | {"key"}]
+    return (words or [""])[-1] in _TIMES
+
+
+def names_an_amount(name: str) -> bool:
+    """age, n_children, total_goals; but not age_group."""
+    words = words_of(name) or [""]
+    return words[-1] in _AMOUNTS - {"num"} or (len(words) > 1 and words[0] in ("n", "num", "total"))
 
 
 def find_column(name: str, columns: Sequence[str], source: str, role: str) -> str:

@@ -23,6 +23,7 @@ NONE = "none"  # as the value of --group or --time: do not look for one
 _FOLDS, _FEWER_FOLDS = 5, 3
 _LARGE = 100_000  # rows, from which fewer folds measure as well
 _FEWEST_DATES, _FEWEST_TIMES = 5, 10
+_FEWEST_STEPS = 30
 _IN_ORDER = 0.9
 _BUCKETS = 3
 _STRETCHES = 20
@@ -63,11 +64,14 @@ def make_plan(
     grouped = not _is_off(group, frame)
     group = group or _entity_column(roles) if grouped else None
     groups = _groups(frame, features, roles, group, findings) if grouped else None
-    time = None if _is_off(time, frame) else time or _time_column(frame, roles)
+    timeless = _is_off(time, frame)
+    time = None if timeless else time or _time_column(frame, roles)
     count = _fold_count(folds, len(frame))
     if time is not None:
         plan = _forward(frame[time], groups, count, seed, findings)
         return replace(plan, seeks_copies=grouped, group=group, time=time)
+    if not group and not timeless:
+        findings += _drift(task)
     splits = list_splits(count, features, task.y, task.classify, groups, seed)
     require(splits, f"All rows are in one group of {group!r}. Name another column with --group.")
     kind = "leave-one-out" if count == "loo" else f"{len(splits)}-fold"
@@ -133,7 +137,7 @@ def _groups(
         findings.append(Finding("groups", (column,), message))
     copies, texts = copy_groups(features), [r.name for r in roles if r.used and r.kind == "text"]
     copies = copied_texts(features, texts) if copies is None and texts else copies
-    if copies is not None:
+    if copies is not None and len(np.unique(copies)) < len(copies):
         found.append(copies)
         message = (
             f"{len(copies) - len(np.unique(copies)):,} rows repeat the features of another, far "
@@ -157,7 +161,7 @@ def _time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:
     Dates may be shuffled locally, or restart now and then, as when sorted by shop and then by date.
     """
     dates = [role for role in roles if role.kind == "date"]
-    numbers = [role for role in roles if role.kind == "number" and names_a_time(role.name)]
+    numbers = [r for r in roles if frame[r.name].dtype.is_numeric() and names_a_time(r.name)]
     for role in dates + numbers:
         column = frame[role.name].drop_nulls()
         if 2 * len(column) <= len(frame):
@@ -166,12 +170,26 @@ def _time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:
         for values in (column, coarse) if role.kind == "date" else (column,):
             steps = np.sign(np.diff(values.to_physical().to_numpy().astype(np.float64)))
             changes = np.count_nonzero(steps)
-            enough, least = (
-                (_FEWEST_DATES, _IN_ORDER) if role.kind == "date" else (_FEWEST_TIMES, 1)
-            )
+            calendar = role.kind == "date" or values.is_between(1900, 2100).all()
+            enough = _FEWEST_DATES if calendar else _FEWEST_TIMES
+            least = _IN_ORDER if role.kind == "date" else 1
             if values.n_unique() >= enough and abs(steps.sum()) >= (2 * least - 1) * changes:
                 return role.name
     return None
+
+
+def _drift(task: Task) -> list[Finding]:
+    """Row order may be time, but it may as well be place or a sort, so the folds stay shuffled."""
+    steps = np.diff(task.y)
+    if task.classify or len(steps) < _FEWEST_STEPS or min(steps.max(), -steps.min()) <= 0:
+        return []
+    if np.mean(steps**2) > 2 * (1 - _IN_ORDER) * task.y.var():
+        return []
+    message = (
+        f"Each row's {task.target.name!r} is close to the one before it. If the rows are in time "
+        "order, this score is too high: name a column that counts the time with --time."
+    )
+    return [Finding("row_order", (task.target.name,), message)]
 
 
 def _forward(

@@ -59,7 +59,8 @@ def prepare(table: Table, wishes: Wishes, n_rows: int | None = None) -> Prepared
     task = define_task(frame[target], source, wishes.task, wishes.metric, wishes.positive)
     frame, entrants = frame.drop(target), candidates(wishes.models, task)
 
-    roles = _with_text(roles_of(frame, task, n_rows), entrants, wishes.keep)
+    judged = roles_of(frame, task, n_rows or len(table.frame))
+    roles = _with_text(judged, entrants, wishes.keep)
     roles = selection.apply_options(roles, frame, wishes.drop, wishes.keep, wishes.group)
     texts = [role.name for role in roles if role.kind == "text"]
     everything = gate.learn(selection.used_columns(frame, roles, source), texts)
@@ -70,7 +71,9 @@ def prepare(table: Table, wishes: Wishes, n_rows: int | None = None) -> Prepared
         entrants = {name: entrants[name] for name in entrants if name in READERS}
 
     seed = wishes.seed
-    plan = make_plan(frame, features, roles, task, wishes.folds, wishes.group, wishes.time, seed)
+    # Dropping a customer's key or a date does not make the rows independent.
+    clues = [j if j.name in wishes.drop else role for j, role in zip(judged, roles, strict=True)]
+    plan = make_plan(frame, features, clues, task, wishes.folds, wishes.group, wishes.time, seed)
     contest = Contest(_narrowed(everything, features, table), task, plan, seed)
     counts = np.bincount(task.y) if task.classify else np.array([len(frame)])
     findings = (*table.findings, *unlabelled, *selection.left_out_findings(roles))

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy.special import fdtrc
+from scipy.special import bdtr, fdtrc
 
 from clearlearn.core.words import is_free_text
 from clearlearn.study import names
@@ -14,6 +14,9 @@ from clearlearn.study.task import Task
 Kind = Literal["number", "category", "text", "date", "id"]
 
 _MANY = 20  # with fewer distinct values, a column that repeats is a category whatever its name
+_FEWEST_PEOPLE = 8  # unless its values are people
+_BY_CHANCE = 1e-5
+_PAIRS = 4  # of rows from each group, so that a common value such as 0 does not speak for all
 
 
 @dataclass(frozen=True)
@@ -78,33 +81,46 @@ def _judge(
         return _judge_text(column, distinct, known, task)
     if column.dtype.is_float() and (distinct < 5 or (column % 1 != 0).any()):
         return kind, ""
-    if distinct == len(column) >= 5:
-        if names.names_an_entity(column.name):
-            return "id", ROW_KEY
-        return (
-            ("id", ROW_NUMBER)
-            if _numbers_rows(column.to_numpy(), column.name, task, n_rows)
-            else (kind, "")
-        )
     if names.names_an_entity(column.name):
-        return _judge_key(distinct, known)
-    return ("id", ENTITY) if _fixes_target(column, distinct, task) else (kind, "")
+        return _judge_key(column, distinct, known)
+    if names.names_an_index(column.name) and distinct >= min(_MANY, known):
+        return "id", ROW_NUMBER
+    if distinct == len(column) >= 5:
+        if _numbers_rows(column.to_numpy(), column.name, task, n_rows):
+            return "id", ROW_NUMBER
+        keyed = distinct >= _MANY and names.hints_at_a_key(column.name)
+        return ("id", ROW_KEY) if keyed else (kind, "")
+    if _is_panel_key(column, distinct) or _fixes_target(column, distinct, task):
+        return "id", ENTITY
+    return kind, ""
 
 
-def _judge_key(distinct: int, known: int) -> tuple[Kind, str]:
+def _is_panel_key(column: pl.Series, distinct: int) -> bool:
+    """Named somewhat like a key, and with each value's rows side by side."""
+    return (
+        distinct >= _MANY
+        and names.hints_at_a_key(column.name)
+        and column.drop_nulls().rle().len() == distinct
+    )
+
+
+def _judge_key(column: pl.Series, distinct: int, known: int) -> tuple[Kind, str]:
     if distinct == known >= 5:
         return "id", ROW_KEY
-    return ("id", ENTITY) if distinct >= _MANY else ("category", "")
+    # A few devices or subjects in words are kinds of them; numbered, they are individuals.
+    numbered = column.dtype.is_numeric() or column.str.contains("[0-9]").all()
+    people = names.names_a_person(column.name) and (numbered or names.names_a_key(column.name))
+    return ("id", ENTITY) if distinct >= (_FEWEST_PEOPLE if people else _MANY) else ("category", "")
 
 
 def _judge_text(
     column: pl.Series, distinct: int, known: int, task: Task | None
 ) -> tuple[Kind, str]:
-    if names.names_an_entity(column.name):
-        return _judge_key(distinct, known)
-    mostly_distinct = 2 * distinct > len(column) and (distinct > _MANY or distinct == known >= 5)
     if 5 * distinct > known and is_free_text(column.drop_nulls().unique().to_list(), known):
         return "text", FREE_TEXT
+    if names.names_an_entity(column.name):
+        return _judge_key(column, distinct, known)
+    mostly_distinct = 2 * distinct > len(column) and (distinct > _MANY or distinct == known >= 5)
     if mostly_distinct:
         counts = column.drop_nulls().unique_counts().to_numpy()
         if counts[counts >= max(10, len(column) / 100)].sum() < len(column) / 5:
@@ -157,17 +173,28 @@ def _fixes_target(column: pl.Series, distinct: int, task: Task | None) -> bool:
     """
     if task is None or not max(_MANY, len(column) / 100) <= distinct <= 0.8 * column.count():
         return False
-    # Shuffled, or in a file sorted by its target the neighbours of any key would agree.
-    rows = pl.DataFrame({"key": column, "y": task.y})[
-        np.random.default_rng(0).permutation(len(column))
-    ]
-    rows = rows.drop_nulls().sort("key", maintain_order=True)
-    same, y = (rows["key"] == rows["key"].shift()).to_numpy()[1:].astype(bool), rows["y"].to_numpy()
-    changes = y[1:] != y[:-1]
-    if changes[~same].sum() < 10 or changes[same].mean() > 0.05 * changes[~same].mean():
+    if distinct < 2 * len(task.target.labels):
+        return False  # the classes under other names: as groups, each would be new in its fold
+    within, between, strangers = _differences(column, task)
+    if not column.dtype.is_numeric():  # a town that nearly fixes a price is a good category
+        within, between = within > 0, strangers > 0
+    elif between.mean() < 0.6 * strangers.mean():
         return False
-    if not column.dtype.is_numeric():
-        return True
-    if task.classify:
-        return bool(changes[~same].mean() > 0.6 * (1 - ((np.bincount(y) / len(y)) ** 2).sum()))
-    return bool(np.mean(np.diff(y)[~same] ** 2) > y.var())
+    if not len(within) or within.mean() > 0.05 * between.mean():
+        return False
+    wide = between.mean() / 2
+    return bool(bdtr(np.sum(within > wide), len(within), np.mean(between > wide)) < _BY_CHANCE)
+
+
+def _differences(column: pl.Series, task: Task) -> tuple[np.ndarray, ...]:
+    """How far targets differ within a value, between neighbouring values, and between any rows."""
+    y = pl.Series(task.y) if task.classify else pl.Series(task.y).rank()
+    # Shuffled, or in a file sorted by its target the neighbours of any key would agree.
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({"key": column, "y": y})[random.permutation(len(column))].drop_nulls()
+    rows = rows.group_by("key", maintain_order=True).head(_PAIRS + 1)
+    rows = rows.sort("key", maintain_order=True)
+    same, kept = (rows["key"] == rows["key"].shift())[1:].to_numpy(), rows["y"].to_numpy()
+    steps = np.diff([kept, random.permutation(kept)])
+    near, strangers = 1.0 * (steps != 0) if task.classify else steps**2
+    return near[same], near[~same], strangers

@@ -11,12 +11,13 @@ from clearlearn.core.limits import MAX_CLASSES
 from clearlearn.core.records import Finding
 from clearlearn.core.target import Target, learn_classes, learn_values
 from clearlearn.evaluate.metrics import Metric, metric_named
+from clearlearn.study.names import names_an_amount
 
 TASKS = ("classification", "regression")
 FEWEST_ROWS = 4
 
 _POSITIVE_WORDS = ("1", "true", "yes", "y", "t", "positive", "pos", "ja", "oui", "si", "sí")
-_FEW_CODES, _MOST_CODES = 12, 100
+_FEW_BANDS, _FEW_CODES, _MOST_CODES = 5, 12, 100
 _IMBALANCED = 0.1
 _DOMINANT = 0.75
 
@@ -105,6 +106,8 @@ def _holds_classes(column: pl.Series) -> bool:
         return True
     values, counts = np.unique(column.to_numpy(), return_counts=True)
     if (values % 1).any() or len(column) < 3 * len(values):
+        return False
+    if len(values) > _FEW_BANDS and names_an_amount(column.name):
         return False
     if len(values) <= _FEW_CODES:
         return bool(np.ptp(values) < _MOST_CODES or len(column) >= 20 * len(values))

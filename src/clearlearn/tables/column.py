@@ -1,12 +1,12 @@
 """One column, from cells to numbers, dates or text."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from clearlearn.core.limits import MAX_CELL_BYTES
 from clearlearn.core.records import CellFormat
-from clearlearn.tables import dates, numbers
+from clearlearn.tables import dates, numbers, periods
 from clearlearn.tables.cells import refuse_any
 from clearlearn.tables.levels import count_markers, read_text
 from clearlearn.tables.shapes import MARKERS, ZERO_LED
@@ -35,6 +35,15 @@ def read_column(column: pl.Series, survey: Survey, saved: CellFormat | None) -> 
             column.str.len_bytes() > MAX_CELL_BYTES,
             f"is longer than the limit of {MAX_CELL_BYTES:,} bytes. Shorten it.",
         )
+    if saved.date_format == periods.PERIOD if saved else _may_be_periods(column, survey):
+        days = periods.first_days(column.str.strip_chars())
+        as_dates = CellFormat(column.name, "date", date_format=dates.ISO)
+        return replace(read_column(days, survey, as_dates), date_format=periods.PERIOD)
+    if saved.unit == periods.CLOCK if saved else periods.holds_clocks(column):
+        readings = periods.clock_numbers(column.str.strip_chars())
+        pointed = replace(survey, marks=numbers.Marks(".", ".", None))
+        typed = read_column(readings, pointed, CellFormat(column.name, "number"))
+        return replace(typed, unit=periods.CLOCK)
     if saved.holds == "text" if saved else column.name in survey.texts:
         return _as_text(column, saved)
     dated = saved.holds == "date" if saved else column.name in survey.dates
@@ -49,6 +58,11 @@ def read_column(column: pl.Series, survey: Survey, saved: CellFormat | None) -> 
         if typed := attempt(text, missing, survey, saved):
             return typed
     return _as_mixed(column, text)
+
+
+def _may_be_periods(column: pl.Series, survey: Survey) -> bool:
+    """--date-format has the last word on the columns that it fits."""
+    return column.name not in survey.dates and periods.holds_periods(column)
 
 
 def _markers_in(text: pl.Series) -> list[str]:

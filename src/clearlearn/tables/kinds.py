@@ -14,6 +14,7 @@ from clearlearn.tables.column import Column, read_column
 from clearlearn.tables.dates import DAY_FIRST, MOMENT, MONTH_FIRST
 from clearlearn.tables.native import as_text, read_native
 from clearlearn.tables.options import ReadOptions
+from clearlearn.tables.periods import CLOCK
 from clearlearn.tables.plain import read_plain
 from clearlearn.tables.survey import Survey, survey
 
@@ -23,9 +24,9 @@ BATCH_CELLS = 200_000
 def type_columns(
     cells: Cells, options: ReadOptions, known: Mapping[str, CellFormat], skip: Collection[str]
 ) -> list[Column]:
-    """Type the columns, in order. Those in `skip` become text whatever they hold."""
+    """Type the columns, in order. Those in `skip` become text if they cannot be read."""
     columns = cells.frame.get_columns()
-    done = {name: Column(as_text(cells.frame[name])) for name in skip}
+    done = {name: _read_leniently(cells.frame[name], cells, options) for name in skip}
     wanted = [column for column in columns if column.name not in done]
     texts = [column for column in wanted if column.dtype == pl.String]
     seen = survey(texts, cells.separator, options)
@@ -75,6 +76,15 @@ def _batches(
         yield from (group[at : at + size] for at in range(0, len(group), size))
 
 
+def _read_leniently(column: pl.Series, cells: Cells, options: ReadOptions) -> Column:
+    """A dropped column still says how rows are ordered or grouped, so it is typed if it can be."""
+    seen = survey([column] * (column.dtype == pl.String), cells.separator, options)
+    try:
+        return _read_or_refuse(column, cells, seen, None)
+    except InputError:
+        return Column(as_text(column))
+
+
 def _read_or_refuse(
     column: pl.Series, cells: Cells, seen: Survey, saved: CellFormat | None
 ) -> Column:
@@ -106,7 +116,8 @@ def column_findings(columns: list[Column]) -> Iterator[Finding]:
     kinds: list[tuple[str, Callable[[Column], object], Callable[[list[Column], str], str]]] = [
         ("missing", lambda column: column.missing, _missing),
         ("spelling", lambda column: column.merged, _spellings),
-        ("unit", lambda column: column.unit, _units),
+        ("unit", lambda column: column.unit not in (None, CLOCK), _units),
+        ("clock", lambda column: column.unit == CLOCK, _clocks),
         ("mixed", lambda column: column.mixed, _mixed),
         ("date_order", lambda column: column.date_format in (DAY_FIRST, MONTH_FIRST), _orders),
     ]
@@ -134,6 +145,10 @@ def _spellings(columns: list[Column], names: str) -> str:
 def _units(columns: list[Column], names: str) -> str:
     units = quoted(dict.fromkeys(column.unit for column in columns))
     return f"Read the numbers in {names} as written, without {units}."
+
+
+def _clocks(columns: list[Column], names: str) -> str:
+    return f"Read the times in {names} as numbers, so 13:30 is 13.5."
 
 
 def _mixed(columns: list[Column], names: str) -> str:

@@ -62,7 +62,7 @@ def open_table(
     With `known`, the formats saved at fit, the frame holds those of their columns that are
     present, read as they were then. The `verbatim` columns, or with True all, are also
     returned untouched.
-    The `skip` columns stay as text and are never refused.
+    The `skip` columns are never refused or remarked on: what cannot be typed stays as text.
     """
     names = [cell.name for cell in known]
     cells = _read_cells(source, options, names, all_text=bool(known or verbatim))
@@ -85,7 +85,9 @@ def typed_table(
     untouched = cells.frame if verbatim is True else _pick(cells, _require(cells, verbatim))
     if saved:
         cells = replace(cells, frame=_pick(cells, match_names(list(saved), cells.frame.columns)))
-    columns = type_columns(cells, options, saved, match_names(skip, cells.frame.columns).values())
+    skipped = set(match_names(skip, cells.frame.columns).values())
+    columns = type_columns(cells, options, saved, skipped)
+    wanted = [column for column in columns if column.values.name not in skipped]
     return Table(
         source=cells.source,
         frame=pl.DataFrame([column.values for column in columns]),
@@ -93,7 +95,7 @@ def typed_table(
             saved.get(column.values.name) or cell_format(column, cells.separator)
             for column in columns
         ),
-        findings=(*cells.findings, *column_findings(columns)),
+        findings=(*cells.findings, *column_findings(wanted)),
         verbatim=untouched,
         rows=cells.rows,
     )

@@ -49,7 +49,7 @@ NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
 # A cell that is a number under either mark, but not the same number: 82.937 or 1,234.
 EITHER_MARK = "^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 _YEAR = "(?:[0-9]{4}|[0-9]{2})"
 _DAY = "|".join(
     (
@@ -57,8 +57,8 @@ _DAY = "|".join(
         f"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/]{_YEAR}",
         "[0-9]{1,2}[.][0-9]{1,2}[.][0-9]{4}",
         "[0-9]{2}[.][0-9]{2}[.][0-9]{2}",
-        f"[0-9]{{1,2}}[-/ ]{_MONTH}[-/ ]{_YEAR}",
-        f"{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}",
+        f"[0-9]{{1,2}}[-/ ]{MONTH}[-/ ]{_YEAR}",
+        f"{MONTH} [0-9]{{1,2}},? [0-9]{{4}}",
     )
 )
 _CLOCK = "[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?(?: ?[AaPp][Mm])?"

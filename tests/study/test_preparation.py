@@ -1,0 +1,153 @@
+"""The checks that come before any model, on kinds of table that real data turned up."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from clearlearn.study.preparation import Wishes, prepare
+from clearlearn.tables.reader import open_table
+
+N = 300
+ROWS = np.arange(N)
+DAYS = [date(2020, 1, 1) + timedelta(i) for i in range(N)]
+
+
+def noise(seed):
+    return np.random.default_rng(seed).normal(size=N).round(3)
+
+
+def whole(seed, low, high):
+    return np.random.default_rng(seed).integers(low, high, N)
+
+
+def prepared(columns, drop=(), time=None):
+    table = open_table(pl.DataFrame({"a": noise(0), **columns}), skip=drop)
+    return prepare(table, Wishes("y", [], None, None, None, None, [*drop], [], None, time, 0))
+
+
+def left_out(found):
+    return {role.name: role.kind for role in found.roles if not role.used}
+
+
+def leaked(found):
+    return {name for leak in found.leaks for name in leak.columns}
+
+
+def test_a_dropped_key_still_groups_the_rows():
+    found = prepared({"customer_id": ROWS % 50, "y": noise(1)}, drop=["customer_id"])
+    assert found.features.columns == ["a"]
+    for train, test in found.contest.plan.splits:
+        assert not set(train % 50) & set(test % 50)
+
+
+@pytest.mark.parametrize("time", [None, "sold"])
+def test_a_dropped_date_still_orders_the_rows(time):
+    found = prepared({"sold": list(map(str, DAYS)), "y": noise(1)}, drop=["sold"], time=time)
+    assert found.features.columns == ["a"]
+    assert all(train.max() < test.min() for train, test in found.contest.plan.splits)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("when", [f"{1990 + i // 12}-{i % 12 + 1:02}" for i in ROWS]),
+        ("when", [f"{1940 + i // 4} Q{i % 4 + 1}" for i in ROWS]),
+        ("created_at", 1_600_000_000 + 3607 * ROWS),
+        ("date_id", [int(f"{day:%Y%m%d}") for day in DAYS]),
+        ("year", 2015 + ROWS // 60),
+    ],
+)
+def test_time_is_found_however_it_is_written(name, values):
+    assert prepared({name: values, "y": noise(1)}).contest.plan.time == name
+
+
+def test_a_wandering_target_with_no_time_column_is_said():
+    def said(y, **options):
+        return [finding.kind for finding in prepared({"y": y}, **options).contest.plan.findings]
+
+    assert said(noise(1).cumsum()) == ["row_order"]
+    assert said(noise(1)) == said(np.sort(noise(1))) == said(noise(1).cumsum(), time="none") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "y"),
+    [
+        ("subject_id", ROWS % 15, noise(1)),
+        ("Subject", [f"S{i % 15}" for i in ROWS], noise(1)),
+        ("schoolid", ROWS // 10 * 7, noise(1)),
+        ("firm", ROWS // 10, noise(1)),
+        ("mrn", ROWS % 50, noise(1)[ROWS % 50] + noise(2) / 20),
+        ("cow", [f"B{i // 6:02}" for i in ROWS], np.array(["p", "q"])[ROWS // 150]),
+    ],
+)
+def test_entities_of_many_kinds_become_groups(name, values, y):
+    found = prepared({name: values, "y": y})
+    assert (found.contest.plan.group, left_out(found)) == (name, {name: "id"})
+
+
+LATE = whole(3, 1, 400) * (whole(4, 0, 4) == 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "y"),
+    [
+        ("device", [f"kind {'abcdefghij'[i % 10]}" for i in ROWS], noise(1)),
+        ("subject", [f"about the price of order {i} again" for i in ROWS], noise(1)),
+        ("paid", ROWS // 10 * 7, noise(1)),
+        ("price_inr", ROWS**2 + 900, noise(1)),
+        ("Unnamed: 3", whole(3, 0, 900), noise(1)),
+        ("days_late", LATE, (LATE > 0) & (noise(1) > 0)),
+        ("dose", whole(3, 1, 6), 10 * whole(3, 1, 6) + noise(1)),
+        ("year", 1700 + ROWS, 1.01**ROWS),
+        ("lap", [f"{i // 60 + 1}:{i % 60:02}" for i in whole(3, 0, 3000)], noise(1)),
+        ("rarely", [None, *noise(2)[1:]], np.sort(noise(1) + ROWS / 1e6)),
+        ("feathers", ROWS % 4 == 0, np.array(list("pqrs"))[ROWS % 4]),
+    ],
+)
+def test_look_alikes_stay_in_use(name, values, y):
+    found = prepared({name: values, "y": y})
+    assert (left_out(found), leaked(found), found.contest.plan.group) == ({}, set(), None)
+
+
+@pytest.mark.parametrize("name", ["rownames", "Unnamed: 0", "S.No.", "docno", "pid"])
+def test_row_labels_are_left_out_in_any_order(name):
+    labels = np.random.default_rng(0).permutation(90_000)[:N]
+    assert left_out(prepared({name: labels, "y": noise(1)})) == {name: "id"}
+
+
+def test_a_row_number_is_known_among_unlabelled_rows():
+    y = [None if i % 17 == 0 else "pq"[i // 150] for i in range(N)]
+    assert left_out(prepared({"k": ROWS, "y": y})) == {"k": "id"}
+
+
+POINTS = {f"q{k}": whole(k, 0, 3) for k in (1, 2, 3)}
+
+
+@pytest.mark.parametrize(
+    ("leaks", "others"),
+    [
+        (POINTS, {"y": sum(POINTS.values())}),
+        ({f"is_{k}": 1 * (k == ROWS % 3) for k in (1, 2)}, {"y": np.array(list("pqr"))[ROWS % 3]}),
+        ({"team": [f"T{i % 30}" for i in ROWS]}, {"y": [f"t-{i % 30}" for i in ROWS]}),
+        ({"copy": whole(3, 0, 25) ** 3}, {"y": whole(3, 0, 25) ** 3}),
+        (
+            {"net": noise(1), "tax": noise(2)},
+            {"a": 2 * noise(2), "b": noise(3), "y": noise(1) + noise(2)},
+        ),
+    ],
+    ids=["points", "indicators", "many classes", "skewed copy", "part with a multiple"],
+)
+def test_more_ways_to_restate_the_target(leaks, others):
+    found = prepared(others | leaks)
+    assert (leaked(found), found.contest.plan.group) == (set(leaks), None)
+
+
+@pytest.mark.parametrize(
+    ("name", "classify"), [("age", False), ("n_visits", False), ("age_group", True), ("kind", True)]
+)
+def test_a_few_whole_numbers_named_as_an_amount_are_a_quantity(name, classify):
+    table = open_table(pl.DataFrame({"a": noise(0), name: ROWS % 9}))
+    found = prepare(table, Wishes(name, [], None, None, None, None, [], [], None, None, 0))
+    assert found.contest.task.classify == classify
