@@ -91,14 +91,12 @@ class LassoPath:
             aim = max(small, 1e-3 * min(before, 1e-2 * value))
             self.doubt = max(1e-10, min(1e-2, 0.1 * min(before, 1e-1 * value) / self.weight))
             if self.columns is None:
-                # One sweep's gain understates what is left, and these sweeps are cheap.
-                target, complete = (
-                    self._matrix_step(l1, l2, aim if aim > small else aim / 1e3),
-                    True,
-                )
+                target, complete = self._matrix_step(l1, l2, aim), True
             else:
                 step_of = self._joint_step if len(self.theta) > 1 else self._column_step
                 target, complete = step_of(self.columns, l1, l2, aim)
+            if len(target) > 1 and self.design.intercept:  # only their differences are determined
+                target[:, 0] -= target[:, 0].mean()
             step, asked = target - self.theta, price(target)
             # Term by term, since the difference of two prices is lost in their rounding.
             rises = l1 * (np.abs(target) - np.abs(self.theta))
