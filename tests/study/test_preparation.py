@@ -95,6 +95,7 @@ LATE = whole(3, 1, 400) * (whole(4, 0, 4) == 0)
     [
         ("device", [f"kind {'abcdefghij'[i % 10]}" for i in ROWS], noise(1)),
         ("subject", [f"about the price of order {i} again" for i in ROWS], noise(1)),
+        ("product_name", [f"Grilled Chicken Wrap {i}" for i in ROWS], noise(1)),
         ("paid", ROWS // 10 * 7, noise(1)),
         ("price_inr", ROWS**2 + 900, noise(1)),
         ("Unnamed: 3", whole(3, 0, 900), noise(1)),

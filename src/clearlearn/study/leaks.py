@@ -14,7 +14,7 @@ from clearlearn.study.names import names_a_time, words_of
 from clearlearn.study.sums import MOST_PARTS, parts_of_sum
 from clearlearn.study.task import Task
 
-_MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000
+_FEW_ROWS, _MOST_ROWS, _MOST_CELLS = 1_000, 50_000, 5_000_000
 _RESTATED = 0.975  # the share of the baseline's errors that a column must remove by itself
 _SAME_ORDER = 0.9995  # a squared rank correlation
 _SPACINGS = 4  # a cut seldom falls in a gap of more than this many usual ones
@@ -57,8 +57,10 @@ def find_leaks(data: Encoded, task: Task) -> list[Leak]:
     if task.classify and (flags := _class_flags(matrix[:, innocent], y, surprise)):
         found.append(Leak(tuple(features[innocent[i]].column for i in flags), "each mark a class"))
         innocent = [j for i, j in enumerate(innocent) if i not in flags]
-    amounts = _amounts(task, y)
-    while amounts is not None and (parts := parts_of_sum(matrix[:, innocent], amounts)):
+    # Numbered classes are seldom a total, so few rows are spent on finding out.
+    few = slice(None, None, 1 + len(y) // _FEW_ROWS if task.classify else 1)
+    amounts = _amounts(task, y[few])
+    while amounts is not None and (parts := parts_of_sum(matrix[few, innocent], amounts)):
         found.append(
             Leak(tuple(features[innocent[i]].column for i in parts), "add up to the target")
         )
@@ -81,7 +83,7 @@ def _sample(task: Task, size: int) -> Indices:
     return np.flatnonzero(np.random.default_rng(0).random(len(share)) < share)
 
 
-def _amounts(task: Task, y: Any) -> Floats | None:
+def _amounts(task: Task, y: np.ndarray) -> np.ndarray | None:
     """The target as numbers, if it is any. A total of a few points is taken for classes."""
     labels = task.target.labels
     if not labels:

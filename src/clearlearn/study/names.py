@@ -27,6 +27,10 @@ _AMOUNTS = frozenset({
     "age", "amount", "cost", "count", "income", "n", "num", "price", "qty", "quantity", "salary",
     "total",
 })  # fmt: skip
+_WRITINGS = frozenset({
+    "body", "comment", "comments", "desc", "description", "headline", "item", "message", "note",
+    "notes", "product", "query", "review", "subject", "summary", "text", "title",
+})  # fmt: skip
 _UNITS_OF_STUDY = frozenset({"animal", "child", "company", "family", "farm", "firm", "worker"})
 # Ordinary words that end as keys do: paid, valid, lipid, steroid, casino, INR.
 _NO_KEY = re.compile(
@@ -81,6 +85,12 @@ def names_a_time(name: str) -> bool:
     """year, created_at, date_id."""
     words = [word for word in words_of(name) if word not in _KEYS | {"key"}]
     return (words or [""])[-1] in _TIMES
+
+
+def names_a_writing(name: str) -> bool:
+    """title, product_name: words that say something, though they are capitalised as names are."""
+    words = [word for word in words_of(name) if word != "name"]
+    return (words or [""])[-1] in _WRITINGS
 
 
 def names_an_amount(name: str) -> bool:

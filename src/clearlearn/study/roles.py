@@ -118,15 +118,21 @@ def _judge_text(
 ) -> tuple[Kind, str]:
     if 5 * distinct > known and is_free_text(column.drop_nulls().unique().to_list(), known):
         return "text", FREE_TEXT
+    mostly_distinct = 2 * distinct > len(column) and (distinct > _MANY or distinct == known >= 5)
+    if mostly_distinct and names.names_a_writing(column.name) and _holds_phrases(column):
+        return "text", FREE_TEXT
     if names.names_an_entity(column.name):
         return _judge_key(column, distinct, known)
-    mostly_distinct = 2 * distinct > len(column) and (distinct > _MANY or distinct == known >= 5)
     if mostly_distinct:
         counts = column.drop_nulls().unique_counts().to_numpy()
         if counts[counts >= max(10, len(column) / 100)].sum() < len(column) / 5:
             key = ROW_KEY if distinct == known else NEARLY_KEY
             return "id", ENTITY if _fixes_target(column, distinct, task) else key
     return ("id", ENTITY) if _fixes_target(column, distinct, task) else ("category", "")
+
+
+def _holds_phrases(column: pl.Series) -> bool:
+    return 2 * column.str.contains(r"\p{L}\s+\p{L}").sum() > column.count()
 
 
 def _numbers_rows(values: np.ndarray, name: str, task: Task | None, n_rows: int) -> bool:

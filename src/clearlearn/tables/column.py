@@ -42,8 +42,8 @@ def read_column(column: pl.Series, survey: Survey, saved: CellFormat | None) -> 
     if saved.unit == periods.CLOCK if saved else periods.holds_clocks(column):
         readings = periods.clock_numbers(column.str.strip_chars())
         pointed = replace(survey, marks=numbers.Marks(".", ".", None))
-        typed = read_column(readings, pointed, CellFormat(column.name, "number"))
-        return replace(typed, unit=periods.CLOCK)
+        read = read_column(readings, pointed, CellFormat(column.name, "number"))
+        return replace(read, unit=periods.CLOCK)
     if saved.holds == "text" if saved else column.name in survey.texts:
         return _as_text(column, saved)
     dated = saved.holds == "date" if saved else column.name in survey.dates
