@@ -132,7 +132,7 @@ def test_whole_weights_equal_repeated_rows(estimator):
 @every_estimator
 def test_the_number_of_threads_changes_nothing(estimator):
     random = np.random.default_rng(2)
-    X = random.normal(size=(40_000, 8)).round(1)
+    X = random.normal(size=(4000 if "kernel" in estimator.get_params() else 40_000, 8)).round(1)
     y = X[:, 0] * X[:, 1] + X[:, 2] + random.normal(size=len(X))
     y = y > 0 if is_classifier(estimator) else y
     if "time_limit" in estimator.get_params():

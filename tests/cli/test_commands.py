@@ -83,9 +83,9 @@ def test_json_is_one_object(command):
     assert "balanced accuracy" in command("evaluate m.clm shop.csv").out
 
 
-@pytest.mark.parametrize("model", ["tree", "linear", "optimal"])
+@pytest.mark.parametrize("model", ["tree", "linear", "additive", "bayes", "optimal"])
 def test_predict_gives_the_librarys_answers_row_for_row(command, model):
-    command(f"fit shop.csv --target churn --model {model}")
+    command(f"fit shop.csv --target churn --model {model} --folds 2 --drop joined --no-report")
     rows, loaded = (
         rows_of(command("predict shop.clm shop.csv --keep id").out),
         clearlearn.load("shop.clm"),
@@ -169,7 +169,7 @@ def test_a_model_fitted_in_python_predicts_from_files(command):
         ("spend\n1\nlots\n", "predict m.clm t.csv", "row 3"),
         (None, "predict m.clm shop.csv --out m.clm", "also an input"),
         ("spend\n1\n", "evaluate m.clm t.csv", "no column 'churn'"),
-        ("spend,churn\n1,1\n2,0\n", "evaluate m.clm t.csv", "classes are 'no', 'yes'"),
+        ("spend,churn\n1,a\n2,b\n", "evaluate m.clm t.csv", "classes are 'no', 'yes'"),
     ],
 )
 def test_bad_input_gets_one_line_and_loses_nothing(command, content, line, message):

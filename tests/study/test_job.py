@@ -16,6 +16,8 @@ def test_the_winner_suits_the_data(people):
         "baseline",
         "tree",
         "linear",
+        "additive",
+        "bayes",
         "boosting",
     }
     assert additive.interval[0] < additive.model.score(people(5000, 1), people(5000, 1)["y"]) + 0.08
@@ -24,7 +26,9 @@ def test_the_winner_suits_the_data(people):
 def estimates(scores, noise):
     influence = np.random.default_rng(0).normal(size=(len(scores), 400)) * noise / 20
     pairs = zip(scores.items(), influence, strict=True)
-    return {name: Estimate(METRICS["accuracy"], score, own, 400) for (name, score), own in pairs}
+    return {
+        name: Estimate(METRICS["accuracy"], None, score, own, 400) for (name, score), own in pairs
+    }
 
 
 def test_the_simplest_model_as_good_as_the_best_wins():
@@ -34,10 +38,39 @@ def test_the_simplest_model_as_good_as_the_best_wins():
     assert choose(estimates(scores, noise=0.2))[:2] == ("baseline", 0.5)
 
 
+def test_a_lead_too_small_to_matter_needs_two_standard_errors():
+    assert choose(estimates({"tree": 0.80, "linear": 0.802}, noise=0.001))[0] == "tree"
+    assert choose(estimates({"tree": 0.80, "linear": 0.82}, noise=0.01))[0] == "linear"
+
+
 def test_a_narrow_win_is_marked_down():
-    winner, score, (low, high) = choose(estimates({"tree": 0.80, "linear": 0.83}, noise=0.01))
+    winner, score, (low, high) = choose(estimates({"tree": 0.80, "linear": 0.82}, noise=0.01))
     assert winner == "linear"
-    assert low < 0.82 < score < 0.827 < 0.83 < high
+    assert low < 0.81 < score < 0.817 < 0.82 < high
+
+
+def test_where_the_additive_model_wins_a_small_tree_is_shown_with_its_cost():
+    x = np.random.default_rng(0).normal(size=(3, 1500))
+    table = pl.DataFrame({"a": x[0], "b": x[1], "y": np.sin(3 * x[0]) + x[1] ** 2 + x[2] / 4})
+    study = clearlearn.fit(table, "y")
+    assert study.winner == "additive"
+    assert study.small_tree.model.get_n_leaves() == study.small_tree.entry.size <= 8
+    chosen = clearlearn.fit(table, "y", model=study.small_tree.entry.model)
+    assert chosen.score == study.small_tree.entry.score < study.score
+    assert "choosing it would cost" in " ".join(str(study).split())
+
+
+def test_a_textbook_table_is_too_small_to_prune():
+    table = pl.DataFrame({"sky": list("aabbccaabbcc"), "wind": list("xyxyxyxyxyxy")})
+    table = table.with_columns(y=(pl.col("sky") == "a") | (pl.col("sky") + pl.col("wind") == "by"))
+    assert clearlearn.fit(table, "y", model="tree").model.score(table, table["y"]) == 1
+
+
+def test_spam_is_told_by_its_words(data):
+    path = data / "text" / "SMSSpamCollection.tsv"
+    study = clearlearn.fit(path, "column_1", header=False, metric="accuracy")
+    assert study.score >= 0.983
+    assert "duplicates" in {finding.kind for finding in study.findings}
 
 
 @pytest.mark.parametrize(

@@ -227,6 +227,8 @@ def _features_of(name: str, cells: Cells, text: bool | Collection[str]) -> list[
         return [Feature(name)]
     known = cells[~np.isnat(cells)]
     varying = [part for part in PARTS if len(known) and np.ptp(date_part(known, part)) > 0]
+    if (known == known.astype("M8[M]")).all():  # months, whose weekdays mean nothing
+        varying = [part for part in varying if part != "weekday"]
     return [
         Feature(name, "category" if PARTS[part] else "number", PARTS[part], part)
         for part in varying or ["year"]

@@ -19,7 +19,7 @@ BASELINE, YARDSTICK = "baseline", "boosting"
 SMALL_TREE_LEAVES = 8
 
 _OPTIMAL_DEPTHS = (1, 2, 3)
-_FEWEST_TO_TUNE = 50  # rows
+_FEWEST_TO_PRUNE, _FEWEST_TO_TUNE = 20, 50  # rows
 _TRIAL_SECONDS, _SEARCH_SECONDS = 1, 10
 
 
@@ -64,7 +64,7 @@ def baseline(lesson: Lesson) -> Any:
 def _tree(lesson: Lesson, most_leaves: int | None = None) -> Any:
     tree = _tree_kind(lesson.task)(
         max_leaf_nodes=most_leaves,
-        prune="cv",
+        prune="cv" if len(lesson.y) >= _FEWEST_TO_PRUNE else None,
         cv=lesson.cv,
         se_rule=0.25,
         min_samples_leaf=min(10, max(1, len(lesson.y) // 100)),
