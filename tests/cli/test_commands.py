@@ -71,6 +71,8 @@ def test_json_is_one_object(command):
     )
     assert record["interval"][0] < record["score"] < record["interval"][1]
     assert {row["model"] for row in record["leaderboard"]} == {
+        "additive",
+        "bayes",
         "baseline",
         "boosting",
         "linear",
