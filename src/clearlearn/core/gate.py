@@ -117,7 +117,7 @@ def with_values(schema: Schema, found: Iterable[tuple[str, Any]]) -> Schema:
     return replace(schema, features=tuple(features))
 
 
-def refuse_infinite(encoded: Encoded) -> None:
+def refuse_infinite(encoded: Encoded, first_row: int = 0) -> None:
     """Name the first infinite value, if there is one."""
     matrix = encoded.matrix
     if encoded.is_sparse:
@@ -134,7 +134,7 @@ def refuse_infinite(encoded: Encoded) -> None:
             row, feature = np.argwhere(infinite)[0]
             raise InputError(
                 f"Column {encoded.schema.features[feature].name!r} holds infinity at row index "
-                f"{rows.start + row}. Replace it with a number, or with NaN for missing."
+                f"{first_row + rows.start + row}. Replace it with a number, or with NaN for missing."
             )
 
 

@@ -98,6 +98,8 @@ def _beside(values: Any, sizes: list[int], name: str) -> list[Any]:
 def _survey(share: float, classify: bool, placed: tuple[int, _Rows]) -> Summary:
     start, rows = placed
     require(not hasattr(rows.X, "tocsr"), "Sparse Dask arrays are not supported. Use X.compute().")
+    if isinstance(rows.X, np.ndarray):
+        gate.refuse_infinite(gate.learn(rows.X), start)
     picked = np.flatnonzero(is_sampled(start + np.arange(len(rows.X)), share))
     sample = _Rows(*(None if part is None else take_rows(part, picked) for part in rows))
     classes = [learn_classes(*_with_length(rows.y))[0].classes] if classify else []
@@ -119,7 +121,8 @@ def _joined(pieces: tuple[Any, ...]) -> Any:
 def _training(schema: Schema, target: Target, counts: bool, rows: _Rows) -> Training:
     """Weights are counts only if they are whole in every block."""
     y = np.zeros(len(rows.X)) if rows.y is None else rows.y
-    data = gate.apply(schema, rows.X)
+    plain = isinstance(rows.X, np.ndarray)  # the survey has checked it
+    data = gate.learn(rows.X) if plain else gate.apply(schema, rows.X)
     training = training_set(data, y, bool(target.labels), rows.weights, known=target)
     return training if counts else replace(training, repeats=None)
 

@@ -33,12 +33,12 @@ class Totals(NamedTuple):
     second: float  # Σ weight (y − shift)²
 
     @classmethod
-    def of(cls, training: Training, shift: float = 0.0) -> "Totals":
+    def of(cls, training: Training, shift: float | None = None) -> "Totals":
         weights, repeats = training.weights, training.repeats
         by_class, first, second = np.empty(0), 0.0, 0.0
         if training.n_classes:
             by_class = np.bincount(training.y, weights, training.n_classes).astype(np.float64)
-        else:
+        elif shift is not None:
             steps = training.y - shift
             weighted = steps if weights is None else weights * steps
             first, second = float(weighted.sum()), float(np.einsum("i,i", weighted, steps))
@@ -75,6 +75,13 @@ class Stream:
         if "_totals" not in vars(self):
             vars(self)["_totals"] = Totals(*self.summed(partial(Totals.of, shift=self.shift)))
         return vars(self)["_totals"]
+
+    def summed_with_totals(self, summarise: Summarise) -> Summary:
+        """As ``summed``, finding ``totals`` in the same pass."""
+        count, of = len(Totals._fields), partial(Totals.of, shift=self.shift)
+        both = self.summed(lambda rows: (*of(rows), *summarise(rows)))
+        vars(self)["_totals"] = Totals(*both[:count])
+        return both[count:]
 
     def with_class_weights(self, class_weight: Any) -> "Stream":
         if class_weight is None:

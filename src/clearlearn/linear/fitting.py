@@ -43,7 +43,7 @@ def fit_linear_stream(stream: Stream, options: Options) -> LinearModel:
     if options.penalty is None:
         tuner = design_for(sample, options)
         path = penalty_path(tuner, tuner.blocks(), options)
-    census, totals = Census(*stream.summed(take_census)), stream.totals
+    census, totals = Census(*stream.summed_with_totals(take_census)), stream.totals
     terms = terms_of(census, sample.data.schema, options.penalty == 0, options.intercept)
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     standing_in = replace(sample, weights=weights * (totals.weight / sample.total_weight))

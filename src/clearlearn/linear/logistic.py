@@ -109,7 +109,9 @@ def _fit_sample(design: Design, theta: Floats, penalty: float, size: int) -> tup
     blocks = [block.reweighted(1 / share[block.y]) for block in design.blocks(parts)]
     objective = PenalisedLoss(design, blocks, penalty)
     objective.steadying = 0.1 * total_weight(blocks) / len(rows)
-    theta = minimize(objective, theta, 10 * ROUGH, 50).theta
+    if design.stream and penalty:  # passes are dear, and the penalty keeps the fit finite
+        objective.steadying = 0.0
+    theta = minimize(objective, theta, ROUGH if design.stream else 10 * ROUGH, 50).theta
     gram = objective.hessian(theta, objective.jointly)
     gram.core.flat[:: len(gram.core) + 1] += objective.steadying
     return theta, gram
