@@ -15,14 +15,14 @@ import clearlearn
 
 CASES = [
     ("DecisionTreeClassifier", {}),
-    ("DecisionTreeRegressor", {}),
     ("DecisionTreeClassifier", {"prune": "cv", "max_depth": 12}),
     ("LinearRegression", {}),
-    ("LinearRegression", {"penalty": "cv"}),
-    ("LogisticRegression", {}),
     ("LogisticRegression", {"penalty": "cv"}),
+    ("AdditiveClassifier", {}),
+    ("NaiveBayes", {}),
+    ("KMeans", {"max_iter": 10}),
 ]
-INPUTS = ("1M x 30", "1M x 30 float32", "1M x 30 frame", "3M x 4")
+INPUTS = ("1M x 30", "1M x 30 frame", "3M x 4")
 
 
 def megabytes(field):
@@ -45,7 +45,6 @@ def added(job):
             .add_prefix("x")
             .assign(x5=pd.Categorical(random.integers(50, size=len(X))))
         )
-    X = X.astype(np.float32) if form.endswith("float32") else X
     model.fit(X[:2000], y[:2000])
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")

@@ -10,11 +10,13 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.errors import require, suggestion
 from clearlearn.core.estimator import Classifier, Regressor, Supervised
+from clearlearn.core.gate import refuse_infinite
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import seed_of
 
 _MOST_BINS = 4096
+_MOST_BOOSTED = 500_000  # rows; boosting keeps some 300 bytes for each
 
 
 class _Additive(Supervised[AdditiveModel]):
@@ -44,6 +46,9 @@ class _Additive(Supervised[AdditiveModel]):
     def _learn(self, training: Training) -> AdditiveModel:
         from clearlearn.additive.fitting import Settings, fit
 
+        if len(training) > _MOST_BOOSTED and not isinstance(self.cv, list | tuple):
+            refuse_infinite(training.data)
+            return self._learn_stream(Stream.over(training, _MOST_BOOSTED * 4 // 5))
         require(training.n_classes != 1, "y holds one class only. A classifier needs two or more.")
         self._number("max_pairs", 0)
         self._number("max_bins", 2, _MOST_BINS)

@@ -134,7 +134,7 @@ def refuse_infinite(encoded: Encoded, first_row: int = 0) -> None:
             row, feature = np.argwhere(infinite)[0]
             raise InputError(
                 f"Column {encoded.schema.features[feature].name!r} holds infinity at row index "
-                f"{first_row + rows.start + row}. Replace it with a number, or with NaN for missing."
+                f"{first_row + rows.start + row}. Replace it with a number, or NaN for missing."
             )
 
 

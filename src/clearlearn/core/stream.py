@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices, Mask
+from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.core.parts import Summary
 from clearlearn.core.target import with_class_weights
 from clearlearn.core.training import Training
@@ -19,6 +20,7 @@ from clearlearn.core.training import Training
 Summarise = Callable[[Training], Summary]
 
 _SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLED = 200_000, 8_000_000, 2_000
+_BLOCK_ROWS = 2**15
 
 
 class Totals(NamedTuple):
@@ -59,6 +61,14 @@ class Stream:
 
     sample: Training
     summed: Callable[[Summarise], Summary]  # one pass, adding up the summary of each block
+
+    @classmethod
+    def over(cls, training: Training, n_sampled: int) -> "Stream":
+        """Rows that are in memory, for a learner whose own working arrays would not fit."""
+        places = np.arange(len(training))
+        blocks = [places[rows] for rows in row_blocks(len(training), _BLOCK_ROWS)]
+        sample = training[np.flatnonzero(is_sampled(places, n_sampled / len(training)))]
+        return cls(sample, lambda work: summed(lambda rows: work(training[rows]), blocks))
 
     @cached_property
     def shift(self) -> float:
