@@ -6,8 +6,8 @@ from sklearn.metrics import mean_squared_error
 import clearlearn
 from clearlearn.core import stream
 from clearlearn.report.answer import more_rows
-from clearlearn.study import scale
 from clearlearn.study.curves import Learning
+from clearlearn.study.large import scale
 from clearlearn.study.refits import Refits
 
 

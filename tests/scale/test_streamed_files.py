@@ -14,7 +14,7 @@ import clearlearn
 from clearlearn import InputError
 from clearlearn.cli.app import run
 from clearlearn.core.parts import Machine
-from clearlearn.study import scale, spool
+from clearlearn.study.large import scale, spool
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.streamed import cut, typed_pieces
 

@@ -90,7 +90,8 @@ def predict(
     **reading: Any,
 ) -> None:
     """Write a prediction, and each class's probability, for every row of a table."""
-    from clearlearn.study import predicting, writing
+    from clearlearn.study import predicting
+    from clearlearn.study.large import writing
 
     given = {"memory": memory, "scheduler": scheduler, "keep": keep or (), **reading}
     if as_json and not out:

@@ -11,7 +11,7 @@ from clearlearn.core.records import CellFormat, Finding
 from clearlearn.report.blocks import OPEN_ROWS, Notes, Section, folded_table
 
 if TYPE_CHECKING:
-    from clearlearn.study.roles import Role
+    from clearlearn.study.checks.roles import Role
 
 
 def byline(source: str, rows: int, roles: Sequence[Role]) -> str:

@@ -12,7 +12,7 @@ from clearlearn.core.errors import require, suggestion
 from clearlearn.core.schema import Encoded
 from clearlearn.core.stream import Stream, is_sampled, sample_size
 from clearlearn.study import margins
-from clearlearn.study.task import Task
+from clearlearn.study.checks.task import Task
 
 BASELINE, YARDSTICK = "baseline", "boosting"
 

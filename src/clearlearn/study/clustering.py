@@ -16,9 +16,9 @@ from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
 from clearlearn.study.groupings import Clustering
-from clearlearn.study.scale import Memory, pieces_if_large
+from clearlearn.study.large.scale import Memory, pieces_if_large
+from clearlearn.study.large.unlabelled_stream import labelled_pieces, stream_of
 from clearlearn.study.unlabelled import Names, listed, map_of, open_unlabelled, with_roles
-from clearlearn.study.unlabelled_stream import labelled_pieces, stream_of
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.streamed import sample_of
 

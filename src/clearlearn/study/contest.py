@@ -14,8 +14,8 @@ from clearlearn.core.target import Target
 from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, Estimate, estimate
 from clearlearn.evaluate.validation import out_of_fold, suits_threads
 from clearlearn.study.candidates import BASELINE, YARDSTICK, Learner, Lesson, baseline
-from clearlearn.study.plan import Plan
-from clearlearn.study.task import Task
+from clearlearn.study.checks.plan import Plan
+from clearlearn.study.checks.task import Task
 from clearlearn.study.yardstick import Yardstick
 
 _log = logging.getLogger("clearlearn")

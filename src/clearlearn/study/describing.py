@@ -11,9 +11,9 @@ from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
 from clearlearn.core.text import Printable, aligned, inert
 from clearlearn.probability.information import entropy_of_codes, gain_of_codes
-from clearlearn.study.names import find_column
+from clearlearn.study.checks.names import find_column
+from clearlearn.study.checks.roles import roles_of
 from clearlearn.study.profiles import FEW_VALUES, Profile, profile
-from clearlearn.study.roles import roles_of
 from clearlearn.tables.reader import ReadOptions, open_table
 
 _ROWS_A_BIN = 10

@@ -18,9 +18,9 @@ from clearlearn.core.text import Printable
 from clearlearn.evaluate.intervals import estimate
 from clearlearn.evaluate.metrics import METRICS, Outcomes, metric_named
 from clearlearn.report.study import evaluation_text
-from clearlearn.study.notes import Notes
+from clearlearn.study.large.notes import Notes
+from clearlearn.study.large.scale import each_piece
 from clearlearn.study.predicting import encode, known_formats, table_model
-from clearlearn.study.scale import each_piece
 from clearlearn.tables.reader import Table
 from clearlearn.tables.shapes import TEXT_MARKERS
 

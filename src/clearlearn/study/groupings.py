@@ -17,8 +17,8 @@ from clearlearn.core.files import check_destination
 from clearlearn.core.records import Finding
 from clearlearn.core.text import Printable, aligned, inert, rounded
 from clearlearn.report.sheets import is_parquet
-from clearlearn.study.roles import Role
-from clearlearn.study.writing import Piece, Written, write_pieces
+from clearlearn.study.checks.roles import Role
+from clearlearn.study.large.writing import Piece, Written, write_pieces
 
 _MOST_CLUSTERS, _MOST_ROWS = 30, 10
 

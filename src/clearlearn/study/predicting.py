@@ -17,9 +17,9 @@ from clearlearn.core.records import CellFormat, Finding
 from clearlearn.core.schema import Encoded
 from clearlearn.core.text import rounded
 from clearlearn.store.files import load_model
-from clearlearn.study.notes import Notes
-from clearlearn.study.scale import each_piece
-from clearlearn.study.writing import Piece, Written, write_pieces
+from clearlearn.study.large.notes import Notes
+from clearlearn.study.large.scale import each_piece
+from clearlearn.study.large.writing import Piece, Written, write_pieces
 from clearlearn.tables.reader import Table
 
 

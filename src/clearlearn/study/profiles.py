@@ -11,7 +11,7 @@ from clearlearn.core.errors import counted
 from clearlearn.core.text import beside, exact, percent, rounded
 from clearlearn.probability import Bernoulli, Categorical, Normal
 from clearlearn.probability.moments import Moments
-from clearlearn.study.roles import CONSTANT, EMPTY, Kind, Role
+from clearlearn.study.checks.roles import CONSTANT, EMPTY, Kind, Role
 
 FEW_VALUES = 10  # numbers that repeat, and take no more values, are counted as levels
 MOST_LEVELS, MOST_BINS = 20, 30

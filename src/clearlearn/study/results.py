@@ -10,8 +10,8 @@ from clearlearn.core.text import Printable
 from clearlearn.evaluate.metrics import Outcomes
 from clearlearn.report.study import study_text
 from clearlearn.study.candidates import Learner
+from clearlearn.study.checks.roles import Role
 from clearlearn.study.contest import Contest
-from clearlearn.study.roles import Role
 
 if TYPE_CHECKING:
     from clearlearn.study.curves import Curves

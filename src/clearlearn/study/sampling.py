@@ -25,9 +25,9 @@ from clearlearn.core.records import Finding
 from clearlearn.core.schema import Feature, Schema
 from clearlearn.evaluate.folds import seed_of
 from clearlearn.probability.normal import Normal
+from clearlearn.study.checks.roles import CONSTANT, EMPTY, Role
+from clearlearn.study.checks.selection import DROPPED
 from clearlearn.study.drawing import Source, followers
-from clearlearn.study.roles import CONSTANT, EMPTY, Role
-from clearlearn.study.selection import DROPPED
 from clearlearn.study.unlabelled import Names, open_unlabelled
 
 MOST_CELLS = 200_000_000

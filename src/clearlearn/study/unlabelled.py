@@ -14,10 +14,10 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import quoted, require
 from clearlearn.core.records import Finding
 from clearlearn.core.schema import Encoded
-from clearlearn.study import selection
+from clearlearn.study.checks import selection
+from clearlearn.study.checks.names import find_column
+from clearlearn.study.checks.roles import CONSTANT, Role, roles_of
 from clearlearn.study.groupings import Map
-from clearlearn.study.names import find_column
-from clearlearn.study.roles import CONSTANT, Role, roles_of
 from clearlearn.tables.reader import ReadOptions, Table, open_table
 
 Names = str | Sequence[str]

@@ -13,7 +13,7 @@ from clearlearn.core.files import write_whole
 from clearlearn.core.parts import scratch, scratch_space
 from clearlearn.core.records import Finding
 from clearlearn.report.sheets import is_parquet, table_bytes
-from clearlearn.study.notes import Notes
+from clearlearn.study.large.notes import Notes
 
 Piece = tuple[pl.DataFrame, Iterable[Finding]]
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from clearlearn.core.errors import InputError, quoted
 from clearlearn.core.records import Finding
-from clearlearn.study import roles as why
-from clearlearn.study.names import names_a_counter
-from clearlearn.study.roles import Role, plain_kind
+from clearlearn.study.checks import roles as why
+from clearlearn.study.checks.names import names_a_counter
+from clearlearn.study.checks.roles import Role, plain_kind
 
 DROPPED, GROUPING, LEAK = "dropped by you", "groups the rows", "gives the target away"
 

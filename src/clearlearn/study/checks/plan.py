@@ -13,10 +13,10 @@ from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
 from clearlearn.evaluate.folds import Forward, Split, list_splits
-from clearlearn.study.copies import copied_texts, copy_groups
-from clearlearn.study.names import names_a_person, names_a_time
-from clearlearn.study.roles import ENTITY, Role
-from clearlearn.study.task import Task
+from clearlearn.study.checks.copies import copied_texts, copy_groups
+from clearlearn.study.checks.names import names_a_person, names_a_time
+from clearlearn.study.checks.roles import ENTITY, Role
+from clearlearn.study.checks.task import Task
 
 NONE = "none"  # as the value of --group or --time: do not look for one
 

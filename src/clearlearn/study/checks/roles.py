@@ -8,8 +8,8 @@ import polars as pl
 from scipy.special import bdtr, fdtrc
 
 from clearlearn.core.words import is_free_text
-from clearlearn.study import names
-from clearlearn.study.task import Task
+from clearlearn.study.checks import names
+from clearlearn.study.checks.task import Task
 
 Kind = Literal["number", "category", "text", "date", "id"]
 

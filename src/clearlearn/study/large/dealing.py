@@ -13,7 +13,7 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import require
 from clearlearn.core.stream import scrambled
 from clearlearn.evaluate.folds import Forward
-from clearlearn.study.plan import Plan
+from clearlearn.study.checks.plan import Plan
 
 MOST_FOLDS = 20
 _VARIED = 0.9  # the share of distinct rows, above which any two that agree count as copies

@@ -19,10 +19,10 @@ from clearlearn.core.schema import Encoded, Feature, Schema
 from clearlearn.core.stream import Summarise
 from clearlearn.core.target import Target
 from clearlearn.core.training import Training
-from clearlearn.study.dealing import Dealer
-from clearlearn.study.notes import Notes
-from clearlearn.study.roles import Role
-from clearlearn.study.selection import used_columns
+from clearlearn.study.checks.roles import Role
+from clearlearn.study.checks.selection import used_columns
+from clearlearn.study.large.dealing import Dealer
+from clearlearn.study.large.notes import Notes
 from clearlearn.tables.levels import settle_levels
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.pieces import Pieces

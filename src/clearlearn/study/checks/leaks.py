@@ -10,9 +10,9 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import quoted
 from clearlearn.core.schema import Encoded
 from clearlearn.core.words import telling_words
-from clearlearn.study.names import names_a_time, words_of
-from clearlearn.study.sums import MOST_PARTS, parts_of_sum
-from clearlearn.study.task import Task
+from clearlearn.study.checks.names import names_a_time, words_of
+from clearlearn.study.checks.sums import MOST_PARTS, parts_of_sum
+from clearlearn.study.checks.task import Task
 
 _FEW_ROWS, _MOST_ROWS, _MOST_CELLS = 1_000, 50_000, 5_000_000
 _RESTATED = 0.975  # the share of the baseline's errors that a column must remove by itself

@@ -11,7 +11,7 @@ from clearlearn.core.limits import MAX_CLASSES
 from clearlearn.core.records import Finding
 from clearlearn.core.target import Target, learn_classes, learn_values
 from clearlearn.evaluate.metrics import Metric, metric_named
-from clearlearn.study.names import names_an_amount
+from clearlearn.study.checks.names import names_an_amount
 
 TASKS = ("classification", "regression")
 FEWEST_ROWS = 4

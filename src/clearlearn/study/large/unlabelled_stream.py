@@ -17,12 +17,12 @@ from clearlearn.core.schema import Encoded, Schema
 from clearlearn.core.stream import Stream, Summarise
 from clearlearn.core.target import Target
 from clearlearn.core.training import Training
-from clearlearn.study.roles import Role
-from clearlearn.study.scale import each_piece
-from clearlearn.study.selection import used_columns
-from clearlearn.study.spool import whole_schema
+from clearlearn.study.checks.roles import Role
+from clearlearn.study.checks.selection import used_columns
+from clearlearn.study.large.scale import each_piece
+from clearlearn.study.large.spool import whole_schema
+from clearlearn.study.large.writing import Piece
 from clearlearn.study.unlabelled import Unlabelled
-from clearlearn.study.writing import Piece
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.pieces import Pieces
 from clearlearn.tables.reader import Table

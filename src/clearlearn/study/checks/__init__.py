@@ -1,0 +1,1 @@
+"""The choices that keep a score honest: roles, leaks, copies, the task and the folds."""
