@@ -148,3 +148,11 @@ def test_a_class_never_seen_counts_as_wrong(people):
         model, people().with_columns(y=pl.Series(list(answers))), metric="accuracy"
     )
     assert (evaluation.score, evaluation.findings[0].kind) == (0.9, "unseen_class")
+
+
+def test_the_tree_does_not_memorise_levels_of_a_row_or_two(people):
+    cabin = [f"C{k // 2}" if k < 200 else None for k in range(600)]
+    table = people(600).with_columns(cabin=pl.Series(cabin))
+    tree = clearlearn.fit(table, "y", model="small-tree", keep="cabin").model
+    assert "cabin" not in str(tree.rules())
+    assert tree.get_n_leaves() > 2

@@ -18,6 +18,7 @@ BASELINE, YARDSTICK = "baseline", "boosting"
 
 SMALL_TREE_LEAVES = 8
 
+_MANY_LEVELS, _RARE_ROWS = 30, 5
 _OPTIMAL_DEPTHS = (1, 2, 3)
 _FEWEST_TO_PRUNE, _FEWEST_TO_TUNE = 20, 50  # rows
 _TRIAL_SECONDS, _SEARCH_SECONDS = 1, 10
@@ -71,7 +72,17 @@ def _tree(lesson: Lesson, most_leaves: int | None = None) -> Any:
         smoothing=1.0 if lesson.task.classify else 0.0,
         random_state=lesson.seed,
     )
-    return lesson.teach(tree)
+    return replace(lesson, X=_without_rare_levels(lesson.X)).teach(tree)
+
+
+def _without_rare_levels(data: Encoded) -> Encoded:
+    """Among many levels, one with a few rows counts as missing: a split could only memorise it."""
+    many = [j for j, f in enumerate(data.schema.features) if len(f.levels) > _MANY_LEVELS]
+    matrix = data.matrix.copy("K") if many else data.matrix
+    for j in many:
+        slots = np.fmax(matrix[:, j] + 1, 0).astype(np.int64)
+        matrix[np.bincount(slots)[slots] < _RARE_ROWS, j] = np.nan
+    return replace(data, matrix=matrix)
 
 
 def small_tree(lesson: Lesson) -> Any:
