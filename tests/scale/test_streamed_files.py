@@ -13,6 +13,7 @@ import pytest
 import clearlearn
 from clearlearn import InputError
 from clearlearn.cli.app import run
+from clearlearn.core import workers
 from clearlearn.core.parts import Machine
 from clearlearn.study.large import scale, spool
 from clearlearn.tables.options import ReadOptions
@@ -199,3 +200,50 @@ def test_a_worker_killed_during_a_fit_changes_nothing(csv, cluster, client, monk
     np.testing.assert_array_equal(troubled.model.coef_, calm.model.coef_)
     local = clearlearn.fit(csv, "y", model="linear", folds=2, **SMALL)
     assert_same_model(calm, local)
+
+
+def as_folder(path, *frames):
+    path.mkdir()
+    for k, frame in enumerate(frames):
+        frame.write_parquet(path / f"{k}.parquet")
+    return path
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+def test_files_with_their_columns_in_another_order_are_written_in_one(out, tmp_path):
+    frame = table().select("a", "b")
+    folder = as_folder(tmp_path / "parts", frame[:4000], frame[4000:].select("b", "a"))
+    clearlearn.cluster_table(folder, 2, **SMALL).write(tmp_path / out)
+    assert clearlearn.read_table(tmp_path / out).drop("cluster").equals(frame)
+
+
+def test_a_column_may_be_flags_in_one_file_and_text_in_another(tmp_path):
+    frame = table().select("a", "y", flag=pl.col("b") > 0)
+    worded = frame[4000:].cast({"flag": pl.String})
+    folder = as_folder(tmp_path / "parts", frame[:4000], worded)
+    streamed = clearlearn.fit(folder, "y", model="linear", **SMALL)
+    assert_same_model(streamed, clearlearn.fit(folder, "y", model="linear"))
+
+
+def test_a_late_text_cell_in_a_dropped_column_is_carried_along(tmp_path):
+    codes = [*map(str, range(N - 1)), "oops"]
+    table().with_columns(code=pl.Series(codes)).write_csv(tmp_path / "big.csv")
+    clustering = clearlearn.cluster_table(tmp_path / "big.csv", 2, drop="code", **SMALL)
+    clustering.write(tmp_path / "out.parquet")
+    assert pl.read_parquet(tmp_path / "out.parquet")["code"].to_list() == codes
+
+
+def test_a_scheduler_that_goes_between_passes_is_named():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    running = distributed.LocalCluster(n_workers=1, processes=False, silence_logs=50, **options)
+
+    def two_passes():
+        with workers.connected(running.scheduler_address) as place:
+            parts = place.parts([-1, -2]).map(abs).kept()
+            assert parts.gathered(str) == ["1", "2"]
+            running.close()
+            parts.gathered(str)
+
+    with running, pytest.raises(InputError, match="went away"):
+        two_passes()

@@ -1,5 +1,6 @@
 """Parts on Dask's workers. Dask schedules, retries and spills; only summaries come back."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -97,13 +98,34 @@ def connected(address: str) -> Iterator[Cluster]:
             f"No Dask scheduler answers at {address}. Start one with 'dask scheduler', and give "
             "the address that it prints."
         ) from None
-    try:
-        with client:
+    with _without_dasks_tracebacks(), client:
+        try:
             workers = client.nthreads()
             require(workers, f"{address} has no workers. Start some with 'dask worker {address}'.")
             yield Cluster()
-    except KilledWorker:
-        message = "Workers died again and again on one part. Give them more memory."
-        raise InputError(message) from None
-    except (CommClosedError, FutureCancelledError):
-        raise InputError(f"The scheduler at {address} went away. Restart it.") from None
+        except KilledWorker:
+            message = "Workers died again and again on one part. Give them more memory."
+            raise InputError(message) from None
+        except Exception as error:
+            # A scheduler that goes between two passes shows as whatever the next call raises.
+            cut_off = isinstance(error, CommClosedError | FutureCancelledError)
+            if cut_off or (client.status != "running" and not isinstance(error, InputError)):
+                raise InputError(f"The scheduler at {address} went away. Restart it.") from None
+            raise
+
+
+@contextmanager
+def _without_dasks_tracebacks() -> Iterator[None]:
+    """Its client logs one for each failure that is also raised, and so is worded here."""
+    logging.getLogger("asyncio").addFilter(_is_not_an_abandoned_wait)  # logged when collected
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def _is_not_an_abandoned_wait(record: logging.LogRecord) -> bool:
+    return not record.exc_info or type(record.exc_info[1]).__name__ != "AllExit"

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from clearlearn.core.arrays import Indices
-from clearlearn.core.errors import require
+from clearlearn.core.errors import InputError, require
 from clearlearn.core.limits import MAX_CLASSES
 from clearlearn.core.parts import Parts, Place, Summary
 from clearlearn.core.records import CellFormat
@@ -51,23 +51,34 @@ def typed_pieces(
     options: ReadOptions,
     known: Sequence[CellFormat],
     verbatim: Sequence[str] | bool = (),
+    unused: Sequence[str] = (),
 ) -> Parts:
     """Each piece as ``Placed`` rows, read as ``known`` says, or None if it has no rows."""
-    return pieces.parts.map(partial(_typed, options, tuple(known), verbatim))
+    return pieces.parts.map(partial(_typed, options, tuple(known), verbatim, unused))
 
 
 def _typed(
     options: ReadOptions,
     known: tuple[CellFormat, ...],
     verbatim: Sequence[str] | bool,
+    unused: Sequence[str],
     piece: Piece,
 ) -> Placed | None:
     texts = [c.name for c in known if c.holds != "number" or c.decimal == ","]
     cells = piece.read(True if verbatim is True else [*texts, *(verbatim or ())])
     if cells.frame.is_empty():
         return None
-    table = typed_table(cells, options, known, verbatim or ())
+    formats = [_or_text(c, cells, options) if c.name in unused else c for c in known]
+    table = typed_table(cells, options, formats, verbatim or ())
     return Placed(table, cells.rows + piece.shift)
+
+
+def _or_text(known: CellFormat, cells: Cells, options: ReadOptions) -> CellFormat:
+    try:
+        typed_table(cells, options, [known])
+    except InputError:
+        return CellFormat(known.name, "text")
+    return known
 
 
 def sample_of(

@@ -61,6 +61,7 @@ def each_piece(
     known: Sequence[CellFormat],
     verbatim: Sequence[str] | Literal[True] = (),
     *,
+    unused: Sequence[str] = (),
     most_rows: int | None = None,
     memory: Memory = None,
     scheduler: str | None = None,
@@ -68,7 +69,8 @@ def each_piece(
 ) -> Iterator[Result]:
     """The work's result for a table that is read as ``known`` says, or for each piece of it.
 
-    Of a streamed table, only a uniform sample of about ``most_rows`` is worked on.
+    Of a streamed table, only a uniform sample of about ``most_rows`` is worked on, and an
+    ``unused`` column is text in a piece where it cannot be read.
     """
     options, found = ReadOptions(**reading), False
     with pieces_if_large(data, options, [c.name for c in known], memory, scheduler) as pieces:
@@ -76,9 +78,8 @@ def each_piece(
             yield work(open_table(data, options, known=known, verbatim=verbatim))
             return
         share = (most_rows or pieces.n_rows) / pieces.n_rows
-        for results in typed_pieces(pieces, options, known, verbatim).map(
-            partial(_on, work, share)
-        ):
+        typed = typed_pieces(pieces, options, known, verbatim, unused)
+        for results in typed.map(partial(_on, work, share)):
             found = found or bool(results)
             yield from results
         require(found, f"{pieces.source} has no rows of data. Check that it was saved in full.")

@@ -1,5 +1,6 @@
 """Reading a large table once for the main job: encoded, dealt into cells, and kept for passes."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -40,9 +41,10 @@ def whole_schema(pieces: Pieces, options: ReadOptions, schema: Schema, roles: li
     names = {feature.column for feature in levelled}
     formats = [cells for cells in schema.formats if cells.name in names]
     count = partial(_count_values, Schema(levelled, True), [r for r in roles if r.name in names])
-    by_column: dict[str, dict[str, int]] = {name: {} for name in names}
+    by_column = {name: Counter[str]() for name in names}
     for (name, value), rows in typed_pieces(pieces, options, formats).summed(count)[0].items():
-        by_column[name][value] = rows
+        # One file of a folder may hold as flags what another holds as text.
+        by_column[name][str(value).lower() if isinstance(value, bool) else value] += rows
     markers: dict[str, list[str]] = {}
     values: list[tuple[str, str]] = []
     for feature in levelled:

@@ -43,8 +43,9 @@ def labelled_pieces(
 ) -> Iterator[Piece]:
     """Every row with its cluster. The cells are ``typed``, or as they were written."""
     formats = [c for c in model.schema.formats if typed or c.name in model.schema.columns]
+    unused = [c.name for c in formats if c.name not in model.schema.columns]
     work = partial(_labelled, model, roles, typed)
-    return each_piece(work, data, formats, () if typed else True, **options)
+    return each_piece(work, data, formats, () if typed else True, unused=unused, **options)
 
 
 def _labelled(model: Model, roles: list[Role], typed: bool, table: Table) -> Piece:

@@ -43,7 +43,8 @@ def rendered(pieces: Iterable[Piece], name: str) -> Iterator[tuple[bytes | Path,
     with scratch() as folder:
         whole, files, rows, notes = folder / "whole", list[Path](), 0, Notes()
         for frame, findings in chain(first, rest):
-            content, escapes = table_bytes(frame, name, header=not rows)
+            in_order = frame[first[0][0].columns]  # each file of a folder has its own order
+            content, escapes = table_bytes(in_order, name, header=not rows)
             files.append(folder / str(len(files)) if is_parquet(name) else whole)
             with scratch_space(), files[-1].open("ab") as file:
                 file.write(content)
