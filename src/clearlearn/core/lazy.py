@@ -1,5 +1,6 @@
 """Dask arrays and frames, as a stream of training rows and as rows to predict lazily."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearlearn.core import gate
-from clearlearn.core.errors import require
+from clearlearn.core.errors import InputError, require
 from clearlearn.core.frames import take_rows
 from clearlearn.core.parts import Summary
 from clearlearn.core.schema import Schema
 from clearlearn.core.stream import Stream, Summarise, is_sampled, sample_size
-from clearlearn.core.target import Target, learn_classes
+from clearlearn.core.target import Target, learn_classes, learn_values, row_weights
 from clearlearn.core.training import Training, training_set
 from clearlearn.core.workers import DaskParts
 
@@ -100,10 +101,27 @@ def _survey(share: float, classify: bool, placed: tuple[int, _Rows]) -> Summary:
     require(not hasattr(rows.X, "tocsr"), "Sparse Dask arrays are not supported. Use X.compute().")
     if isinstance(rows.X, np.ndarray):
         gate.refuse_infinite(gate.learn(rows.X), start)
+    elif (floats := rows.X.select_dtypes("floating")).shape[1]:
+        gate.refuse_infinite(gate.learn(floats), start)
+    try:
+        classes = _checked(rows, classify)
+    except InputError as error:
+        renumbered = re.sub(r"(?<=row index )\d+", lambda n: str(int(n[0]) + start), str(error))
+        raise InputError(renumbered) from None
     picked = np.flatnonzero(is_sampled(start + np.arange(len(rows.X)), share))
     sample = _Rows(*(None if part is None else take_rows(part, picked) for part in rows))
-    classes = [learn_classes(*_with_length(rows.y))[0].classes] if classify else []
     return [sample], classes, int(rows.weights is not None and (np.asarray(rows.weights) % 1).any())
+
+
+def _checked(rows: _Rows, classify: bool) -> list[np.ndarray]:
+    """A block's classes. Bad answers and weights are refused now, while its place is known."""
+    if rows.weights is not None and np.asarray(rows.weights).any():
+        row_weights(rows.weights, len(rows.X))
+    if classify:
+        return [learn_classes(*_with_length(rows.y))[0].classes]
+    if rows.y is not None:
+        learn_values(*_with_length(rows.y))
+    return []
 
 
 def _with_length(values: Any) -> tuple[Any, int]:
