@@ -5,7 +5,16 @@ import pandas as pd
 import pytest
 from sklearn.base import clone, is_classifier
 
-from clearlearn import SVC, InputError, LinearRegression, LogisticRegression, NaiveBayes
+from clearlearn import (
+    SVC,
+    AdditiveClassifier,
+    GaussianMixture,
+    InputError,
+    KMeans,
+    LinearRegression,
+    LogisticRegression,
+    NaiveBayes,
+)
 
 N = 12_000
 
@@ -102,3 +111,22 @@ def test_what_cannot_stream_is_refused_by_name():
         LogisticRegression(l1_ratio=1).fit(X, y)
     with pytest.raises(InputError, match="X has 10 rows, but y has 9"):
         NaiveBayes().fit(X, y[:9])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_additive_scores_are_lazy_rows(n_classes):
+    X, y = (part[:600] for part in table())
+    model = AdditiveClassifier(0)
+    model.fit(X, answers(model, y, n_classes))
+    lazy = model.decision_function(dd.from_pandas(X, npartitions=3))
+    np.testing.assert_allclose(lazy.compute(), model.decision_function(X))
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), NaiveBayes(), KMeans(2), GaussianMixture(2)])
+def test_a_dask_frame_is_scored(model):
+    X, y = (part[:600] for part in table())
+    y = answers(model, y)
+    lazy = [dd.from_pandas(part, npartitions=3) for part in (X, y)]
+    assert model.fit(X, y).score(*lazy) == pytest.approx(model.score(X, y))
+    if hasattr(model, "bic"):
+        assert model.bic(lazy[0]) == pytest.approx(model.bic(X))

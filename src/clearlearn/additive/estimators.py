@@ -118,8 +118,9 @@ class AdditiveClassifier(_Additive, Classifier[AdditiveModel]):
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of the second of two classes, or else rows × classes of scores."""
-        scores = self._run(self._fitted.scores, X)
-        return scores[0] if len(scores) == 1 else scores.T
+        model = self._fitted
+        scores = self._run(lambda rows: model.scores(rows).T, X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 class AdditiveRegressor(_Additive, Regressor[AdditiveModel]):

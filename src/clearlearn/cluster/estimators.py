@@ -85,7 +85,7 @@ class KMeans(
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the objective on these rows."""
-        costs = self._run(self._fitted.squared_distances, X).min(axis=1)
+        costs = np.asarray(self._run(self._fitted.squared_distances, X).min(axis=1))
         weights = row_weights(sample_weight, len(costs))
         return -float(costs.sum() if weights is None else costs @ weights)
 
@@ -237,7 +237,7 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
 
     def bic(self, X: Any) -> float:
         """The Bayesian information criterion: lower is better."""
-        logs = self.score_samples(X)
+        logs = np.asarray(self.score_samples(X))
         return float(self._fitted.mixture.n_parameters * np.log(len(logs)) - 2 * logs.sum())
 
     def aic(self, X: Any) -> float:

@@ -199,6 +199,12 @@ class Supervised(Estimator[Fitted]):
         """The likeliest class, or the predicted value, for each row."""
         return self._run(self._fitted.predict, X)
 
+    def _score(self, metric: Callable[..., float], X: Any, y: Any, weights: Any) -> float:
+        """Dask values are computed first, since scikit-learn asks for their length."""
+        values = (y, self.predict(X), weights)
+        y, predicted, weights = (np.asarray(v) if gate.is_lazy(v) else v for v in values)
+        return metric(y, predicted, sample_weight=weights)
+
 
 class Unsupervised(Estimator[Fitted]):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -215,6 +221,18 @@ class Classifier(ClassifierMixin, Supervised[Fitted]):
         """Each row's probability of each class, in the order of ``classes_``."""
         return self._run(self._fitted.outputs, X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        from sklearn.metrics import accuracy_score  # slow to import
+
+        return self._score(accuracy_score, X, y, sample_weight)
+
 
 class Regressor(RegressorMixin, Supervised[Fitted]):
     """An estimator of a quantity."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        from sklearn.metrics import r2_score  # slow to import
+
+        return self._score(r2_score, X, y, sample_weight)
