@@ -49,7 +49,7 @@ def sample_of(training: Training, columns: list[Column], cv: Any, seed: int) -> 
     copies = ones if training.repeats is None else training.repeats
     cv = _MOST_FOLDS if isinstance(cv, str) and cv == "loo" else cv
     dealt = isinstance(cv, Integral) and int(cv) >= 2 and training.groups is None
-    splits = [] if dealt else tuning_splits(cv, training, seed)
+    splits = [] if dealt else list(tuning_splits(cv, training, seed))
     judged = True
     if splits:
         splits.sort(key=lambda split: -copies[split[0]].sum())

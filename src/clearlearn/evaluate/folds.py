@@ -15,6 +15,8 @@ from clearlearn.core.training import Training
 
 Split = tuple[Indices, Indices]
 
+_LISTED_ROWS = 10**6  # past this, each split is made again when it is needed
+
 
 @dataclass(frozen=True)
 class Forward:
@@ -93,13 +95,14 @@ def list_splits(
 _CV_FORMS = 'cv must be 2 or more folds, "loo", a splitter or a list of splits, not {!r}.'
 
 
-def tuning_splits(cv: Any, training: Training, random_state: Any) -> list[Split]:
+def tuning_splits(cv: Any, training: Training, random_state: Any) -> Sequence[Split]:
     """The splits on which an estimator tunes itself. There are none for a single row."""
     X, classify = training.data.matrix, training.n_classes > 0
     kept = training.given_rows
     if isinstance(cv, list | tuple) and kept is not None:
         cv = [[np.flatnonzero(np.isin(kept, rows)) for rows in split] for split in cv]
-    return list(list_splits(cv, X, training.y, classify, training.groups, random_state))
+    splits = list_splits(cv, X, training.y, classify, training.groups, random_state)
+    return splits if len(training) > _LISTED_ROWS else list(splits)
 
 
 def seed_of(random_state: Any) -> int:

@@ -35,7 +35,9 @@ def assemble(nodes: Any, words: Indices, training: Training, criterion: int) -> 
     leaf = leaf[np.argsort(nodes["start"][order[leaf]])]
     sizes = nodes["end"][order[leaf]] - nodes["start"][order[leaf]]
     held = words[np.repeat(nodes["source"][order[leaf]], sizes), np.arange(words.shape[1])]
-    return tally(splits, training, np.repeat(leaf, sizes), criterion, held >> ROW_SHIFT & ROW_MASK)
+    held >>= ROW_SHIFT
+    held &= ROW_MASK
+    return tally(splits, training, np.repeat(leaf, sizes), criterion, held)
 
 
 def _listed_levels(

@@ -1,5 +1,7 @@
 """Training against validation loss as a tree grows: by price per leaf, and by depth."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from clearlearn.core.arrays import Floats
@@ -31,7 +33,7 @@ def pruning_path(tree: Tree, by_error: bool, folds: list[HeldOut]) -> tuple[Prun
     return PruningPath(prices, 1 + np.rint(added).astype(np.int64), training, *held_out), strength
 
 
-def depth_curve(training: Training, growth: Growth, splits: list[Split]) -> DepthCurve:
+def depth_curve(training: Training, growth: Growth, splits: Sequence[Split]) -> DepthCurve:
     """Cutting at a depth is pruning at a price, where a split's strength is 1 / (1 + its depth)."""
     by_error = training.n_classes > 0
     tree, folds = grow_with_folds(training, growth, splits, Loss(by_error, 0.0), _shallowness)

@@ -1,7 +1,7 @@
 """The greedy trees, as scikit-learn estimators."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -154,7 +154,7 @@ class _GreedyTree(TreeEstimator):
     def _cost_is_error(self) -> bool:
         return False
 
-    def _folds(self, training: Training) -> list[Split]:
+    def _folds(self, training: Training) -> Sequence[Split]:
         return tuning_splits(self.cv, training, self.random_state)
 
 

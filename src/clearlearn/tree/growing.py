@@ -65,7 +65,9 @@ def grow(training: Training, growth: Growth, words: Indices | None = None) -> Tr
             for child in grower.split(index):
                 if leaves != growth.max_leaves:
                     grower.consider(child)
-    return assemble(grower.finish(), words, training, growth.criterion)
+    nodes = grower.finish()
+    del grower  # its scratch space is as long as the table
+    return assemble(nodes, words, training, growth.criterion)
 
 
 def best_column(columns: list[Training], growth: Growth) -> tuple[int, float]:

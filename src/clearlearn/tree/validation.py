@@ -1,6 +1,6 @@
 """Held-out loss for every pruning of a tree at once. Each fold grows a single tree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,7 +67,7 @@ def held_out(
 def grow_with_folds(
     training: Training,
     growth: Growth,
-    splits: list[Split],
+    splits: Sequence[Split],
     loss: Loss,
     strength_of: Callable[[Tree], Floats],
 ) -> tuple[Tree, list[HeldOut]]:

@@ -7,7 +7,7 @@ that the parts add up.
 If fetched rows cannot be put in folds, the sample judges the whole tree, which then errs small.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,7 +26,7 @@ from clearlearn.tree.validation import HeldOut, Loss, held_out
 
 @dataclass(frozen=True)
 class Judge:
-    folds: Callable[[Training], list[Split]]
+    folds: Callable[[Training], Sequence[Split]]
     loss: Loss
 
     def turns(self, rows: Training) -> list[tuple[Mask, Mask, float]]:
