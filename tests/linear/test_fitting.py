@@ -306,3 +306,14 @@ def test_sparse_input_is_never_made_dense_or_changed(l1_ratio):
     assert peak < 60e6  # dense, it would take 8,000 MB
     assert model.score(X, y) > 0.8
     assert (before != X).nnz == 0
+
+
+def test_a_large_table_with_categories_gets_its_coefficients_to_six_digits():
+    random = np.random.default_rng(0)
+    x, shop = random.normal(size=200_000), random.integers(40, size=200_000)
+    X = pd.DataFrame(
+        {"x": x, "shop": pd.Categorical(shop), "plan": pd.Categorical(shop % 3 + (x > 1))}
+    )
+    y = x + shop % 3 / 2 + 1 + random.logistic(size=len(x)) > 0
+    exact = LogisticRegression(tol=1e-11).fit(X, y)
+    np.testing.assert_allclose(LogisticRegression().fit(X, y).coef_, exact.coef_, rtol=0, atol=1e-6)

@@ -33,7 +33,10 @@ def fit_logistic(
     pure = options.solver == "newton"
     objective, theta = _prepared(design, blocks, penalty, from_zero=pure)
     cheap = design.n_rows * theta.size <= _CHEAP
-    stop = max(options.tolerance / (1000 if cheap else 1), _FINEST), options.most_steps
+    # Only the penalty holds a category's levels against the intercept, so the objective is nearly
+    # flat that way, and the same fall in it leaves the coefficients much further off.
+    finer = 1000 if cheap else 100 if design.groups and design.gram_is_exact else 1
+    stop = max(options.tolerance / finer, _FINEST), options.most_steps
     if pure and design.gram_is_exact:
         found = minimize(objective, theta, *stop, pure)
     else:
