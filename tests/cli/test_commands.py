@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 
 import clearlearn
-from clearlearn.cli.app import run
 
 
 def shop(n_rows=200):
@@ -29,17 +28,9 @@ def shop(n_rows=200):
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
+def command(command):
     shop().write_csv("shop.csv")
-
-    def call(line, status=0):
-        code = run(line.split())
-        printed = capfd.readouterr()
-        assert code == status, printed.err
-        return printed
-
-    return call
+    return command
 
 
 def rows_of(text):

@@ -5,24 +5,15 @@ from pathlib import Path
 import pytest
 
 import clearlearn
-from clearlearn.cli.app import run
 from clearlearn.rl import Maze, QLearning
 
 QUICK = "--games 10 --depth 2 --test-games 4"
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def command(command):
     Path("maze.txt").write_text("S.X\n#..\n##G\n")
-
-    def call(line, status=0):
-        code = run(line.split())
-        printed = capsys.readouterr()
-        assert code == status, printed.err
-        return printed
-
-    return call
+    return command
 
 
 def test_maze_prints_the_policy_and_route_and_draws_the_values(command):

@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 import clearlearn
-from clearlearn.cli.app import run
 from clearlearn.report.sheets import table_bytes
 
 ODD = ["<script>", "O'Brien\"; --", "[bold]", "$x_1$", "=1+1", "\x1b[2Jgone"]
@@ -25,15 +24,12 @@ UNSUPERVISED = ["KMeans", "GaussianMixture", "AnomalyDetector", "FastICA"]
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
+def command(command):
     FRAME.write_csv("t.csv")
     clearlearn.save(clearlearn.DecisionTreeClassifier(max_depth=3).fit(FRAME, Y), "m.clm")
 
     def call(line, status=0):
-        code = run(line.split())
-        printed = capfd.readouterr()
-        assert code == status, printed.err
+        printed = command(line, status)
         return printed.err if status else printed.out
 
     return call

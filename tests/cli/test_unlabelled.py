@@ -5,26 +5,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from clearlearn.cli.app import run
-
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
+def command(command):
     random = np.random.default_rng(0)
     prices = np.r_[random.normal(20, 1, 50), random.normal(60, 1, 30)]
     sizes = prices / 10 + random.normal(0, 0.1, 80)
     sizes[3] = 900
     lines = [f"{i:04},${p:.2f},{s:.2f}" for i, (p, s) in enumerate(zip(prices, sizes, strict=True))]
     Path("in.csv").write_text("\n".join(["id,price,size", *lines, ""]))
-
-    def call(line, status=0):
-        code = run(line.split())
-        printed = capfd.readouterr()
-        assert code == status, printed.err
-        return printed
-
-    return call
+    return command
 
 
 def test_cluster_adds_one_column_to_the_cells_as_typed(command):

@@ -59,7 +59,7 @@ class _Additive(Supervised[AdditiveModel]):
     def _learn_stream(self, stream: Stream) -> AdditiveModel:
         from clearlearn.additive.streaming import refitted
 
-        monotone = {j for j, sign in self._directions(stream.sample).items() if sign}
+        monotone = set(self._directions(stream.sample))
         with one_blas_thread():
             return refitted(self._learn(stream.sample), stream, monotone)
 

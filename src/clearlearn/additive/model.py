@@ -8,10 +8,9 @@ from clearlearn.additive.explanations import AdditiveExplanation, Effect
 from clearlearn.additive.terms import Term
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import parallel_map, row_blocks
-from clearlearn.core.contributions import Contributions
+from clearlearn.core.contributions import Contributions, scored_labels
 from clearlearn.core.errors import require
 from clearlearn.core.model import Model
-from clearlearn.core.target import Label
 from clearlearn.core.text import Listing, exact
 from clearlearn.optimize.losses import probabilities
 
@@ -34,11 +33,6 @@ class AdditiveModel(Model):
         """The numbers in the printed tables."""
         return len(self.intercept) * (1 + sum(effect.size for effect in self.explain().effects))
 
-    @property
-    def output_labels(self) -> tuple[Label, ...]:
-        labels = self.target.labels
-        return labels[1:] if len(labels) == 2 else labels
-
     def scores(self, matrix: Floats) -> Floats:
         """Outputs × rows: the predicted value, or the log odds."""
         blocks = row_blocks(len(matrix), _ROWS_PER_BLOCK)
@@ -53,7 +47,7 @@ class AdditiveModel(Model):
         used = {axis.feature for term in self.terms for axis in term.axes}
         return AdditiveExplanation(
             self.target.name,
-            self.output_labels,
+            scored_labels(self),
             self.intercept,
             tuple(Effect.of(term, self.schema) for term in self.terms),
             tuple(feature.name for j, feature in enumerate(features) if j not in used),
@@ -67,7 +61,7 @@ class AdditiveModel(Model):
         names = tuple(term.name(self.schema) for term in self.terms)
         return Listing(
             Contributions(
-                answers[i], self.output_labels, scores[:, i], self.intercept, names,
+                answers[i], scored_labels(self), scores[:, i], self.intercept, names,
                 tuple(self._value(term, row) for term in self.terms), parts[i],
             )
             for i, row in enumerate(matrix)
@@ -76,7 +70,7 @@ class AdditiveModel(Model):
     def check(self) -> None:
         super().check()
         require(len(self.target.labels) != 1, "it has one class")
-        n_outputs = len(self.output_labels) or 1
+        n_outputs = len(scored_labels(self)) or 1
         require(self.intercept.shape == (n_outputs,), "the intercept is misshapen")
         require(np.isfinite(self.intercept).all(), "the intercept is not finite")
         for term in self.terms:

@@ -46,11 +46,11 @@ def refitted(model: AdditiveModel, stream: Stream, frozen: set[int]) -> Additive
     ends = np.cumsum([0, *(table.shape[1] for table in tables), 1])
     values, seen = prior, _Histograms(*stream.summed(partial(_histograms, grids, ends, prior)))
     free = np.repeat([*(axes[0].feature not in frozen for axes in grids), True], np.diff(ends))
-    ridge, overlaps = _ridges(seen, ends), _Overlaps(stream.sample, grids, ends, prior)
+    ridge, step = _ridges(seen, ends), partial(_newton_step, stream.sample, grids, ends, prior)
     best = seen.loss
     for _ in range(_STEPS):
         gradient = (seen.slopes + ridge * (values - prior)) * free
-        trial = values - overlaps.solve(gradient, seen.curvatures * free, ridge)
+        trial = values - step(gradient, seen.curvatures * free, ridge)
         found = _Histograms(*stream.summed(partial(_histograms, grids, ends, trial)))
         cost = found.loss + np.sum(ridge * (trial - prior) ** 2) / 2
         if not cost < best:
@@ -73,7 +73,7 @@ def _derivatives(values: Floats, cells: Indices, rows: Training) -> tuple[Floats
     """Each row's weight, and its weighted loss, slopes and curvatures."""
     loss = negative_log_likelihood if rows.n_classes else half_squared_error
     losses, slopes = loss(sum(values.take(own, axis=1) for own in cells), rows.y)  # type: ignore[arg-type]
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     curvatures = np.array([curvature_of(own, rows.n_classes) for own in slopes])
     return weights, losses * weights, slopes * weights, curvatures * weights
 
@@ -100,21 +100,16 @@ def _ridges(seen: _Histograms, ends: Indices) -> Floats:
     return np.repeat(ridges.clip(1e-6), np.diff(ends), axis=1)
 
 
-class _Overlaps:
-    """The sample's Hessian, with its diagonal scaled to that of all rows."""
-
-    def __init__(self, sample: Training, grids: Grids, ends: Indices, values: Floats) -> None:
-        self.sample, self.grids, self.ends, self.values = sample, grids, ends, values
-
-    def solve(self, gradient: Floats, curvatures: Floats, ridge: Floats) -> Floats:
-        cells = _cells(self.grids, self.ends, self.sample)
-        starts = np.arange(0, cells.size + 1, len(cells))
-        members = csr_array(
-            (np.ones(cells.size), cells.T.ravel(), starts), (len(self.sample), self.ends[-1])
-        )
-        per_row = _derivatives(self.values, cells, self.sample)[3]
-        solve = partial(_solve, members)
-        return np.array(list(map(solve, per_row, gradient, curvatures, ridge)))
+def _newton_step(
+    sample: Training, grids: Grids, ends: Indices, values: Floats,
+    gradient: Floats, curvatures: Floats, ridge: Floats,
+) -> Floats:  # fmt: skip
+    """By the sample's Hessian, with its diagonal scaled to that of all rows."""
+    cells = _cells(grids, ends, sample)
+    starts = np.arange(0, cells.size + 1, len(cells))
+    members = csr_array((np.ones(cells.size), cells.T.ravel(), starts), (len(sample), ends[-1]))
+    per_row = _derivatives(values, cells, sample)[3]
+    return np.array(list(map(partial(_solve, members), per_row, gradient, curvatures, ridge)))
 
 
 def _solve(members: Any, h: Floats, gradient: Floats, whole: Floats, ridge: Floats) -> Floats:

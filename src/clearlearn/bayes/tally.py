@@ -63,7 +63,7 @@ class Tally:
 def tally_rows(training: Training, counted: bool) -> Tally:
     """With ``counted``, the columns count the words of one text."""
     data = training.data
-    weights = np.ones(len(training)) if training.weights is None else training.weights
+    weights = training.weights_or_ones
     totals = np.bincount(training.y, weights, training.n_classes).astype(np.float64)
     if counted:
         refuse_infinite(data)

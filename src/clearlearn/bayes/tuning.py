@@ -36,7 +36,7 @@ def tuned(
     if not folds or training.n_classes < 2:
         return model
     y = np.concatenate([test.y for test in tests])
-    weights = np.concatenate([np.ones(len(t)) if t.weights is None else t.weights for t in tests])
+    weights = np.concatenate([t.weights_or_ones for t in tests])
 
     def trial(alpha: float) -> tuple[float, float, float]:
         pairs = zip(folds, tests, strict=True)

@@ -190,7 +190,7 @@ def _expected_blocks(mixture: Mixture, blocks: list[tuple[Block, Floats]]) -> tu
 
 
 def _expected_rows(mixture: Mixture, rows: Training) -> tuple[Floats, ...]:
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     return _expected_blocks(mixture, _blocks(mixture, frozen(rows.data.matrix), weights))
 
 

@@ -82,7 +82,7 @@ def _assigned(
     space: Space, means: Floats, variances: Floats, centres: Floats, rows: Training
 ) -> Summary:
     points = frozen(space.points(rows.data.matrix))
-    state = Assignment(Cloud(points, _weights(rows), means, variances), centres)
+    state = Assignment(Cloud(points, rows.weights_or_ones, means, variances), centres)
     state.reassign()
     return state.totals, state.inertia()
 
@@ -94,8 +94,4 @@ def cluster_means(stream: Stream, space: Space, centres: Floats) -> Floats:
 
 def _group_sums(space: Space, centres: Floats, rows: Training) -> Summary:
     labels = nearest(space.points(rows.data.matrix), centres)
-    return space.group_sums(rows.data.matrix, _weights(rows), labels, len(centres))
-
-
-def _weights(rows: Training) -> Floats:
-    return np.ones(len(rows)) if rows.weights is None else rows.weights
+    return space.group_sums(rows.data.matrix, rows.weights_or_ones, labels, len(centres))

@@ -54,7 +54,7 @@ def list_contributions(
     schema, answers, listed = model.schema, model.predict(rows).tolist(), []
     plain = [j for j in range(len(schema.features)) if j not in schema.texts]
     names = tuple(schema.features[j].name for j in plain)
-    worded = isinstance(rows, Worded)
+    worded, labels = isinstance(rows, Worded), scored_labels(model)
     for i, row in enumerate(rows.plain if worded else rows):
         features, own = names, parts[:, i, plain]
         values = tuple(schema.features[j].decode(row[j]) for j in plain)
@@ -64,6 +64,6 @@ def list_contributions(
             features += tuple(schema.word_names[word] for word in words)
             values += tuple(counts.tolist())
             own = np.hstack([own, per_word[:, words] * counts])
-        score, labels = base + own.sum(axis=1), scored_labels(model)
+        score = base + own.sum(axis=1)
         listed.append(Contributions(answers[i], labels, score, base, features, values, own, start))
     return Listing(listed)

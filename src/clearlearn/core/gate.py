@@ -95,10 +95,11 @@ def values_in(schema: Schema, X: Any) -> Counter[tuple[str, Any]]:
     for feature in schema.features:
         if feature.levels and not feature.part:
             labels = _as_labels(cells_of(frame, positions[feature.column]))
-            counts = np.bincount(labels.codes + 1, minlength=len(labels.values) + 1)[1:].tolist()
-            pairs = zip(labels.values, counts, strict=True)
             if feature.kind == "text":
                 pairs = zip(vocabulary(labels), repeat(1))
+            else:
+                counts = np.bincount(labels.codes + 1, minlength=len(labels.values) + 1)[1:]
+                pairs = zip(labels.values, counts.tolist(), strict=True)
             found.update({(feature.column, value): count for value, count in pairs})
     return found
 

@@ -13,7 +13,7 @@ from clearlearn.core.limits import MAX_LEVELS
 from clearlearn.core.records import Finding
 from clearlearn.core.schema import Feature
 
-_FLAGS = (("false", "true"), ("no", "yes"), ("0", "1"))  # as different programs export them
+FLAGS = (("false", "true"), ("no", "yes"), ("0", "1"))  # as different programs export them
 
 
 def level_name(value: Any) -> str:
@@ -64,9 +64,9 @@ def respelt_codes(names: Sequence[str], levels: Sequence[str]) -> list[float]:
     Where case tells the levels themselves apart (a, A), only spaces are ignored.
     """
     folded = {folded_level(level): code for code, level in enumerate(levels)}
-    for pair in _FLAGS:
+    for pair in FLAGS:
         if folded.keys() == set(pair) and len(levels) == 2:
-            folded = {flag[k]: folded[pair[k]] for flag in _FLAGS for k in (0, 1)}
+            folded = {flag[k]: folded[pair[k]] for flag in FLAGS for k in (0, 1)}
             return [folded.get(folded_level(name), np.nan) for name in names]
     if len(folded) == len(levels):
         return [folded.get(folded_level(name), np.nan) for name in names]

@@ -46,6 +46,10 @@ class Training:
     def total_weight(self) -> float:
         return float(len(self) if self.weights is None else self.weights.sum())
 
+    @property
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def __len__(self) -> int:
         return len(self.y)
 

@@ -15,8 +15,6 @@ from clearlearn.core.training import Training
 
 Split = tuple[Indices, Indices]
 
-_LISTED_ROWS = 10**6  # past this, each split is made again when it is needed
-
 
 @dataclass(frozen=True)
 class Forward:
@@ -101,8 +99,7 @@ def tuning_splits(cv: Any, training: Training, random_state: Any) -> Sequence[Sp
     kept = training.given_rows
     if isinstance(cv, list | tuple) and kept is not None:
         cv = [[np.flatnonzero(np.isin(kept, rows)) for rows in split] for split in cv]
-    splits = list_splits(cv, X, training.y, classify, training.groups, random_state)
-    return splits if len(training) > _LISTED_ROWS else list(splits)
+    return list_splits(cv, X, training.y, classify, training.groups, random_state)
 
 
 def seed_of(random_state: Any) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from clearlearn.core.errors import require
 from clearlearn.core.schema import Feature, Schema
 from clearlearn.export import spellings
-from clearlearn.export.onnx_graph import DOUBLE, INT64, STRING, Graph
+from clearlearn.export.onnx_graph import DOUBLE, STRING, Graph
 
 MATRIX = "X"
 MOST_LEVELS = 20_000
@@ -104,7 +104,7 @@ def _respelt_slots(g: Graph, feature: Feature, cells: str) -> str:
         for bit in (1 << b for b in range(len(batch).bit_length())):
             some = "|".join(own for i, own in enumerate(batch, 1) if i & bit)
             pattern = f"{'(?i)' * folding}{_SPACE}*(?:{some}){_SPACE}*"
-            matched = g("Cast", g("RegexFullMatch", cells, pattern=pattern), to=INT64)
+            matched = g.whole(g("RegexFullMatch", cells, pattern=pattern))
             position = g("Add", position, g("Mul", matched, bit))
         found.append(g("Gather", [0, *range(at + 1, at + 1 + len(batch))], position))
     return g("Max", *found)

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from math import isnan
 
+from clearlearn.core.levels import FLAGS, respelt_codes
 from clearlearn.core.levels import folded_level as folded
-from clearlearn.core.levels import respelt_codes
 from clearlearn.core.schema import Feature, Schema
 
 SPACES = " \t\n\r\u00a0\u3000"
-_FLAG_WORDS = ("false", "true", "no", "yes", "0", "1")
+_FLAG_WORDS = tuple(word for pair in FLAGS for word in pair)
 
 
 def ignores_case(feature: Feature) -> bool:

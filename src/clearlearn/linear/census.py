@@ -109,7 +109,7 @@ def updated_terms(terms: Terms, weight: float, batch: Training) -> Terms:
 
 def _sparse_moments(training: Training, total: float, matrix: Any) -> tuple[Floats, Floats, Floats]:
     sums = np.zeros((4, matrix.shape[1]))
-    weights = np.ones(len(training)) if training.weights is None else training.weights
+    weights = training.weights_or_ones
     _add_sparse_moments(matrix.indptr, matrix.indices, matrix.data, weights, sums)
     origin, filled, first, second = sums
     _refuse_overflow(training, second)

@@ -45,7 +45,7 @@ def fit_linear_stream(stream: Stream, options: Options) -> LinearModel:
         path = penalty_path(tuner, tuner.blocks(), options)
     census, totals = Census(*stream.summed_with_totals(take_census)), stream.totals
     terms = terms_of(census, sample.data.schema, options.penalty == 0, options.intercept)
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    weights = sample.weights_or_ones
     standing_in = replace(sample, weights=weights * (totals.weight / sample.total_weight))
     design = design_for(standing_in, options, terms, reduce=False)
     design.stream, mean = stream, totals.first / totals.weight

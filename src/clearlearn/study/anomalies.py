@@ -13,8 +13,9 @@ from clearlearn.anomaly.reasons import Verdict
 from clearlearn.core.blocks import row_blocks, using_threads
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
+from clearlearn.study.checks.names import Names
 from clearlearn.study.groupings import Anomalies
-from clearlearn.study.unlabelled import Names, map_of, open_unlabelled
+from clearlearn.study.unlabelled import map_of, open_unlabelled
 
 _MOST_LISTED, _MOST_MAPPED, _AT_ONCE = 100, 500, 5_000
 

@@ -15,10 +15,11 @@ from clearlearn.cluster.lloyd import Cloud
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
+from clearlearn.study.checks.names import Names, listed
 from clearlearn.study.groupings import Clustering
 from clearlearn.study.large.scale import Memory, pieces_if_large
 from clearlearn.study.large.unlabelled_stream import labelled_pieces, stream_of
-from clearlearn.study.unlabelled import Names, listed, map_of, open_unlabelled, with_roles
+from clearlearn.study.unlabelled import map_of, open_unlabelled, with_roles
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.streamed import sample_of
 
@@ -59,11 +60,13 @@ def cluster_table(
         logging.getLogger("clearlearn").info("Clustering")
         fitted = model.fit(stream or rows).model_
     labels = model.predict(rows) if stream else model.labels_
-    with using_threads(jobs):
-        cloud = Cloud.of(fitted.space.points(rows.matrix))
-        judge = Judge(cloud)
-    silhouette = judge.silhouette(labels) if len(np.unique(labels)) > 1 else None
-    parted = bool(silhouette) and parted_by_valleys(judge.points, fitted.centres - cloud.means)
+    silhouette, parted = None, False
+    if len(np.unique(labels)) > 1:
+        with using_threads(jobs):
+            cloud = Cloud.of(fitted.space.points(rows.matrix))
+            judge = Judge(cloud)
+        silhouette = judge.silhouette(labels)
+        parted = bool(silhouette) and parted_by_valleys(judge.points, fitted.centres - cloud.means)
     fields = opened.with_columns(pl.Series("cluster", labels))
     fields["findings"] += _projection(len(fitted.space.sources), fitted.space.width)
     if stream:

@@ -1,7 +1,6 @@
 """The main job: a table in; a tuned, honestly scored, readable model out."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -12,6 +11,7 @@ from clearlearn.evaluate.intervals import Estimate
 from clearlearn.study import yardstick
 from clearlearn.study.candidates import BASELINE, SMALL_TREE_LEAVES, YARDSTICK, baseline, small_tree
 from clearlearn.study.checks import leaks, selection
+from clearlearn.study.checks.names import Names, listed
 from clearlearn.study.checks.task import TASKS
 from clearlearn.study.choice import choose
 from clearlearn.study.contest import Contest
@@ -20,8 +20,6 @@ from clearlearn.study.large.streaming import prepare_stream
 from clearlearn.study.preparation import Prepared, Wishes, prepare
 from clearlearn.study.results import Alternative, Entry, Study, Trial
 from clearlearn.tables.reader import ReadOptions, open_table
-
-Names = str | Sequence[str]
 
 
 def fit(
@@ -48,9 +46,7 @@ def fit(
     The options are those of the ``fit`` command; ``reading`` takes those of ``read_table``. If
     ``model`` names any, the winner is one of them. Nothing is written: see ``save``.
     """
-    model, drop, keep = (
-        (names,) if isinstance(names, str) else tuple(names) for names in (model, drop, keep)
-    )
+    model, drop, keep = (tuple(listed(names)) for names in (model, drop, keep))
     given = locals() | reading
     usual = {**fit.__kwdefaults__, **asdict(ReadOptions()), "target": None}  # type: ignore[dict-item]
     arguments = {name: given[name] for name in usual if given.get(name, usual[name]) != usual[name]}

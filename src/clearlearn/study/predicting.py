@@ -17,6 +17,7 @@ from clearlearn.core.records import CellFormat, Finding
 from clearlearn.core.schema import Encoded
 from clearlearn.core.text import rounded
 from clearlearn.store.files import load_model
+from clearlearn.study.checks.names import listed
 from clearlearn.study.large.notes import Notes
 from clearlearn.study.large.scale import each_piece
 from clearlearn.study.large.writing import Piece, Written, write_pieces
@@ -54,7 +55,7 @@ def predict_file(
 
 def predicted_pieces(model: Any, data: Any, keep: Sequence[str], **options: Any) -> Iterator[Piece]:
     fitted = table_model(model)
-    keep = [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
+    keep = list(dict.fromkeys(listed(keep)))
     return each_piece(partial(_predicted, fitted), data, known_formats(fitted), keep, **options)
 
 

@@ -25,10 +25,11 @@ from clearlearn.core.records import Finding
 from clearlearn.core.schema import Feature, Schema
 from clearlearn.evaluate.folds import seed_of
 from clearlearn.probability.normal import Normal
+from clearlearn.study.checks.names import Names, listed
 from clearlearn.study.checks.roles import CONSTANT, EMPTY, Role
 from clearlearn.study.checks.selection import DROPPED
 from clearlearn.study.drawing import Source, followers
-from clearlearn.study.unlabelled import Names, open_unlabelled
+from clearlearn.study.unlabelled import open_unlabelled
 
 MOST_CELLS = 200_000_000
 _SIZES, _ROWS_PER_COMPONENT = (1, 2, 3, 5, 8, 12, 20, 32), 20
@@ -61,7 +62,7 @@ def sample_table(
     require(isinstance(n, Integral) and n > 0, f"-n must be a whole number above 0, not {n!r}.")
     random = np.random.default_rng(seed_of(seed))
     opened = open_unlabelled(data, drop, keep, reading, verbatim=False)
-    table, kept = opened.table, [keep] if isinstance(keep, str) else keep
+    table, kept = opened.table, listed(keep)
     roles = [role for role in opened.roles if role.reason != DROPPED]
     most = MOST_CELLS // max(1, len(roles))
     require(n <= most, f"-n is {n:,}, and the limit for this table is {most:,}. Ask for fewer.")

@@ -1,6 +1,5 @@
 """Opening a table that has no target, and writing results beside its rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,12 +14,10 @@ from clearlearn.core.errors import quoted, require
 from clearlearn.core.records import Finding
 from clearlearn.core.schema import Encoded
 from clearlearn.study.checks import selection
-from clearlearn.study.checks.names import find_column
+from clearlearn.study.checks.names import Names, find_column, listed
 from clearlearn.study.checks.roles import CONSTANT, Role, roles_of
 from clearlearn.study.groupings import Map
 from clearlearn.tables.reader import ReadOptions, Table, open_table
-
-Names = str | Sequence[str]
 
 _MAP_ROWS, _AXIS_ROWS = 2500, 500
 
@@ -77,10 +74,6 @@ def with_roles(table: Table, drop: Names, keep: Names, of: int | None = None) ->
     if not any(role.used for role in roles):  # identical rows are an answer, not an error
         roles = [replace(role, reason="") if role.reason == CONSTANT else role for role in roles]
     return Unlabelled(table, roles)
-
-
-def listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def map_of(space: Space, matrix: Floats, shown: Indices | None = None) -> Map:

@@ -53,8 +53,7 @@ class _Machine:
 
 def fit(training: Training, options: Options) -> SupportVectorModel:
     space, sample = _prepared(training, options)
-    kernel, weights = sample.kernel, training.weights
-    weights = np.ones(len(training)) if weights is None else weights
+    kernel, weights = sample.kernel, training.weights_or_ones
     learn = _classifiers if training.n_classes else _regressor
     machines = learn(training, sample, weights, options)
     del sample

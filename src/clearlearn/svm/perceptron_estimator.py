@@ -136,9 +136,7 @@ class Perceptron(Classifier[PerceptronModel]):
         if old is not None:
             planes, shown = space.restated(old.latest, old.space), old.shown
             lag = (planes - space.restated(old.planes, old.space)) * shown
-        rates = self._number("eta0", 0) * (
-            np.ones(len(rows)) if rows.weights is None else rows.weights
-        )
+        rates = self._number("eta0", 0) * (rows.weights_or_ones)
         points, averaged = space.points(rows.data.matrix, rows.data.schema), self._flag("average")
         return space, Learner(
             points, rows.y, rates, planes, lag, intercept, averaged, shuffler, shown

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from clearlearn.core.errors import InputError, suggestion
 
+Names = str | Sequence[str]
+
 _ENTITIES = frozenset({
     "account", "applicant", "athlete", "borrower", "client", "cust", "customer", "device", "donor",
     "driver", "employee", "guest", "household", "individual", "member", "participant", "passenger",
@@ -109,3 +111,7 @@ def find_column(name: str, columns: Sequence[str], source: str, role: str) -> st
 def names_a_person(name: str) -> bool:
     """Among several keys, customer_id matters more than order_id."""
     return any(word.removesuffix("id") in _ENTITIES for word in words_of(name))
+
+
+def listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
