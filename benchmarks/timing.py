@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-_MOST_RUNS, _ENOUGH_SECONDS = 7, 2.0
+_MOST_RUNS = 7
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ def optional(module: str, name: str) -> Any:
         return None
 
 
-def measure(entrant: Entrant) -> tuple[float, float]:
+def measure(entrant: Entrant, enough_seconds: float = 2.0) -> tuple[float, float]:
     """The best time of several runs, and the quality. A slow entrant runs once."""
     times: list[float] = []
-    while len(times) < _MOST_RUNS and sum(times) < _ENOUGH_SECONDS:
+    while len(times) < _MOST_RUNS and sum(times) < enough_seconds:
         start = time.perf_counter()
         result = entrant.run()
         times.append(time.perf_counter() - start)

@@ -1,0 +1,1 @@
+"""Every feature, on every shape, size and interface, beside its peers."""
