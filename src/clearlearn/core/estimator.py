@@ -30,7 +30,7 @@ Fitted = TypeVar("Fitted", bound=Model)
 class Estimator(BaseEstimator, Generic[Fitted]):
     """All that a fit learns is in ``model_``; the other fitted attributes are views of it."""
 
-    _TAKES_SPARSE: ClassVar[bool] = False
+    _TAKES_SPARSE: ClassVar[bool] = False  # as it is; otherwise it is made dense
     _TAKES_TEXT: ClassVar[bool] = False
     model_: Fitted
     n_jobs: int | None
@@ -134,7 +134,7 @@ class Estimator(BaseEstimator, Generic[Fitted]):
 
     def _supported(self, encoded: Encoded) -> Encoded:
         if encoded.is_sparse and not self._TAKES_SPARSE:
-            raise InputError(f"{type(self).__name__} takes no sparse input. Use X.toarray().")
+            encoded = encoded.dense()
         return encoded if encoded.words is None or self._TAKES_TEXT else encoded.without_text()
 
     def _run(self, method: Callable[[Floats], Any], X: Any) -> Any:
@@ -183,7 +183,7 @@ class Estimator(BaseEstimator, Generic[Fitted]):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = self._TAKES_SPARSE
+        tags.input_tags.sparse = True
         return tags
 
 

@@ -3,6 +3,7 @@
 MAX_COLUMNS = 100_000
 MAX_LEVELS = 1_000_000
 MAX_CLASSES = 4_096
+MAX_DENSIFIED_CELLS = 2**29  # of a sparse matrix, for a learner that works on dense rows
 MAX_CELL_BYTES = 1_000_000
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_UNPACKED_RATIO = 200  # applies only past SMALL_UNPACKED_BYTES

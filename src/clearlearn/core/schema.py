@@ -9,6 +9,7 @@ import numpy as np
 from clearlearn.core.arrays import Codes, Floats, Indices, Mask
 from clearlearn.core.dates import PARTS
 from clearlearn.core.errors import require
+from clearlearn.core.limits import MAX_DENSIFIED_CELLS
 from clearlearn.core.records import CellFormat, Finding
 from clearlearn.core.words import Worded
 
@@ -145,6 +146,17 @@ class Encoded:
         if self.matrix.flags.c_contiguous:
             return Encoded(self.schema, self.matrix.take(rows, axis=0), (), words)
         return Encoded(self.schema, self.matrix.T.take(rows, axis=1).T, (), words)
+
+    def dense(self) -> "Encoded":
+        """Sparse rows with their zeros written out."""
+        n_rows, n_columns = self.matrix.shape
+        require(
+            n_rows * n_columns <= MAX_DENSIFIED_CELLS,
+            f"This learner works on dense rows, and the sparse X has {n_rows:,} × {n_columns:,} "
+            f"cells; the limit is {MAX_DENSIFIED_CELLS:,}. Use a linear model or NaiveBayes, or "
+            "keep fewer columns.",
+        )
+        return replace(self, matrix=self.matrix.toarray())
 
     def only(self, features: list[int]) -> "Encoded":
         """The same rows with fewer features."""
