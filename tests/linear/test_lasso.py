@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.linear_model import enet_path
 
 from clearlearn import LinearRegression, LogisticRegression
-from clearlearn.linear import lasso_squares
+from clearlearn.linear.lasso import squares
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -70,7 +70,7 @@ def test_a_path_equals_scikit_learns():
 
 
 def test_a_path_goes_on_when_its_matrix_is_full(monkeypatch):
-    monkeypatch.setattr(lasso_squares, "_MOST_MEMBERS", 40)
+    monkeypatch.setattr(squares, "_MOST_MEMBERS", 40)
     random = np.random.default_rng(0)
     path = assert_optimal_path(random.normal(size=(60, 400)), random.normal(size=60), 1)
     assert np.count_nonzero(path.coefficients[-1]) > 40

@@ -16,12 +16,12 @@ from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import seed_of
 from clearlearn.linear.fitting import fit_linear, fit_linear_stream
-from clearlearn.linear.inference import summarise
 from clearlearn.linear.model import LinearModel, PenaltyPath
 from clearlearn.linear.options import Options
+from clearlearn.linear.partial_fit import fit_batch
 from clearlearn.linear.paths import CoefficientPath, coefficient_path
-from clearlearn.linear.streaming import fit_batch
-from clearlearn.linear.summary import Summary
+from clearlearn.linear.statistics.inference import summarise
+from clearlearn.linear.statistics.summary import Summary
 from clearlearn.optimize.history import History
 
 

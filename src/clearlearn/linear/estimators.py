@@ -12,10 +12,10 @@ from clearlearn.core.estimator import Classifier, Regressor
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.linear.base import LinearEstimator, can_stream
-from clearlearn.linear.fitting import design_for
-from clearlearn.linear.inference import prediction_interval
+from clearlearn.linear.design.choice import design_for
 from clearlearn.linear.leave_one_out import has_closed_form, held_out_predictions
 from clearlearn.linear.model import LinearModel
+from clearlearn.linear.statistics.inference import prediction_interval
 
 
 class LinearRegression(Regressor[LinearModel], LinearEstimator):

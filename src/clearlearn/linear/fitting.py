@@ -7,21 +7,19 @@ import numpy as np
 from clearlearn.core.errors import require
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
-from clearlearn.linear import descent, evidence
-from clearlearn.linear.blocks import Block
-from clearlearn.linear.census import Census, learn_terms, take_census, terms_of
-from clearlearn.linear.design import Design
-from clearlearn.linear.firth import fit_firth
-from clearlearn.linear.lasso import LassoPath
-from clearlearn.linear.least_squares import fit_least_squares
-from clearlearn.linear.logistic import fit_logistic
+from clearlearn.linear.census import Census, take_census, terms_of
+from clearlearn.linear.design.blocks import Block
+from clearlearn.linear.design.choice import design_for
+from clearlearn.linear.design.dense import Design
+from clearlearn.linear.lasso.proximal_newton import LassoPath
 from clearlearn.linear.model import LinearModel, PenaltyPath
 from clearlearn.linear.options import Options
-from clearlearn.linear.row_space import RowSpaceDesign
-from clearlearn.linear.sparse import SparseDesign
-from clearlearn.linear.summary import Evidence
-from clearlearn.linear.terms import Terms
-from clearlearn.linear.text import TextDesign
+from clearlearn.linear.solvers.firth import fit_firth
+from clearlearn.linear.solvers.gradient_descent import batch_descent, online_descent
+from clearlearn.linear.solvers.newton import fit_logistic
+from clearlearn.linear.solvers.normal_equations import fit_least_squares
+from clearlearn.linear.statistics import evidence
+from clearlearn.linear.statistics.summary import Evidence
 from clearlearn.linear.tuning import best_penalty, penalty_path
 from clearlearn.optimize.history import Minimum
 
@@ -70,22 +68,6 @@ def _fitted(
     return as_model(design, found, penalty, options, gathered, path)
 
 
-def design_for(
-    training: Training, options: Options, terms: Terms | None = None, reduce: bool = True
-) -> Design:
-    """With ``reduce``, a ridge fit of more numbers than rows is made in the space of the rows."""
-    if terms is None:
-        terms = learn_terms(
-            training, drop_reference=options.penalty == 0, intercept=options.intercept
-        )
-    if terms.texts:
-        return TextDesign(training, terms, options)
-    plain_ridge = options.penalty != 0 and not options.sparsifies and not options.descends
-    wide = reduce and plain_ridge and len(terms.numbers) > len(training)
-    kind = SparseDesign if training.data.is_sparse else RowSpaceDesign if wide else Design
-    return kind(training, terms, options)
-
-
 def as_model(
     design: Design,
     found: Minimum,
@@ -126,7 +108,7 @@ def _solve(
     if options.sparsifies:
         return LassoPath(design, blocks, options).solve(penalty), None
     if options.descends:
-        run = descent.batch_descent if options.solver == "gd" else descent.online_descent
+        run = batch_descent if options.solver == "gd" else online_descent
         return run(design, blocks, penalty, options), None
     if options.firth:
         return fit_firth(design, blocks, options)

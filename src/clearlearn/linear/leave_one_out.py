@@ -9,9 +9,9 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import parallel_map
-from clearlearn.linear.blocks import Block
-from clearlearn.linear.design import Design
-from clearlearn.linear.least_squares import solve_directly
+from clearlearn.linear.design.blocks import Block
+from clearlearn.linear.design.dense import Design
+from clearlearn.linear.solvers.normal_equations import solve_directly
 
 _LEAST_FREEDOM = 1e-6  # 1 − leverage
 _MOST_ROUNDS = 40

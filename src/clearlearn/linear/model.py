@@ -14,7 +14,7 @@ from clearlearn.core.model import Model
 from clearlearn.core.text import Listing
 from clearlearn.core.words import Worded
 from clearlearn.linear.explanations import LinearExplanation
-from clearlearn.linear.summary import Evidence
+from clearlearn.linear.statistics.summary import Evidence
 from clearlearn.linear.terms import MISSING, Terms, slots_of
 from clearlearn.optimize.history import History
 from clearlearn.optimize.losses import probabilities

@@ -8,11 +8,11 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import require
 from clearlearn.core.training import Training
-from clearlearn.linear.fitting import design_for
-from clearlearn.linear.lasso import LassoPath
-from clearlearn.linear.least_squares import ridge_paths
-from clearlearn.linear.logistic import logistic_paths
+from clearlearn.linear.design.choice import design_for
+from clearlearn.linear.lasso.proximal_newton import LassoPath
 from clearlearn.linear.options import Options
+from clearlearn.linear.solvers.newton import logistic_paths
+from clearlearn.linear.solvers.normal_equations import ridge_paths
 from clearlearn.linear.tuning import exponent_range
 
 

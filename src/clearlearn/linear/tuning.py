@@ -13,16 +13,16 @@ import numpy as np
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import parallel_map, row_blocks, summed, using_threads
 from clearlearn.evaluate.folds import tuning_splits
-from clearlearn.linear.blocks import Block
-from clearlearn.linear.design import Design
-from clearlearn.linear.lasso import LassoPath
-from clearlearn.linear.least_squares import ridge_paths
+from clearlearn.linear.design.blocks import Block
+from clearlearn.linear.design.dense import Design
+from clearlearn.linear.lasso.proximal_newton import LassoPath
 from clearlearn.linear.leave_one_out import held_out_predictions
-from clearlearn.linear.logistic import logistic_paths
 from clearlearn.linear.model import PenaltyPath
-from clearlearn.linear.objective import loss_of, total_weight
 from clearlearn.linear.options import Options
-from clearlearn.linear.warm_path import ROUGH
+from clearlearn.linear.solvers.newton import logistic_paths
+from clearlearn.linear.solvers.normal_equations import ridge_paths
+from clearlearn.linear.solvers.objective import loss_of, total_weight
+from clearlearn.linear.solvers.warm_path import ROUGH
 
 _CLEARLY_WORSE = 1.003
 _L1_STEP, _L1_PATIENCE = 0.125, 3  # a step is this power of 10

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from clearlearn.core.arrays import Floats
-from clearlearn.linear.blocks import Gram
+from clearlearn.linear.design.blocks import Gram
 
 
 class Factor:

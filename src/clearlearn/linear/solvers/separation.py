@@ -9,8 +9,8 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
 from clearlearn.core.errors import InputError, quoted
-from clearlearn.linear.blocks import Block, Gram
-from clearlearn.linear.objective import PenalisedLoss, log_loss_hessian
+from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.solvers.objective import PenalisedLoss, log_loss_hessian
 from clearlearn.optimize.losses import probabilities
 
 _IMPOSSIBLE = 1e-6

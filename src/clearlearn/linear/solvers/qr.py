@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks, summed
-from clearlearn.linear.design import Design
+from clearlearn.linear.design.dense import Design
 
 GRAM_LIMIT = 1e11  # the largest condition number at which a Gram matrix is trusted
 _LANES = 8

@@ -8,11 +8,11 @@ import numpy as np
 from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.blocks import summed
 from clearlearn.core.kernel import kernel
-from clearlearn.linear.blocks import Block
-from clearlearn.linear.design import Design
-from clearlearn.linear.logistic import refuse_if_separable
-from clearlearn.linear.objective import PenalisedLoss
+from clearlearn.linear.design.blocks import Block
+from clearlearn.linear.design.dense import Design
 from clearlearn.linear.options import Options
+from clearlearn.linear.solvers.newton import refuse_if_separable
+from clearlearn.linear.solvers.objective import PenalisedLoss
 from clearlearn.optimize.descent import descend, diverged
 from clearlearn.optimize.history import Minimum, Trail
 

@@ -9,12 +9,12 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
 from clearlearn.core.errors import require
-from clearlearn.linear.blocks import Block
-from clearlearn.linear.design import Design
-from clearlearn.linear.evidence import MOST_TESTED, Root, inverse_root
-from clearlearn.linear.logistic import independent_directions
-from clearlearn.linear.objective import PenalisedLoss
+from clearlearn.linear.design.blocks import Block
+from clearlearn.linear.design.dense import Design
 from clearlearn.linear.options import Options
+from clearlearn.linear.solvers.newton import independent_directions
+from clearlearn.linear.solvers.objective import PenalisedLoss
+from clearlearn.linear.statistics.evidence import MOST_TESTED, Root, inverse_root
 from clearlearn.optimize.history import Minimum
 from clearlearn.optimize.losses import probabilities
 from clearlearn.optimize.newton import Solve, minimize

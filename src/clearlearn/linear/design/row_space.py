@@ -10,8 +10,8 @@ from scipy.linalg import cholesky, solve_triangular
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import row_blocks, summed
 from clearlearn.core.training import Training
-from clearlearn.linear.blocks import Layout
-from clearlearn.linear.design import Design
+from clearlearn.linear.design.blocks import Layout
+from clearlearn.linear.design.dense import Design
 from clearlearn.linear.options import Options
 from clearlearn.linear.terms import Terms
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from clearlearn.core.arrays import Floats
-from clearlearn.linear import coordinates
-from clearlearn.linear.active_set import ActiveSet
-from clearlearn.linear.objective import PenalisedLoss
-from clearlearn.linear.quadratics import Columns, MatrixQuadratic
+from clearlearn.linear.lasso import coordinate_descent
+from clearlearn.linear.lasso.active_set import ActiveSet
+from clearlearn.linear.lasso.quadratics import Columns, MatrixQuadratic
+from clearlearn.linear.solvers.objective import PenalisedLoss
 
 Loss = tuple[float, Floats]  # and its gradient
 
@@ -37,7 +37,9 @@ class Squares:
         if not penalty <= self.last < 3 * penalty:
             # From afar, sweeps find most of the terms sooner than steps that drop one at a time.
             quadratic, rough = MatrixQuadratic(self.hessian, theta, slopes), _ROUGH * loss + small
-            theta[:], slopes[:] = coordinates.descend(quadratic, theta, slopes, l1, l2, rough)
+            theta[:], slopes[:] = coordinate_descent.descend(
+                quadratic, theta, slopes, l1, l2, rough
+            )
             self.active.count = 0
         self.last = penalty
         return self.active.minimise(self.hessian, theta, slopes, l1, l2, penalty, small)

@@ -8,16 +8,16 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks, summed
-from clearlearn.linear.blocks import Block, Gram
-from clearlearn.linear.conjugate import minimum
-from clearlearn.linear.design import Design
-from clearlearn.linear.evidence import Root, logistic_root
-from clearlearn.linear.factor import Factor
-from clearlearn.linear.objective import PenalisedLoss, total_weight
+from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.design.dense import Design
 from clearlearn.linear.options import Options
-from clearlearn.linear.rank import GRAM_LIMIT, decompose
-from clearlearn.linear.separation import refuse_separation
-from clearlearn.linear.warm_path import ROUGH, WarmPath
+from clearlearn.linear.solvers.cholesky import Factor
+from clearlearn.linear.solvers.conjugate_gradients import minimum
+from clearlearn.linear.solvers.objective import PenalisedLoss, total_weight
+from clearlearn.linear.solvers.qr import GRAM_LIMIT, decompose
+from clearlearn.linear.solvers.separation import refuse_separation
+from clearlearn.linear.solvers.warm_path import ROUGH, WarmPath
+from clearlearn.linear.statistics.evidence import Root, logistic_root
 from clearlearn.optimize.history import Minimum
 from clearlearn.optimize.newton import minimize
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
-from clearlearn.linear.blocks import Block, Gram
-from clearlearn.linear.design import Design
-from clearlearn.linear.factor import Factor
+from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.design.dense import Design
+from clearlearn.linear.solvers.cholesky import Factor
 from clearlearn.optimize.losses import (
     Loss,
     half_squared_error,

@@ -12,9 +12,9 @@ import numpy as np
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blocks import parallel_map, row_blocks, summed
 from clearlearn.core.kernel import kernel
-from clearlearn.linear.blocks import Block, Gram
-from clearlearn.linear.factor import Factor
-from clearlearn.linear.objective import PenalisedLoss
+from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.solvers.cholesky import Factor
+from clearlearn.linear.solvers.objective import PenalisedLoss
 from clearlearn.optimize.history import Minimum, Trail
 from clearlearn.optimize.losses import probabilities
 from clearlearn.optimize.newton import line_search, minimize

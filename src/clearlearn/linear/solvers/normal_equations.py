@@ -12,15 +12,15 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
-from clearlearn.linear.blocks import Block, Gram
-from clearlearn.linear.conjugate import minimum
-from clearlearn.linear.design import Design
-from clearlearn.linear.evidence import MOST_TESTED, Root
-from clearlearn.linear.factor import Factor
-from clearlearn.linear.objective import PenalisedLoss
+from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.design.dense import Design
 from clearlearn.linear.options import Options
-from clearlearn.linear.rank import GRAM_LIMIT, decompose
-from clearlearn.linear.warm_path import WarmPath
+from clearlearn.linear.solvers.cholesky import Factor
+from clearlearn.linear.solvers.conjugate_gradients import minimum
+from clearlearn.linear.solvers.objective import PenalisedLoss
+from clearlearn.linear.solvers.qr import GRAM_LIMIT, decompose
+from clearlearn.linear.solvers.warm_path import WarmPath
+from clearlearn.linear.statistics.evidence import MOST_TESTED, Root
 from clearlearn.optimize.history import Minimum
 
 _REFINE_ABOVE = 1e5

@@ -7,9 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.linear.blocks import Block
-from clearlearn.linear.coordinates import column_moments, column_sweeps, joint_sweeps, matrix_sweeps
-from clearlearn.linear.design import Design
+from clearlearn.linear.design.blocks import Block
+from clearlearn.linear.design.dense import Design
+from clearlearn.linear.lasso.coordinate_descent import (
+    column_moments,
+    column_sweeps,
+    joint_sweeps,
+    matrix_sweeps,
+)
 
 _NO_ROWS = np.zeros(0, np.int32)
 

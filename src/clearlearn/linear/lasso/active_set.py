@@ -1,4 +1,4 @@
-"""The exact minimum of a quadratic with an L1 penalty, in the notation of ``coordinates``.
+"""The exact minimum of a quadratic with an L1 penalty, in the notation of ``coordinate_descent``.
 
 While no term changes its sign the penalty is linear, so one Newton step on the terms in use solves
 the problem. A term leaves where it crosses 0, and one enters when its slope exceeds its penalty.

@@ -5,27 +5,27 @@
     Step towards the result for as far as the true objective falls.
 
 It stops when a step promises less than tolerance² × the objective, and no term outside the working
-set wants in. For least squares the approximation is exact: see ``lasso_squares``.
+set wants in. For least squares the approximation is exact: see ``squares``.
 """
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import parallel_map, summed
-from clearlearn.linear import coordinates
-from clearlearn.linear.blocks import Block
-from clearlearn.linear.design import Design
-from clearlearn.linear.lasso_squares import GrowingSquares, Squares
-from clearlearn.linear.logistic import base_rates
-from clearlearn.linear.objective import PenalisedLoss, log_loss_hessian, total_weight
-from clearlearn.linear.options import Options
-from clearlearn.linear.quadratics import (
+from clearlearn.linear.design.blocks import Block
+from clearlearn.linear.design.dense import Design
+from clearlearn.linear.lasso import coordinate_descent
+from clearlearn.linear.lasso.quadratics import (
     ColumnQuadratic,
     Columns,
     JointQuadratic,
     MatrixQuadratic,
     joint_hessian,
 )
+from clearlearn.linear.lasso.squares import GrowingSquares, Squares
+from clearlearn.linear.options import Options
+from clearlearn.linear.solvers.newton import base_rates
+from clearlearn.linear.solvers.objective import PenalisedLoss, log_loss_hessian, total_weight
 from clearlearn.optimize.history import Minimum, Trail
 from clearlearn.optimize.losses import probabilities
 
@@ -130,7 +130,9 @@ class LassoPath:
         quadratic = MatrixQuadratic(self.hessian, self.theta.ravel(), self.at[1].ravel())
         if n_outputs > 1:
             l1, l2 = np.tile(l1, n_outputs), np.tile(l2, n_outputs)
-        target, _ = coordinates.descend(quadratic, quadratic.start, quadratic.gradient, l1, l2, aim)
+        target, _ = coordinate_descent.descend(
+            quadratic, quadratic.start, quadratic.gradient, l1, l2, aim
+        )
         return target.reshape(self.theta.shape)
 
     def _column_step(
@@ -142,7 +144,7 @@ class LassoPath:
             columns.pick(chosen), h, target[0, chosen], gradient[chosen],
             gradient[0] if first else None,
         )  # fmt: skip
-        target[0, chosen], state = coordinates.descend(
+        target[0, chosen], state = coordinate_descent.descend(
             quadratic, quadratic.start, np.zeros(len(h) + 1), l1[chosen], l2[chosen], aim
         )
         target[0, :first] += quadratic.intercept_step(state)
@@ -164,7 +166,7 @@ class LassoPath:
             self.at[1].flat[chosen],
             self.theta.copy(),
         )
-        quadratic: coordinates.Quadratic
+        quadratic: coordinate_descent.Quadratic
         small = len(chosen) <= min(_MOST_IN_MATRIX, _MOST_COPIED // len(weights))
         if small and columns.sparse is None:
             hessian = joint_hessian(columns.dense(distinct)[places], classes, p, weights)
@@ -172,7 +174,7 @@ class LassoPath:
         else:
             entries, state = columns.pick(distinct), np.zeros(p.size + len(weights))
             quadratic = JointQuadratic(entries, places, classes, p.copy(), weights, start, gradient)
-        target.flat[chosen], _ = coordinates.descend(
+        target.flat[chosen], _ = coordinate_descent.descend(
             quadratic, start, state, l1[terms], l2[terms], aim
         )
         return target, complete

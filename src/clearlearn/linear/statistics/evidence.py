@@ -10,12 +10,12 @@ from scipy.special import xlogy
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
 from clearlearn.core.stream import Totals
-from clearlearn.linear.blocks import Gram
-from clearlearn.linear.design import Design
-from clearlearn.linear.factor import Factor
-from clearlearn.linear.objective import PenalisedLoss, loss_of
+from clearlearn.linear.design.blocks import Gram
+from clearlearn.linear.design.dense import Design
 from clearlearn.linear.options import Options
-from clearlearn.linear.summary import Evidence
+from clearlearn.linear.solvers.cholesky import Factor
+from clearlearn.linear.solvers.objective import PenalisedLoss, loss_of
+from clearlearn.linear.statistics.summary import Evidence
 from clearlearn.optimize.history import Minimum
 
 MOST_TESTED = 2048  # parameters

@@ -8,7 +8,7 @@ from scipy.sparse import hstack
 
 from clearlearn.core.arrays import Indices
 from clearlearn.core.training import Training
-from clearlearn.linear.design import CORE_INDICATORS, Design
+from clearlearn.linear.design.dense import CORE_INDICATORS, Design
 from clearlearn.linear.options import Options
 from clearlearn.linear.terms import Terms
 

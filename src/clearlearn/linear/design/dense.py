@@ -16,7 +16,7 @@ from clearlearn.core.blocks import parallel_map, row_blocks, summed
 from clearlearn.core.parts import Summary
 from clearlearn.core.stream import Stream, Totals
 from clearlearn.core.training import Training
-from clearlearn.linear.blocks import Block, Layout
+from clearlearn.linear.design.blocks import Block, Layout
 from clearlearn.linear.options import Options
 from clearlearn.linear.terms import NUMBER, Terms, slots_of
 

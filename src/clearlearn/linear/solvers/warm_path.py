@@ -3,9 +3,9 @@
 import math
 
 from clearlearn.core.arrays import Floats
-from clearlearn.linear.conjugate import minimum
-from clearlearn.linear.objective import PenalisedLoss
 from clearlearn.linear.options import Options
+from clearlearn.linear.solvers.conjugate_gradients import minimum
+from clearlearn.linear.solvers.objective import PenalisedLoss
 
 ROUGH = 1e-3  # the tolerance for a fit that only ranks penalties or gives a start
 

@@ -9,13 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from clearlearn.core.training import Training
-from clearlearn.linear import evidence
 from clearlearn.linear.census import learn_terms, updated_terms
-from clearlearn.linear.descent import Online
-from clearlearn.linear.fitting import as_model, design_for
+from clearlearn.linear.design.choice import design_for
+from clearlearn.linear.fitting import as_model
 from clearlearn.linear.model import LinearModel
-from clearlearn.linear.objective import PenalisedLoss
 from clearlearn.linear.options import Options
+from clearlearn.linear.solvers.gradient_descent import Online
+from clearlearn.linear.solvers.objective import PenalisedLoss
+from clearlearn.linear.statistics import evidence
 from clearlearn.optimize.history import History, Minimum
 
 _MOST_HISTORY = 1000

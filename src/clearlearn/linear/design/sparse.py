@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import row_blocks
 from clearlearn.core.training import Training
-from clearlearn.linear.design import CORE_INDICATORS, Design
+from clearlearn.linear.design.dense import CORE_INDICATORS, Design
 from clearlearn.linear.options import Options
 from clearlearn.linear.terms import Terms
 

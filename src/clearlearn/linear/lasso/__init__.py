@@ -1,0 +1,5 @@
+"""The L1 and elastic-net penalties.
+
+Read ``coordinate_descent`` first: it solves the lasso for a quadratic loss. ``squares`` finishes
+that exactly, with an ``active_set``; ``proximal_newton`` repeats it for any other loss.
+"""
