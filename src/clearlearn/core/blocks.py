@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
+from numbers import Integral
 from typing import Any, TypeVar
 
 from clearlearn.core.errors import InputError
@@ -34,8 +35,10 @@ def thread_count() -> int:
 @contextmanager
 def using_threads(n_jobs: int | None) -> Iterator[None]:
     """Limit the threads used inside. None keeps the limit; -1 is all cores, -2 all but one."""
-    if n_jobs == 0:
-        raise InputError("The number of jobs cannot be 0. Give 1 or more, or -1 for all cores.")
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+        raise InputError(
+            f"The number of jobs cannot be {n_jobs!r}. Give 1 or more, or -1 for all cores."
+        )
     before = getattr(_local, "threads", 0)
     if n_jobs is not None:
         _local.threads = n_jobs if n_jobs > 0 else max(1, _all_cores() + 1 + n_jobs)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from functools import partial
 from importlib import import_module
-from numbers import Integral, Real
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -19,6 +18,7 @@ from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import DataWarning, InputError, require
 from clearlearn.core.lazy import lazily, stream_of
 from clearlearn.core.model import Model
+from clearlearn.core.parameters import number, option, whole
 from clearlearn.core.schema import Encoded
 from clearlearn.core.stream import Stream
 from clearlearn.core.target import Target, learn_classes
@@ -159,26 +159,20 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _number(self, name: str, least: float, most: float = np.inf) -> float:
-        """A parameter that must be a finite number in a range."""
-        value = getattr(self, name)
-        if not (isinstance(value, Real) and least <= float(value) <= most and value < np.inf):
-            bound = f"from {least} to {most}" if most < np.inf else f"of {least} or more"
-            raise InputError(f"{name} must be a number {bound}, not {value!r}.")
-        return float(value)
+        return number(name, getattr(self, name), least, most)
+
+    def _whole(self, name: str, least: int = 1, most: float = np.inf) -> int:
+        return whole(name, getattr(self, name), least, most)
 
     def _limit(self, name: str, least: int) -> int | None:
-        """A parameter that must be None or a whole number."""
-        value = getattr(self, name)
-        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-            raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
-        return None if value is None else int(value)
+        """A whole number, or None for no limit."""
+        return None if getattr(self, name) is None else self._whole(name, least)
 
     def _option(self, name: str, choices: Iterable[Any]) -> Any:
-        """A parameter that must be one of some choices."""
-        value, allowed = getattr(self, name), list(choices)
-        if value not in allowed:
-            raise InputError(f"{name} must be one of {allowed}, not {value!r}.")
-        return value
+        return option(name, getattr(self, name), choices)
+
+    def _flag(self, name: str) -> bool:
+        return bool(self._option(name, (True, False)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

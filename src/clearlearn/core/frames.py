@@ -1,6 +1,7 @@
 """Columns of pandas, Polars and Arrow frames, as plain NumPy."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import compress
@@ -11,6 +12,8 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import InputError
+
+_MANY_ROWS = 20_000  # below it, pandas takes longer to hand over one column than to copy it
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,23 @@ def take_rows(data: Any, rows: Indices) -> Any:
     return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
 
 
+def labels_of(frame: Any) -> list[Any]:
+    """The names of the columns. Going through a pandas index one by one is far slower."""
+    return frame.columns if _is_a(frame, "polars", "DataFrame") else frame.columns.tolist()
+
+
+def take_columns(frame: Any, positions: list[int]) -> Any:
+    if positions == list(range(frame.shape[1])):
+        return frame
+    return frame[:, positions] if _is_a(frame, "polars", "DataFrame") else frame.take(positions, 1)
+
+
 def plain_numbers(frame: Any) -> Floats | None:
     """The whole frame as one matrix, where it holds only plain numbers. Often no copy is made."""
     if _is_a(frame, "polars", "DataFrame"):
-        plain = all(kind.is_float() or kind.is_integer() for kind in frame.dtypes)
+        plain = all(kind.is_float() or kind.is_integer() for kind in set(frame.dtypes))
     else:
-        plain = all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(frame.dtypes))
+        plain = all(map(_is_plain, set(frame.dtypes.tolist())))
     return np.asarray(frame.to_numpy(), np.float64) if plain else None
 
 
@@ -75,6 +89,20 @@ def cells_of(frame: Any, position: int) -> Cells:
     if _is_a(frame, "polars", "DataFrame"):
         return _polars_cells(frame.to_series(position))
     return _pandas_cells(frame.iloc[:, position])
+
+
+def cells_at(frame: Any, positions: Sequence[int]) -> list[Cells]:
+    """The cells of several columns. Short pandas columns of numbers are fetched all at once."""
+    numbers = {}
+    if _is_a(frame, "pandas", "DataFrame") and len(frame) < _MANY_ROWS:
+        kinds = frame.dtypes.tolist()
+        plain = [j for j in positions if _is_plain(kinds[j])]
+        numbers = dict(zip(plain, frame.take(plain, 1).to_numpy(np.float64).T, strict=True))
+    return [numbers[j] if j in numbers else cells_of(frame, j) for j in positions]
+
+
+def _is_plain(kind: Any) -> bool:
+    return isinstance(kind, np.dtype) and kind.kind in "fiu"
 
 
 def _is_a(data: Any, library: str, name: str) -> bool:

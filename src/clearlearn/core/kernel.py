@@ -14,6 +14,7 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_CALLEE = _OPTIONS | {"fastmath": False, "no_cpython_wrapper": True}
 
 
 def kernel(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
@@ -34,7 +35,12 @@ def kernel(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
 
 def subkernel(function: Function) -> Function:
     """Compile a function that only kernels of the same file call."""
-    return cast(Function, numba.njit(fastmath=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_CALLEE)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A subkernel whose arguments would cost more to pass than its work does."""
+    return cast(Function, numba.njit(forceinline=True, **_CALLEE)(function))
 
 
 class _CompileNotice(event.Listener):

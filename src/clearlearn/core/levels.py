@@ -1,6 +1,7 @@
 """Naming a category's levels at fit, and recognising them at predict."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,7 +47,7 @@ def level_codes(feature: Feature, labels: Labels) -> tuple[Floats, list[Finding]
         (
             "spelling",
             strangers[~np.isnan(codes[strangers])],
-            "matched ignoring case, spaces or how a flag is spelt",
+            "matched ignoring case, spaces, leading zeros or how a flag is spelt",
         ),
         ("unseen_level", strangers[np.isnan(codes[strangers])], "not seen at fit, read as missing"),
     ):
@@ -68,10 +69,23 @@ def respelt_codes(names: Sequence[str], levels: Sequence[str]) -> list[float]:
         if folded.keys() == set(pair) and len(levels) == 2:
             folded = {flag[k]: folded[pair[k]] for flag in FLAGS for k in (0, 1)}
             return [folded.get(folded_level(name), np.nan) for name in names]
+    padded = unpadded(levels)
+    names = [padded.get(name.strip(), name) for name in names]
     if len(folded) == len(levels):
         return [folded.get(folded_level(name), np.nan) for name in names]
     exact = {level: code for code, level in enumerate(levels)}
     return [exact.get(name.strip(), np.nan) for name in names]
+
+
+def unpadded(levels: Sequence[str]) -> dict[str, str]:
+    """Codes with leading zeros, by what a column of numbers makes of them, where that is one code.
+
+    >>> unpadded(["00501", "90210", "07", "7", "000"])
+    {'501': '00501', '0': '000'}
+    """
+    bare = {level: level.lstrip("0") or "0" for level in levels if level.isdecimal()}
+    sharing = Counter(bare.values())
+    return {text: level for level, text in bare.items() if text != level and sharing[text] == 1}
 
 
 def folded_level(text: str) -> str:

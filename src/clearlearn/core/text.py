@@ -76,17 +76,17 @@ def signed(value: float) -> str:
 def aligned(rows: Iterable[Sequence[str]], left: int = 1) -> list[str]:
     """Lines of a table. The first ``left`` columns are text; the rest align on the right."""
     table = [[inert(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*table, strict=True)]
     return [
         "  ".join(
-            (cell.ljust if j < left else cell.rjust)(width + len(cell) - _width(cell))
+            (cell.ljust if j < left else cell.rjust)(width + len(cell) - width_of(cell))
             for j, (cell, width) in enumerate(zip(row, widths, strict=True))
         ).rstrip()
         for row in table
     ]
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     """In a terminal, an East Asian letter takes two columns, and a loose accent none."""
     if text.isascii():
         return len(text)

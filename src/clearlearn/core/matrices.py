@@ -1,0 +1,50 @@
+"""Arrays, lists and sparse matrices, in the one type and layout that kernels take."""
+
+from typing import Any
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats
+from clearlearn.core.errors import require
+
+
+def is_lazy(X: Any) -> bool:
+    """Whether this is a Dask array, frame or series."""
+    return hasattr(X, "__dask_graph__")
+
+
+def as_matrix(X: Any) -> Any:
+    """Anything but a frame, as contiguous float64 or as CSR. What already is one is not copied."""
+    require(not is_lazy(X), "This takes no Dask input. Pass X.compute(), or a sample of it.")
+    if type(X) is not np.ndarray and hasattr(X, "tocsr"):
+        return _compressed(X)
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
+        from sklearn.utils import check_array
+
+        if isinstance(X, np.ma.MaskedArray):
+            X = np.ma.filled(X.astype(np.float64), np.nan)
+        X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    return contiguous(np.asarray(X, np.float64))
+
+
+def _compressed(X: Any) -> Any:
+    """CSR in float64, with sorted, distinct entries."""
+    from scipy.sparse import csr_array
+
+    require(
+        X.ndim == 2 and min(X.shape) > 0 and X.dtype.kind != "c",
+        f"A sparse X must be a real 2-D matrix, not {X!r}.",
+    )
+    matrix = csr_array(X.tocsr(), dtype=np.float64)
+    if not (X if X.format == "csr" else matrix).has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    if max(matrix.nnz, *matrix.shape) < 2**31:
+        matrix.indices, matrix.indptr = (
+            np.asarray(a, np.int32) for a in (matrix.indices, matrix.indptr)
+        )
+    return matrix
+
+
+def contiguous(matrix: Floats) -> Floats:
+    return matrix if matrix.flags.forc else np.ascontiguousarray(matrix)
