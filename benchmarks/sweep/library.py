@@ -31,7 +31,7 @@ def prepared(peer, takes, shape):
 
 
 def timings(feature, table, shape, interface):
-    """For fitting, and for answering the held-out rows: each entrant's seconds and quality."""
+    """For fitting, and for answering the same rows: each entrant's seconds and held-out quality."""
     task, (X, held_out) = feature.task, parts(table, shape, interface)
     y = task.target and getattr(table, task.target)[:-N_TEST]
     fits, answers = {}, {}
@@ -44,13 +44,14 @@ def timings(feature, table, shape, interface):
             model = prepared(model, feature.peers_take, shape)
         try:
             seconds, _ = measure(Entrant(partial(model.fit, X, y), lambda _: 0), 0.15)
-            answer = partial(getattr(model, task.method), held_out)
-            answers[name] = measure(Entrant(answer, partial(task.quality, table)), 0.03)
+            answer = getattr(model, task.method)
+            quality = task.quality(table, answer(held_out))
+            answers[name] = measure(Entrant(partial(answer, X), lambda _: 0), 0.03)[0], quality
         except ValueError:
             if name == OURS:
                 raise
             continue  # a peer that refuses this input
-        fits[name] = seconds, answers[name][1]
+        fits[name] = seconds, quality
         time.sleep(0.03)  # lets spinning threads go to sleep
     return fits, answers
 
