@@ -36,7 +36,7 @@ def held_out_predictions(design: Design, penalty: float, as_refitted: bool) -> F
 
     def predict(rows: slice) -> Floats:
         block = design.block(rows)
-        free = 1 - block.weighted(block.leverages(root.matrix))
+        free = 1 - block.weights * block.leverages(root.matrix)
         free[free < _LEAST_FREEDOM] = np.nan
         residual = (block.y - block.scores(found.theta)[0]) / free
         if penalty and scaled.any():

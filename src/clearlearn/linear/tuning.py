@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.blocks import parallel_map, row_blocks, summed, using_threads
+from clearlearn.core.blocks import parallel_map, row_blocks, using_threads
 from clearlearn.evaluate.folds import tuning_splits
 from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
@@ -21,7 +21,7 @@ from clearlearn.linear.model import PenaltyPath
 from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.newton import logistic_paths
 from clearlearn.linear.solvers.normal_equations import ridge_paths
-from clearlearn.linear.solvers.objective import loss_of, total_weight
+from clearlearn.linear.solvers.objective import summed_loss, total_weight
 from clearlearn.linear.solvers.warm_path import ROUGH
 
 _CLEARLY_WORSE = 1.003
@@ -114,7 +114,7 @@ def _scorer(
 
     def mean_loss(penalty: float) -> float:
         def of_fold(k: int) -> float:
-            return _total_loss(design, tests[k], paths[k](penalty))
+            return summed_loss(design, tests[k], paths[k](penalty))[0]
 
         with using_threads(None if design.n_rows * design.n_params >= _WORTH_THREADS else 1):
             return sum(run(of_fold, range(len(tests)))) / weight
@@ -146,10 +146,3 @@ def _held_out(design: Design, blocks: list[Block], tests: list[Indices]) -> list
         return [_only(design, blocks, test) for test in tests]
     size = design.ranges[0].stop
     return [design.blocks([test[part] for part in row_blocks(len(test), size)]) for test in tests]
-
-
-def _total_loss(design: Design, blocks: list[Block], theta: Floats) -> float:
-    loss = loss_of(design)
-    return summed(
-        lambda block: (block.weighted(loss(block.scores(theta), block.y)[0]).sum(),), blocks
-    )[0]

@@ -12,6 +12,8 @@ from clearlearn.core.arrays import Floats, Indices
 
 Loss = Callable[[Floats, np.ndarray], tuple[Floats, Floats]]
 
+_LARGEST_EXPONENT = 700.0
+
 
 def half_squared_error(scores: Floats, y: Floats) -> tuple[Floats, Floats]:
     residual = scores - y
@@ -38,6 +40,8 @@ def negative_log_likelihood(scores: Floats, y: Indices) -> tuple[Floats, Floats]
 def probabilities(scores: Floats) -> Floats:
     """Classes × rows: the softmax, which for one output is the logistic function."""
     if len(scores) == 1:
-        scores = np.concatenate([np.zeros_like(scores), scores])
-    odds = np.exp(scores - scores.max(axis=0))
+        odds = np.ones((2, *scores.shape[1:]))
+        np.exp(np.minimum(scores, _LARGEST_EXPONENT), out=odds[1:])
+    else:
+        odds = np.exp(scores - scores.max(axis=0))
     return odds / odds.sum(axis=0)

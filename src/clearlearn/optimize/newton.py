@@ -1,4 +1,4 @@
-"""Newton's method for smooth convex objectives, paying for a Hessian only when it is worth it.
+"""Newton's method for smooth convex objectives:  θ ← θ − H⁻¹g, shortened until the cost falls.
 
 Between Hessians, each step corrects the last one by L-BFGS. A new Hessian is taken when progress is
 slow and the steps since the last one have cost as much as a new one would. On a small problem this
@@ -9,20 +9,16 @@ at the current rate, leaves a decrement below tolerance² × the objective. That
 on the units or offset of any column.
 """
 
-from collections import deque
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.optimize.history import Minimum, Trail
+from clearlearn.optimize.lbfgs import LBFGS, Solve
 
-Solve = Callable[[Floats], Floats]
-
-_MEMORY = 12
 _SLOW = 0.02  # a decrement that is more than this share of the one before
-_FASTEST = 1e-3
+FASTEST = 1e-3  # the least such share that is counted on
 _ROUNDING = 1e-10
 
 
@@ -42,57 +38,36 @@ def minimize(
 ) -> Minimum:
     """With ``pure``, every step takes a new Hessian."""
     value, gradient = objective.evaluate(theta)
-    solve, trail = objective.inverse_hessian(theta, fresh=pure), Trail(theta, value)
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
-    age, before, stuck = 1, np.inf, False
+    inverse, trail = LBFGS(objective.inverse_hessian(theta, pure), theta.size), Trail(theta, value)
+    age, before, stuck = 0 if pure else 1, np.inf, False
     for steps in range(1, most_steps + 1):
-        direction = _direction(gradient, solve, history)
+        direction = inverse.direction(gradient)
         decrement = -float(np.vdot(gradient, direction))
-        rate = min(1.0, max(decrement / before, _FASTEST)) if steps > 1 else 1.0
+        rate = min(1.0, max(decrement / before, FASTEST)) if steps > 1 else 1.0
         if decrement * rate <= tolerance**2 * (value + objective.floor):
             trail.add(theta + direction, value - decrement / 2)
             return trail.end(converged=True)
         if stuck or (decrement > _SLOW * before and age >= objective.hessian_cost):
-            solve, age = objective.inverse_hessian(theta, fresh=True), 0
-            history.clear()
-            direction = -solve(gradient)
+            inverse, age = LBFGS(objective.inverse_hessian(theta, True), theta.size), 0
+            direction = inverse.direction(gradient)
             decrement = -float(np.vdot(gradient, direction))
-        found = line_search(objective, theta, direction, value, decrement)
+        found = _line_search(objective, theta, direction, value, decrement)
         stuck = found is None
         if found is None:
             if age == 0:
                 break
             continue
         moved, value, new_gradient = found
-        change = new_gradient - gradient
-        if (bend := float(np.vdot(moved - theta, change))) > 0:
-            history.append((moved - theta, change, bend))
-        theta, gradient, before, age = moved, new_gradient, decrement, age + 1
-        trail.add(theta, value)
         if pure:
-            solve, age = objective.inverse_hessian(theta, fresh=True), 0
-            history.clear()
+            inverse.solve = objective.inverse_hessian(moved, True)
+        else:
+            inverse.remember(moved - theta, new_gradient - gradient)
+        theta, gradient, before, age = moved, new_gradient, decrement, 0 if pure else age + 1
+        trail.add(theta, value)
     return trail.end(converged=False)
 
 
-def _direction(
-    gradient: Floats, solve: Solve, history: deque[tuple[Floats, Floats, float]]
-) -> Floats:
-    """The two-loop recursion of L-BFGS (Nocedal, 1980), started from a Hessian."""
-    direction, shares = -gradient, []
-    for step, change, bend in reversed(history):
-        shares.append(np.vdot(step, direction) / bend)
-        direction -= shares[-1] * change
-    direction = solve(direction)
-    if len(history) > 2:  # the Hessian has aged: correct its overall size
-        _, change, bend = history[-1]
-        direction *= bend / np.vdot(change, solve(change))
-    for (step, change, bend), share in zip(history, reversed(shares), strict=True):
-        direction += (share - np.vdot(change, direction) / bend) * step
-    return direction
-
-
-def line_search(
+def _line_search(
     objective: Objective, theta: Floats, direction: Floats, value: float, decrement: float
 ) -> tuple[Floats, float, Floats] | None:
     """Shorten the step until the objective falls enough (Armijo's rule).

@@ -79,7 +79,6 @@ class Design:
             else np.inf
         )
         self.in_place = offset <= _LARGEST_OFFSET and not terms.indicators and schema.numeric
-        self.magnification = 1 + offset**2 if self.in_place else 1.0  # of a Gram matrix's rounding
 
         self.scaled = options.standardize & ~schema.is_flag[self.columns]
         self.ridge = np.ones(self.n_params)  # the L2 penalty is penalty × Σ ridge θ² / 2
@@ -107,8 +106,10 @@ class Design:
     def ranges(self) -> list[slice]:
         """Blocks fit the cache, unless a Gram matrix is so large that they must pay for it."""
         cells = min(max(_CELLS_PER_BLOCK, 4 * self.n_core * self.n_params), _LARGEST_BLOCK)
-        rows = cells // max(1, self.n_dense + len(self.groups))
-        return row_blocks(self.n_rows, max(64, min(rows, _ROWS_PER_BLOCK)))
+        width = self.n_dense + len(self.groups) + 4 * self.training.n_classes
+        count = -(-self.n_rows // max(64, min(cells // max(1, width), _ROWS_PER_BLOCK)))
+        count += -count % 4 if count > 2 else 0  # so that a few threads get equal shares
+        return row_blocks(self.n_rows, -(-self.n_rows // count))
 
     @cached_property
     def layout(self) -> Layout:
@@ -126,7 +127,7 @@ class Design:
             self._numbers(rows),
             self._indicators(rows) if self.n_params > self.n_dense else None,
             y - self.y_shift if self.y_shift else y,
-            None if weights is None else weights[rows],
+            np.ones(len(y)) if weights is None else weights[rows],
         )
 
     def blocks(self, ranges: Sequence[slice | Indices] | None = None) -> list[Block]:

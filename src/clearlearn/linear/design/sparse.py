@@ -28,7 +28,7 @@ class SparseDesign(Design):
         dense = np.abs(mean) > 3 * spread  # a column that is at most 90% full never is
         self.rest = np.flatnonzero(~dense)
         super().__init__(training, terms, options, np.flatnonzero(dense))
-        self.in_place, self.magnification = False, 1.0
+        self.in_place = False
         self.order = np.append(self.columns, self.rest)
         self.n_params = self.intercept + len(self.order)
         self.n_core = self.n_params if len(self.rest) <= CORE_INDICATORS else self.n_dense

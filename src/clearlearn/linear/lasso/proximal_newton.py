@@ -160,7 +160,7 @@ class LassoPath:
         classes, terms = np.divmod(chosen, width)
         distinct, places = np.unique(terms, return_inverse=True)
         p = np.hstack(parallel_map(self._chances, blocks))
-        weights = np.concatenate([block.weighted(np.ones(len(block.y))) for block in blocks])
+        weights = np.concatenate([block.weights for block in blocks])
         start, gradient, target = (
             self.theta.flat[chosen],
             self.at[1].flat[chosen],
@@ -207,8 +207,6 @@ class LassoPath:
 
         def of_block(block: Block) -> Floats:
             classify = self.design.training.n_classes
-            return block.weighted(
-                self._chances(block).prod(axis=0) if classify else np.ones(len(block.y))
-            )
+            return block.weights * (self._chances(block).prod(axis=0) if classify else 1)
 
         return np.concatenate(parallel_map(of_block, self.loss.blocks))

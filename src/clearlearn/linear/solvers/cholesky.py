@@ -4,7 +4,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from clearlearn.core.arrays import Floats
-from clearlearn.linear.design.blocks import Gram
+from clearlearn.linear.design.gram import Gram
+
+_LEAST_PIVOT = 1e-15  # of its diagonal entry
 
 
 class Factor:
@@ -16,22 +18,19 @@ class Factor:
 
     def __init__(self, gram: Gram, penalty: Floats) -> None:
         n_core = len(gram.core)
-        matrix = gram.core.copy()
-        matrix.flat[:: n_core + 1] += penalty[:n_core]
-        self._unit = _positive(matrix.diagonal()) ** -0.5
-        self._cross, self._diagonal = gram.cross, _positive(gram.diagonal + penalty[n_core:])
+        self._matrix, self._cross = gram.core.copy(), gram.cross
+        diagonal = self._matrix.ravel()[:: n_core + 1]
+        diagonal += penalty[:n_core]
+        self._size = _positive(diagonal)
         if len(self._cross):
-            rooted = self._cross / np.sqrt(self._diagonal)[:, None]
-            matrix -= rooted.T @ rooted
-        matrix *= self._unit
-        matrix *= self._unit[:, None]
-        self._factor: Floats
-        self._factor, failed = lapack.dpotrf(matrix.T, lower=True) if n_core else (matrix, 0)
-        self._norm, addition = np.abs(matrix).sum(axis=0).max(initial=1), 1e-14
-        while failed or self._factor.diagonal().min(initial=1) < 3e-8:
+            self._wide = _positive(gram.diagonal + penalty[n_core:])
+            rooted = self._cross / np.sqrt(self._wide)[:, None]
+            self._matrix -= rooted.T @ rooted
+        addition = 10 * _LEAST_PIVOT
+        while not self._factorise():
             if not addition < np.inf:
                 raise FloatingPointError("The Hessian is not finite.")
-            self._factor, failed = lapack.dpotrf(matrix + addition * np.eye(n_core), lower=True)
+            diagonal += addition * self._size
             addition *= 100
 
     @property
@@ -39,27 +38,30 @@ class Factor:
         """An estimate for the core, with its diagonal scaled to 1."""
         if not len(self._factor):
             return 1.0
-        return 1 / max(lapack.dpocon(self._factor, self._norm, uplo="L")[0], 1e-300)
+        unit = self._size**-0.5
+        norm = max(1, (np.abs(self._matrix) @ unit * unit).max())
+        return 1 / max(lapack.dpocon(self._factor * unit[:, None], norm, uplo="L")[0], 1e-300)
 
     def root(self) -> Floats:
         """R such that RᵀR is the core's inverse."""
-        return (
-            lapack.dtrtri(self._factor, lower=True)[0] if len(self._factor) else self._factor
-        ) * self._unit
+        return lapack.dtrtri(self._factor, lower=True)[0] if len(self._factor) else self._factor
 
     def solve(self, b: Floats) -> Floats:
         """Each row of ``b`` is one right-hand side."""
         n_core = len(self._factor)
         if not len(self._cross):
             return self._solve_core(b)
-        wide = b[:, n_core:] / self._diagonal
+        wide = b[:, n_core:] / self._wide
         core = self._solve_core(b[:, :n_core] - wide @ self._cross)
-        return np.hstack([core, wide - core @ self._cross.T / self._diagonal])
+        return np.hstack([core, wide - core @ self._cross.T / self._wide])
+
+    def _factorise(self) -> bool:
+        self._factor, failed = lapack.dpotrf(self._matrix.T, lower=True)
+        weak = self._factor.diagonal() ** 2 < _LEAST_PIVOT * self._size
+        return not (failed or np.count_nonzero(weak))
 
     def _solve_core(self, b: Floats) -> Floats:
-        if not b.size:
-            return b.copy()
-        return lapack.dpotrs(self._factor, (b * self._unit).T, lower=True)[0].T * self._unit
+        return lapack.dpotrs(self._factor, b.T, lower=True)[0].T if b.size else b.copy()
 
 
 def _positive(diagonal: Floats) -> Floats:

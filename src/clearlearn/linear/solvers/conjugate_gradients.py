@@ -5,19 +5,19 @@ The preconditioner is exact among the dense terms, and diagonal among the sparse
 overlap with the dense ones (for an intercept, their mean) is taken out.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blocks import parallel_map, row_blocks, summed
 from clearlearn.core.kernel import kernel
-from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.design.blocks import Block
+from clearlearn.linear.design.gram import Gram
 from clearlearn.linear.solvers.cholesky import Factor
 from clearlearn.linear.solvers.objective import PenalisedLoss
-from clearlearn.optimize.history import Minimum, Trail
+from clearlearn.optimize.history import Minimum
+from clearlearn.optimize.lbfgs import Solve
 from clearlearn.optimize.losses import probabilities
-from clearlearn.optimize.newton import line_search, minimize
+from clearlearn.optimize.newton import FASTEST, minimize
 
 _MOST_ITERATIONS = 1000
 _FAR = 0.05  # a decrement, over the objective, after which the preconditioner is out of date
@@ -25,62 +25,66 @@ _ENTRIES_PER_TASK, _MOST_TASKS = 2**17, 8
 _ROUGHEST = 0.05  # of the decrement, left by a step
 
 
-def minimum(objective: PenalisedLoss, theta: Floats, tolerance: float, most_steps: int) -> Minimum:
+def minimum(
+    objective: PenalisedLoss, theta: Floats, tolerance: float, most_steps: int, pure: bool = False
+) -> Minimum:
     """By whichever form of Newton's method suits the design."""
     design = objective.design
     if design.gram_is_exact or design.stream or not objective.penalty:
-        return minimize(objective, theta, tolerance, most_steps)
-    value, gradient = objective.evaluate(theta)
-    trail, before, hessian = Trail(theta, value), 0.0, _Hessian(objective)
-    for _ in range(most_steps):
-        small = tolerance**2 * (value + objective.floor)
-        hessian.move_to(theta)
-        if not 0 < before < _FAR * value:
-            hessian.precondition()
-        direction, decrement, left = _newton_step(hessian, gradient, value, small)
-        rate = min(1.0, max(decrement / before, 1e-4)) if before else 1.0
-        if left <= small and decrement * rate <= small:
-            trail.add(theta + direction, value - decrement / 2)
-            return trail.end(converged=True)
-        found = line_search(objective, theta, direction, value, decrement)
-        if found is None:
-            break
-        (theta, value, gradient), before = found, decrement
-        trail.add(theta, value)
-    return trail.end(converged=False)
+        return minimize(objective, theta, tolerance, most_steps, pure and design.gram_is_exact)
+    return minimize(_Truncated(objective, tolerance), theta, tolerance, most_steps, pure=True)
 
 
-def _newton_step(
-    hessian: "_Hessian", gradient: Floats, value: float, small: float
-) -> tuple[Floats, float, float]:
-    """About −H⁻¹g, its decrement, and an estimate of the decrement that it leaves.
+class _Truncated:
+    """The same objective, with each Newton step found only as precisely as it deserves.
 
-    The step is rough far from the minimum, where the quadratic is too (Nash and Sofer, 1990).
+    A step is rough far from the minimum, where the quadratic is too (Nash and Sofer, 1990).
     """
-    residual = np.ascontiguousarray(-gradient.T)
-    step, direction = np.zeros_like(residual), hessian.roughly_solve(residual)
-    size, decrement, left, gain = float(np.vdot(residual, direction)), 0.0, 0.0, 0.0
-    for count in range(1, _MOST_ITERATIONS if size > 0 else 0):
-        image = hessian.times(direction)
-        length = size / float(np.vdot(direction, image))
-        step += length * direction
-        residual -= length * image
-        gain = length * size
-        decrement, left = decrement + gain, gain * min(count, 5)
-        if left <= max(small, min(_ROUGHEST, np.sqrt(decrement / value)) * decrement):
-            break
-        rough, before = hessian.roughly_solve(residual), size
-        size = float(np.vdot(residual, rough))
-        if not size > 0:
-            return step.T, decrement, 0.0
-        direction *= size / before
-        direction += rough
-    return step.T, decrement, left
+
+    hessian_cost = np.inf
+
+    def __init__(self, objective: PenalisedLoss, tolerance: float) -> None:
+        self.evaluate, self.floor, self.tolerance = objective.evaluate, objective.floor, tolerance
+        self.hessian, self.value, self.decrement = _Hessian(objective), 0.0, np.inf
+
+    def inverse_hessian(self, theta: Floats, fresh: bool) -> Solve:
+        self.value = self.evaluate(theta)[0] + self.floor
+        self.hessian.move_to(theta)
+        if not self.decrement < _FAR * self.value:
+            self.hessian.precondition()
+        return self._conjugate_gradients
+
+    def _conjugate_gradients(self, gradient: Floats) -> Floats:
+        hessian, residual, self.decrement = self.hessian, gradient.T.copy(), 0.0
+        step, direction = np.zeros_like(residual), hessian.roughly_solve(residual)
+        size = float(np.vdot(residual, direction))
+        for count in range(1, _MOST_ITERATIONS):
+            if not size > 0:
+                break
+            image = hessian.times(direction)
+            length = size / float(np.vdot(direction, image))
+            step += length * direction
+            residual -= length * image
+            self.decrement += length * size
+            if length * size * min(count, 5) <= self._may_be_left():
+                break
+            rough, before = hessian.roughly_solve(residual), size
+            size = float(np.vdot(residual, rough))
+            direction *= size / before
+            direction += rough
+        return step.T
+
+    def _may_be_left(self) -> float:
+        """Of the decrement. A step that could be the last must meet the tolerance."""
+        small = self.tolerance**2 * self.value
+        if self.decrement * FASTEST <= small:
+            return small
+        return max(small, min(_ROUGHEST, np.sqrt(self.decrement / self.value)) * self.decrement)
 
 
 def _arrays(block: Block) -> tuple[Floats, Codes, Codes, Floats]:
-    dense, sparse = np.ascontiguousarray(replace(block, sparse=None).matrix()), block.sparse
-    return dense, sparse.indptr, sparse.indices, sparse.data
+    sparse = block.sparse
+    return block.matrix(with_sparse=False), sparse.indptr, sparse.indices, sparse.data
 
 
 class _Hessian:
@@ -100,7 +104,7 @@ class _Hessian:
     def move_to(self, theta: Floats) -> None:
         def curvature(block: Block) -> tuple[Floats, Floats, Floats]:
             """Each row's typical curvature; for many classes, its weight and probabilities too."""
-            weights = block.weighted(np.ones(len(block.y)))
+            weights = block.weights
             if not self.n_classes:
                 return weights, weights, np.empty((0, 0))
             p = probabilities(block.scores(theta))

@@ -16,8 +16,9 @@ from clearlearn.linear.solvers.newton import independent_directions
 from clearlearn.linear.solvers.objective import PenalisedLoss
 from clearlearn.linear.statistics.evidence import MOST_TESTED, Root, inverse_root
 from clearlearn.optimize.history import Minimum
+from clearlearn.optimize.lbfgs import Solve
 from clearlearn.optimize.losses import probabilities
-from clearlearn.optimize.newton import Solve, minimize
+from clearlearn.optimize.newton import minimize
 
 
 def fit_firth(design: Design, blocks: list[Block], options: Options) -> tuple[Minimum, Root]:

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices
-from clearlearn.core.blocks import summed
 from clearlearn.core.kernel import kernel
 from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
 from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.newton import refuse_if_separable
-from clearlearn.linear.solvers.objective import PenalisedLoss
+from clearlearn.linear.solvers.objective import PenalisedLoss, summed_loss
 from clearlearn.optimize.descent import descend, diverged
 from clearlearn.optimize.history import Minimum, Trail
 
@@ -79,9 +78,7 @@ class Online:
 
     def __init__(self, design: Design, blocks: list[Block], penalty_per_weight: float) -> None:
         self.design, self.blocks, self.pull = design, blocks, penalty_per_weight * design.ridge
-        self.dense = [
-            np.ascontiguousarray(replace(block, sparse=None).matrix()) for block in blocks
-        ]
+        self.dense = [block.matrix(with_sparse=False) for block in blocks]
         steepest = (
             0.5 if design.training.n_classes > 2 else 0.25 if design.training.n_classes else 1
         )
@@ -90,7 +87,7 @@ class Online:
         for block, dense in zip(blocks, self.dense, strict=True):
             squares = np.einsum("ij,ij->i", dense, dense)
             squares += 0 if block.sparse is None else block.sparse.power(2).sum(axis=1)
-            self.curvatures.append(block.weighted(steepest * squares) / self.mean_weight)
+            self.curvatures.append(block.weights * steepest * squares / self.mean_weight)
 
     @property
     def safe_rate(self) -> float:
@@ -118,7 +115,7 @@ class Online:
                 *entries,
                 block.y.astype(np.float64),
                 self.design.training.n_classes,
-                block.weighted(rates) / self.mean_weight,
+                block.weights * rates / self.mean_weight,
                 shuffle(len(block.y)),
                 self.pull,
                 not rate,
@@ -131,11 +128,7 @@ class Online:
         with np.errstate(all="ignore"):
             cost = objective.evaluate(theta)[0]
             if rate and rate > 2 * self.safe_rate:
-                zero = self.design.zeros()
-                idle = summed(
-                    lambda b: (b.weighted(objective.loss(b.scores(zero), b.y)[0]).sum(),),
-                    self.blocks,
-                )[0]
+                idle = summed_loss(self.design, self.blocks, self.design.zeros())[0]
                 if not cost <= 100 * idle + 1e-300 and (idle or not np.isfinite(cost)):
                     raise diverged(rate, self.safe_rate)
         return cost

@@ -8,8 +8,9 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks, summed
-from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
+from clearlearn.linear.design.gram import Gram
 from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.cholesky import Factor
 from clearlearn.linear.solvers.conjugate_gradients import minimum
@@ -36,11 +37,8 @@ def fit_logistic(
     # Only the penalty holds a category's levels against the intercept, so the objective is nearly
     # flat that way, and the same fall in it leaves the coefficients much further off.
     finer = 1000 if cheap else 100 if design.groups and design.gram_is_exact else 1
-    stop = max(options.tolerance / finer, _FINEST), options.most_steps
-    if pure and design.gram_is_exact:
-        found = minimize(objective, theta, *stop, pure)
-    else:
-        found = minimum(objective, theta, *stop)
+    tolerance = max(options.tolerance / finer, _FINEST)
+    found = minimum(objective, theta, tolerance, options.most_steps, pure)
     if penalty:
         return found, None
     refuse_separation(objective, found.theta)
@@ -91,7 +89,7 @@ def base_rates(design: Design, blocks: list[Block]) -> Floats:
     """The best model with only an intercept."""
     n_classes, theta = design.training.n_classes, design.zeros()
     if not n_classes:
-        mean = sum(block.weighted(block.y).sum() for block in blocks) / total_weight(blocks)
+        mean = sum(block.weights @ block.y for block in blocks) / total_weight(blocks)
         theta[:, : design.intercept] = mean
         return theta
     totals = sum(np.bincount(block.y, block.weights, n_classes) for block in blocks)
@@ -125,10 +123,7 @@ def independent_directions(design: Design, blocks: list[Block]) -> Floats | None
     none = np.zeros(design.n_params)
     for some in (blocks[:1], blocks) if design.n_params <= design.n_rows else ():
         gram = Gram(*summed(Block.gram, some))
-        if (
-            gram.core.diagonal().all()
-            and Factor(gram, none).condition * design.magnification <= GRAM_LIMIT
-        ):
+        if gram.core.diagonal().all() and Factor(gram, none).condition <= GRAM_LIMIT:
             return None
     directions = decompose(design, none).directions
     return directions if len(directions) < design.n_params else None

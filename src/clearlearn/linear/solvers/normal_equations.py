@@ -6,14 +6,15 @@ that solves for the residual's error, or a QR factorisation of the rows.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
-from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
+from clearlearn.linear.design.gram import Gram
 from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.cholesky import Factor
 from clearlearn.linear.solvers.conjugate_gradients import minimum
@@ -22,8 +23,10 @@ from clearlearn.linear.solvers.qr import GRAM_LIMIT, decompose
 from clearlearn.linear.solvers.warm_path import WarmPath
 from clearlearn.linear.statistics.evidence import MOST_TESTED, Root
 from clearlearn.optimize.history import Minimum
+from clearlearn.optimize.lbfgs import Solve
 
-_REFINE_ABOVE = 1e5
+_REFINE_ABOVE, _HOPELESS = 1e5, 1e14  # condition numbers
+_MOST_CANCELLED = 1e7  # times the cost, which then keeps nine digits
 _CHEAP_QR = 1e8  # rows × parameters²
 
 
@@ -44,32 +47,36 @@ def fit_least_squares(
 
 def solve_directly(design: Design, penalty: float, with_root: bool = True) -> tuple[Minimum, Root]:
     """Where terms are collinear, this is the solution of least length in standardised units."""
-    ridge, condition = penalty * design.ridge, np.inf
-    if penalty or design.n_params <= design.n_rows:
-        *gram, moment = design.summed(_normal_equations)
-        factor = Factor(Gram(*gram), ridge)
-        condition = factor.condition * design.magnification
-    if condition <= (
-        _REFINE_ABOVE if design.n_rows * design.n_params**2 <= _CHEAP_QR else GRAM_LIMIT
-    ):
-        theta, solve = factor.solve(moment), factor.solve
-        root = Root(factor.root() if with_root else np.empty((0, 0)))
-        cost = (design.total_squares - float(np.vdot(theta, moment))) / 2
-        if condition <= _REFINE_ABOVE and condition * design.total_squares <= 1e7 * cost:
-            return Minimum.direct(theta, cost), root
-    else:
-        parts = decompose(design, ridge)
-        matrix = parts.directions / parts.singular[:, None]
-        theta, solve = parts.target[None] @ matrix, lambda b: b @ matrix.T @ matrix
-        root = Root(
-            matrix[: len(matrix) * with_root],
-            parts.directions if len(matrix) < design.n_params else None,
-        )
-    # The residuals themselves give the cost without cancellation, and a correction.
-    for left in range(2 if _REFINE_ABOVE < condition <= 1e14 else 0, -1, -1):
-        squares, moment = design.summed(partial(_residuals, theta))
-        theta = theta + solve(moment - ridge * theta) if left else theta
-    return Minimum.direct(theta, (squares + np.vdot(ridge * theta, theta)) / 2), root
+    ridge = penalty * design.ridge
+    if not penalty and design.n_params > design.n_rows:
+        return _by_qr(design, ridge, with_root, refine=False)
+    *gram, moment, design.total_squares = design.summed(Block.normal_equations)
+    factor = Factor(Gram(*gram), ridge)
+    condition, cheap = factor.condition, design.n_rows * design.n_params**2 <= _CHEAP_QR
+    if condition > (_REFINE_ABOVE if cheap else GRAM_LIMIT):
+        return _by_qr(design, ridge, with_root, refine=condition <= _HOPELESS)
+    theta, root = factor.solve(moment), Root(factor.root() if with_root else np.empty((0, 0)))
+    cost = (design.total_squares - float(np.vdot(theta, moment))) / 2
+    cancelled = np.sum(np.abs(theta) * np.sqrt(gram[0].diagonal())) ** 2 + design.total_squares
+    if condition <= _REFINE_ABOVE and cancelled <= _MOST_CANCELLED * cost:
+        return Minimum.direct(theta, cost), root
+    return _checked(design, ridge, theta, factor.solve, condition > _REFINE_ABOVE), root
+
+
+def _by_qr(design: Design, ridge: Floats, with_root: bool, refine: bool) -> tuple[Minimum, Root]:
+    parts = decompose(design, ridge)
+    root = parts.directions / parts.singular[:, None]
+    found = _checked(design, ridge, parts.target[None] @ root, lambda b: b @ root.T @ root, refine)
+    kept = parts.directions if len(root) < design.n_params else None
+    return found, Root(root if with_root else root[:0], kept)
+
+
+def _checked(design: Design, ridge: Floats, theta: Floats, solve: Solve, refine: bool) -> Minimum:
+    """The residuals themselves give the cost without cancellation, and a correction to θ."""
+    for _ in range(2 if refine else 0):
+        theta = theta - solve(_squared_error(design, theta)[1] + ridge * theta)
+    cost = _squared_error(design, theta)[0] + float(np.vdot(ridge * theta, theta)) / 2
+    return Minimum.direct(theta, cost)
 
 
 def ridge_paths(
@@ -80,7 +87,7 @@ def ridge_paths(
     def path(fold: list[Block]) -> Callable[[float], Floats]:
         if not design.gram_is_exact:
             return WarmPath(*_from_zero(design, fold, first), options)
-        *gram, moment = summed(_normal_equations, fold)
+        *gram, moment, _ = summed(Block.normal_equations, fold)
         return lambda penalty: Factor(Gram(*gram), penalty * design.ridge).solve(moment)
 
     return [path(fold) for fold in folds]
@@ -93,10 +100,5 @@ def _from_zero(design: Design, blocks: list[Block], penalty: float) -> tuple[Pen
     return objective, np.zeros((1, design.n_params))
 
 
-def _normal_equations(block: Block) -> tuple[Floats, ...]:
-    return (*block.gram(), block.gradient(block.y[None]))
-
-
-def _residuals(theta: Floats, block: Block) -> tuple[float, Floats]:
-    residual = block.y - block.scores(theta)
-    return block.weighted(residual**2).sum(), block.gradient(residual)
+def _squared_error(design: Design, theta: Floats) -> tuple[Any, ...]:
+    return design.summed(lambda block: block.squared_error(theta))

@@ -9,16 +9,12 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
-from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
+from clearlearn.linear.design.gram import Gram
 from clearlearn.linear.solvers.cholesky import Factor
-from clearlearn.optimize.losses import (
-    Loss,
-    half_squared_error,
-    negative_log_likelihood,
-    probabilities,
-)
-from clearlearn.optimize.newton import Solve
+from clearlearn.optimize.lbfgs import Solve
+from clearlearn.optimize.losses import probabilities
 
 _DEAR = 8  # gradients
 _LARGEST_JOINT = 2048  # parameters, over all classes
@@ -34,7 +30,6 @@ class PenalisedLoss:
     def __init__(self, design: Design, blocks: list[Block], penalty: float) -> None:
         self.design, self.blocks, self.penalty = design, blocks, penalty
         self.n_classes = design.training.n_classes
-        self.loss = loss_of(design)
         self.steadying = 0.0  # a further penalty on every standardised parameter
         self.gram: Gram | None = None
         self.kept: Floats | None = None  # directions to stay within, if some terms are collinear
@@ -50,8 +45,7 @@ class PenalisedLoss:
     def loss_at(self, theta: Floats) -> tuple[Floats, float, Floats]:
         """θ, with the loss and its gradient there, penalty aside."""
         if self.last is None or self.last[0] is not theta:
-            value, gradient = summed(lambda block: self._of_block(block, theta), self.blocks)
-            self.last = theta, value, gradient
+            self.last = theta, *summed_loss(self.design, self.blocks, theta)
         return self.last
 
     def evaluate(self, theta: Floats) -> tuple[float, Floats]:
@@ -86,7 +80,8 @@ class PenalisedLoss:
         if copies > 1:  # adding the same to every class's score changes nothing
             same = np.diag(size.reshape(copies, -1).mean(axis=0))
             gram = gram._replace(core=gram.core + np.tile(same, (copies, copies)))
-        factor = Factor(gram, np.tile(penalty, copies))
+            penalty = np.tile(penalty, copies)
+        factor = Factor(gram, penalty)
 
         def solve(b: Floats) -> Floats:
             x = factor.solve(self._project(b).reshape(-1, copies * b.shape[1]))
@@ -107,17 +102,16 @@ class PenalisedLoss:
         x = x - x.sum(axis=0) / len(x) if len(x) > 1 else x
         return x if self.kept is None else x @ self.kept.T @ self.kept
 
-    def _of_block(self, block: Block, theta: Floats) -> tuple[float, Floats]:
-        losses, slopes = self.loss(block.scores(theta), block.y)
-        return block.weighted(losses).sum(), block.gradient(slopes)
 
-
-def loss_of(design: Design) -> Loss:
-    return negative_log_likelihood if design.training.n_classes else half_squared_error
+def summed_loss(design: Design, blocks: list[Block], theta: Floats) -> tuple[float, Floats]:
+    """The weighted loss of some rows, and its gradient."""
+    loss = Block.log_loss if design.training.n_classes else Block.squared_error
+    value, gradient = summed(lambda block: loss(block, theta), blocks)
+    return value, gradient
 
 
 def total_weight(blocks: list[Block]) -> float:
-    return sum(len(block.y) if block.weights is None else block.weights.sum() for block in blocks)
+    return sum(block.weights.sum() for block in blocks)
 
 
 def can_be_joint(design: Design) -> bool:

@@ -55,7 +55,7 @@ def _factored(design: Design) -> tuple[_Triangle]:
         for rows in row_blocks(lane.stop - lane.start, size):
             block = design.block(slice(lane.start + rows.start, lane.start + rows.stop))
             columns = np.vstack([block.matrix().T, block.y])
-            columns *= 1 if block.weights is None else np.sqrt(block.weights)
+            columns *= np.sqrt(block.weights)
             factor = _triangle(np.hstack([factor.T, columns]).T)
         return (_Triangle(factor),)
 

@@ -9,7 +9,8 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
 from clearlearn.core.errors import InputError, quoted
-from clearlearn.linear.design.blocks import Block, Gram
+from clearlearn.linear.design.blocks import Block
+from clearlearn.linear.design.gram import Gram
 from clearlearn.linear.solvers.objective import PenalisedLoss, log_loss_hessian
 from clearlearn.optimize.losses import probabilities
 

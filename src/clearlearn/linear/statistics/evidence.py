@@ -10,13 +10,14 @@ from scipy.special import xlogy
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
 from clearlearn.core.stream import Totals
-from clearlearn.linear.design.blocks import Gram
 from clearlearn.linear.design.dense import Design
+from clearlearn.linear.design.gram import Gram
 from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.cholesky import Factor
-from clearlearn.linear.solvers.objective import PenalisedLoss, loss_of
+from clearlearn.linear.solvers.objective import PenalisedLoss
 from clearlearn.linear.statistics.summary import Evidence
 from clearlearn.optimize.history import Minimum
+from clearlearn.optimize.losses import half_squared_error, negative_log_likelihood
 
 MOST_TESTED = 2048  # parameters
 _NO_ROOT, _NONE = np.empty((0, 0)), np.empty(0, np.int64)
@@ -101,12 +102,13 @@ def _null_loss(design: Design, whole: Totals) -> float:
 
 def _sandwich(design: Design, theta: Floats, root: Floats) -> Floats:
     """A root of H⁻¹ (Σ each row's gradient squared) H⁻¹: HC3 for least squares, else HC0."""
-    loss, contrasts = loss_of(design), root.shape[1] // design.n_params
+    loss = negative_log_likelihood if design.training.n_classes else half_squared_error
+    contrasts = root.shape[1] // design.n_params
 
     def summarise(part: Design, rows: slice) -> tuple[Floats]:
         block, repeats = part.block(rows), part.training.repeats
         slopes = loss(block.scores(theta), block.y)[1][-contrasts:]
-        each = block.weighted(np.ones(len(block.y))) / (1 if repeats is None else repeats[rows])
+        each = block.weights / (1 if repeats is None else repeats[rows])
         parts = [block.scores(own) for own in np.split(root, contrasts, axis=1)]
         pulls = sum(own * slope for own, slope in zip(parts, slopes, strict=True)) * each
         if not design.training.n_classes:
