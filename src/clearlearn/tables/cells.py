@@ -1,17 +1,17 @@
 """A table between its file and its types: named columns, and where each row came from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from clearlearn.core.errors import InputError, quoted
-from clearlearn.core.limits import MAX_COLUMNS
-from clearlearn.core.records import Finding
+from clearlearn.core.arrays import Indices, Mask
+from clearlearn.core.errors import quoted
+from clearlearn.core.records import CellFormat, Finding
 
-Mask = NDArray[np.bool_]
+Texts = Collection[str] | Literal[True]  # some columns by name, or all
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,10 @@ class Cells:
 
     source: str
     frame: pl.DataFrame
-    rows: NDArray[np.int64]
+    rows: Indices
     findings: tuple[Finding, ...] = ()
     separator: str | None = None
+    decimal: str | None = None  # the mark in any columns of text that came parsed as floats
 
     def noting(self, kind: str, message: str, columns: Sequence[str] = ()) -> "Cells":
         """The same cells, with one more finding."""
@@ -52,6 +53,13 @@ def refuse_any(where: pl.Series, problem: str) -> None:
         raise BadCell(where, problem)
 
 
+def needed_as_text(known: Sequence[CellFormat], verbatim: Texts) -> Texts:
+    """The columns that the CSV parser must not turn into numbers."""
+    if verbatim is True:
+        return True
+    return [*(c.name for c in known if c.holds != "number" or c.decimal == ","), *verbatim]
+
+
 def row_list(numbers: Sequence[int]) -> str:
     """Name some rows.
 
@@ -61,12 +69,14 @@ def row_list(numbers: Sequence[int]) -> str:
     return ("row " if len(numbers) == 1 else "rows ") + quoted(numbers).replace("'", "")
 
 
-def check_width(source: str, width: int) -> None:
-    """Refuse a table with too many columns."""
-    if width > MAX_COLUMNS:
-        raise InputError(
-            f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Keep fewer."
-        )
+def first_cell(text: pl.Series) -> str:
+    """The first cell that is not null, or an empty text."""
+    return text[text.is_not_null().arg_max() or 0] or ""
+
+
+def row_texts(frame: pl.DataFrame, index: int) -> list[str]:
+    """One row's cells, as trimmed text."""
+    return ["" if cell is None else str(cell).strip() for cell in frame.row(index)]
 
 
 def stacked(columns: Sequence[pl.Series]) -> pl.Series:

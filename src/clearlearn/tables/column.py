@@ -47,8 +47,16 @@ def read_column(column: pl.Series, survey: Survey, saved: CellFormat | None) -> 
     if saved.holds == "text" if saved else column.name in survey.texts:
         return _as_text(column, saved)
     dated = saved.holds == "date" if saved else column.name in survey.dates
-    if dated and not survey.date_format and (iso := dates.read_iso(column)) is not None:
-        return Column(iso, date_format=dates.ISO)
+    order = dates.order_of(saved.date_format if saved else None) or survey.date_order
+    if dated and not survey.date_format and (uniform := dates.read_uniform(column, order)):
+        return Column(uniform[0], date_format=uniform[1])
+    return _read_closely(column, survey, saved, dated)
+
+
+def _read_closely(
+    column: pl.Series, survey: Survey, saved: CellFormat | None, dated: bool
+) -> Column:
+    """Try numbers and dates, the likelier first, and settle for text."""
     text = column.str.strip_chars()
     absent = text.is_in(_markers_in(text))
     missing, text = count_markers(text.filter(absent)), text.set(absent, None)
@@ -97,10 +105,9 @@ def _as_numbers(
 
 def _are_codes(text: pl.Series) -> bool:
     """Digits that a number would lose: a leading zero, or more than 64 bits hold."""
-    if text.str.contains("^-?[0-9]*[.,][0-9]+$").any():
-        return False
-    too_long = text.str.contains("^[0-9]{19,}$") & text.cast(pl.Int64, strict=False).is_null()
-    return bool((too_long | text.str.contains(ZERO_LED)).any())
+    suspects = text.filter(text.str.contains(f"{ZERO_LED}|^[0-9]{{19,}}$"))
+    lossy = suspects.str.starts_with("0") | suspects.cast(pl.Int64, strict=False).is_null()
+    return lossy.any() and not text.str.contains("^-?[0-9]*[.,][0-9]+$").any()
 
 
 def _are_slips(text: pl.Series, strays: pl.Series) -> bool:

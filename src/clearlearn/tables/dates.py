@@ -1,15 +1,21 @@
 """Dates and times. The order of day and month is never guessed."""
 
 import re
+from datetime import date
 
 import polars as pl
 
 from clearlearn.core.errors import InputError
+from clearlearn.tables.cells import first_cell
 from clearlearn.tables.shapes import DATE
 
 ISO, DAY_FIRST, MONTH_FIRST = "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y"
 YEAR_LAST = "^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{2}"
-ISO_CELL = r"\d{4}-\d\d-\d\d((?P<gap>[T ])\d\d:\d\d:\d\d(?P<fraction>\.\d+)?(?P<zone>Z?))?"
+UNIFORM_CELL = (
+    "(?:[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}(?P<mark>[-/.])[0-9]{1,2}[-/.][0-9]{4})"
+    "(?:(?P<gap>[T ])[0-9]{1,2}:[0-9]{2}"
+    "(?P<seconds>:[0-9]{2}(?P<fraction>[.][0-9]+)?)?(?P<zone>Z?))?"
+)
 MOMENT = pl.Datetime("us")
 DOUBTFUL = (
     f"could have the day or the month first. Give --date-format {DAY_FIRST} "
@@ -30,19 +36,25 @@ def parse_as(text: pl.Series, pattern: str) -> pl.Series:
     return moments.set(moments.dt.year() < 1000, None)  # %Y would take 24 for the year 24
 
 
-def read_iso(text: pl.Series) -> pl.Series | None:
-    """The quick way, for a column in which every cell is written as the first one is."""
-    first = re.fullmatch(ISO_CELL, text[text.is_not_null().arg_max() or 0] or "")
-    if not first or (text.str.len_bytes() != len(first[0])).any():
+def read_uniform(text: pl.Series, order: str | None) -> tuple[pl.Series, str] | None:
+    """The quick way, for a column in which every cell is written as the first one is.
+
+    It gives the dates and their pattern. `order` is that of any day and month before the year.
+    """
+    first = re.fullmatch(UNIFORM_CELL, first_cell(text))
+    pattern = order if first and first["mark"] else ISO
+    if not (first and pattern):
         return None
+    whole = pattern.replace("/", first["mark"] or "/")
     if first["gap"]:
         digits = len(first["fraction"] or ".") - 1
         fraction = {0: "", 3: ".%3f", 6: ".%6f", 9: ".%9f"}.get(digits, "%.f")
-        pattern = f"{ISO}{first['gap']}%H:%M:%S{fraction}{first['zone']}"
-        dates = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    else:
-        dates = text.str.to_date(ISO, strict=False, cache=False)
-    return simplest(dates) if dates.null_count() == text.null_count() else None
+        whole += f"{first['gap']}%H:%M{':%S' if first['seconds'] else ''}{fraction}{first['zone']}"
+    kind = MOMENT if first["gap"] else pl.Date
+    dates = text.str.strptime(kind, whole, strict=False, cache=False)
+    # %Y would take 24 for the year 24.
+    fitting = dates.is_between(date(1000, 1, 1), date(9999, 1, 1)).sum()
+    return (simplest(dates), pattern) if fitting == text.count() else None
 
 
 def simplest(moments: pl.Series) -> pl.Series:
@@ -62,7 +74,8 @@ def shown_order(text: pl.Series) -> str | None:
     return None if first == second == 0 else DAY_FIRST if first >= second else MONTH_FIRST
 
 
-def _order_of(pattern: str | None) -> str | None:
+def order_of(pattern: str | None) -> str | None:
+    """The order that a pattern gives to a day and a month before the year."""
     if not pattern or not pattern.startswith(("%d", "%-d", "%m", "%-m")) or "%b" in pattern.lower():
         return None
     return DAY_FIRST if "d" in pattern[:3] else MONTH_FIRST
@@ -83,7 +96,7 @@ def _read_distinct(
 ) -> tuple[pl.Series, str, pl.Series]:
     pattern = given or (saved if saved not in (ISO, DAY_FIRST, MONTH_FIRST) else None)
     exact = parse_as(text, pattern) if pattern else None
-    order = _order_of(given) or shown_order(text) or _order_of(saved) or in_file
+    order = order_of(given) or shown_order(text) or order_of(saved) or in_file
     year_last = text.str.contains(YEAR_LAST)
     moments = _parse_any(text, order or DAY_FIRST)
     doubtful = year_last & (order is None)
@@ -103,7 +116,7 @@ def _parse_any(text: pl.Series, order: str) -> pl.Series:
     if order == MONTH_FIRST:
         day = day.str.replace("^([0-9]{1,2})-([0-9]{1,2})-", "${2}-${1}-")
     day = day.str.replace("([a-z]{3})[a-z]*", "${1}").str.replace_many(MONTHS, numbered)
-    date = (
+    days = (
         pl.when(day.str.contains("^[0-9]{4}"))
         .then(day.str.to_date(ISO, strict=False))
         .when(day.str.contains("[0-9]{4}$"))
@@ -114,4 +127,4 @@ def _parse_any(text: pl.Series, order: str) -> pl.Series:
     clock = clock.str.replace("^([0-9]+:[0-9]+)([AP]M)?$", "${1}:00${2}")
     time = pl.coalesce(clock.str.to_time(form, strict=False) for form in ("%T%.f", "%I:%M:%S%.f%p"))
     parts = text.str.extract_groups(DATE).struct.unnest()
-    return parts.select(date.dt.combine(time, "us").alias(text.name)).to_series()
+    return parts.select(days.dt.combine(time, "us").alias(text.name)).to_series()

@@ -11,7 +11,7 @@ from itertools import islice
 
 from clearlearn.core.errors import InputError
 from clearlearn.core.limits import MAX_CELL_BYTES
-from clearlearn.tables.scans import QUOTE, quotes_span_lines, quotes_wrap_cells
+from clearlearn.tables.scans import QUOTE, has_padding, quotes_span_lines, quotes_wrap_cells
 from clearlearn.tables.shapes import shape
 
 # Ties go to the earlier: commas inside cells are common, tabs and semicolons are not.
@@ -32,12 +32,13 @@ def find_dialect(data: bytes, given: str | None) -> Dialect:
     """Work out the dialect of UTF-8 text."""
     declared = SEP_LINE.match(data)
     separator = given or (declared[1].decode() if declared else _likeliest_separator(data))
+    padded = separator == " " and has_padding(data)
     if QUOTE not in data:
-        return Dialect(separator, regular=separator != " ")
+        return Dialect(separator, regular=not padded)
     regular = quotes_wrap_cells(data, separator)
     if separator == "\t" and _quotes_are_text(data, regular):
         return Dialect(separator, quoting=False)
-    return Dialect(separator, regular=regular and separator != " ")
+    return Dialect(separator, regular=regular and not padded)
 
 
 def _quotes_are_text(data: bytes, regular: bool) -> bool:
@@ -46,7 +47,7 @@ def _quotes_are_text(data: bytes, regular: bool) -> bool:
         return False
     if b'\t "' in data and not data.count(b"\t") - data.count(b"\t "):
         return False  # a space follows every tab, and the quotes come after it
-    return len({line.count(b"\t") for line in data.split(b"\n") if line.strip()}) == 1
+    return len({line.count(b"\t") for line in io.BytesIO(data) if line.strip()}) == 1
 
 
 def _likeliest_separator(data: bytes) -> str:

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ import polars as pl
 
 from clearlearn.core.errors import InputError
 from clearlearn.core.gate import is_lazy
-from clearlearn.tables.cells import Cells, check_width
+from clearlearn.tables.cells import Cells
 from clearlearn.tables.names import distinct_names
-from clearlearn.tables.sources import check_size, damaged
+from clearlearn.tables.sizes import check_held, check_ratio, check_spread, check_width
+from clearlearn.tables.sources import damaged
 
 FRAME = "the data frame"
 
@@ -86,11 +88,17 @@ def read_parquet(data: bytes, source: str) -> Cells:
     """Read a Parquet file, without the row index that pandas may have stored."""
     with reading_parquet(source):
         scan = pl.scan_parquet(io.BytesIO(data))
-        width = len(scan.collect_schema())
-        check_width(source, width)
-        least_bytes = scan.select(pl.len()).collect().item() * width
-        check_size(source, least_bytes, least_bytes)
+        height, width = parquet_shape(scan, source, len(data))
+        check_held(source, 8 * height * width)
         return parquet_cells(scan.collect(), source)
+
+
+def parquet_shape(scan: pl.LazyFrame, source: str, size: int) -> tuple[int, int]:
+    """The rows and columns that a file of `size` bytes says it has."""
+    height, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+    check_width(source, width)
+    check_ratio(source, size, height)  # a row of text takes at least a byte
+    return height, width
 
 
 @contextmanager
@@ -117,13 +125,15 @@ def read_json(data: bytes, source: str) -> Cells:
     if re.match(rb"\s*\[\s*\{", data):
         records = dict(enumerate(_parse(data, source, 1), 1))
     else:
-        lines = enumerate(data.split(b"\n"), 1)
-        records = {row: _parse(line, source, row) for row, line in lines if line.strip()}
+        lines = enumerate(io.BytesIO(data), 1)
+        records = {row: _parse(line.rstrip(), source, row) for row, line in lines if line.strip()}
     for row, record in records.items():
         if not isinstance(record, dict):
             raise InputError(f"{source}, row {row}: not a JSON object. {_ONE_A_LINE}")
-    keys = dict.fromkeys(key for record in records.values() for key in record)
+    keys = dict.fromkeys(chain.from_iterable(records.values()))
     check_width(source, len(keys))
+    written = sum(map(len, records.values()))
+    check_spread(source, len(records), len(keys), written, "Give its objects the same keys.")
     columns = [
         _from_values(_text(key) or "", [record.get(key) for record in records.values()])
         for key in keys

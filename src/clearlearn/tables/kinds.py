@@ -1,21 +1,20 @@
-"""Type every column of a table once, and say what was done."""
+"""Type every column of a table once: plain ones in batches, the others one at a time."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from clearlearn.core.errors import InputError, counted, quoted
-from clearlearn.core.records import CellFormat, Finding
+from clearlearn.core.blocks import parallel_map
+from clearlearn.core.errors import InputError, quoted
+from clearlearn.core.records import CellFormat
 from clearlearn.tables.cells import BadCell, Cells
 from clearlearn.tables.column import Column, read_column
-from clearlearn.tables.dates import DAY_FIRST, MOMENT, MONTH_FIRST
+from clearlearn.tables.dates import MOMENT
+from clearlearn.tables.levels import MANY
 from clearlearn.tables.native import as_text, read_native
 from clearlearn.tables.options import ReadOptions
-from clearlearn.tables.periods import CLOCK
-from clearlearn.tables.plain import read_plain
+from clearlearn.tables.plain import plain_numbers, plain_texts
 from clearlearn.tables.survey import Survey, survey
 
 BATCH_CELLS = 200_000
@@ -24,81 +23,87 @@ BATCH_CELLS = 200_000
 def type_columns(
     cells: Cells, options: ReadOptions, known: Mapping[str, CellFormat], skip: Collection[str]
 ) -> list[Column]:
-    """Type the columns, in order. Those in `skip` become text if they cannot be read."""
-    columns = cells.frame.get_columns()
-    done = {name: _read_leniently(cells.frame[name], cells, options) for name in skip}
-    wanted = [column for column in columns if column.name not in done]
-    texts = [column for column in wanted if column.dtype == pl.String]
-    seen = survey(texts, cells.separator, options)
+    """Type the columns, in order. Those in `skip` become text if they cannot be read.
 
-    def read_one(column: pl.Series) -> Column:
-        saved = known.get(column.name)
-        typed = _read_or_refuse(column, cells, seen, saved)
+    A dropped column still says how rows are ordered or grouped, so it is typed if it can be. It has
+    no say in how the others are read.
+    """
+    columns = cells.frame.to_dict()
+    read: dict[str, Column | BadCell] = {}
+    for skipped in (False, True):
+        group = [column for name, column in columns.items() if (name in skip) == skipped]
+        typist = _Typist(cells, known, survey(group, cells, options))
+        for batch in parallel_map(typist.read_batch, list(typist.batches(group))):
+            read.update(batch)
+    typed = []
+    for name, column in columns.items():
+        outcome = read[name]
+        if isinstance(outcome, BadCell) and name not in skip:
+            cell = quoted([as_text(column.slice(outcome.index, 1))[0]])
+            place = f"{cells.source}, row {cells.rows[outcome.index]}, column {name!r}"
+            raise InputError(f"{place}: {cell} {outcome.problem}")
+        typed.append(outcome if isinstance(outcome, Column) else Column(as_text(column)))
+    return typed
+
+
+@dataclass(frozen=True)
+class _Typist:
+    cells: Cells
+    known: Mapping[str, CellFormat]
+    seen: Survey
+
+    def batches(self, columns: list[pl.Series]) -> Iterator[list[pl.Series]]:
+        """Columns that are read the same way, in groups small enough to stay in the cache."""
+        groups: dict[object, list[pl.Series]] = {}
+        for column in columns:
+            saved = self.known.get(column.name)
+            markers = tuple(saved.missing) if saved else None
+            way = self._likely(column), self.seen.marks.likely(saved), markers
+            groups.setdefault(way, []).append(column)
+        size = max(1, BATCH_CELLS // self.cells.frame.height)
+        for group in groups.values():
+            yield from (group[at : at + size] for at in range(0, len(group), size))
+
+    def read_batch(self, batch: list[pl.Series]) -> dict[str, Column | BadCell]:
+        likely, saved = self._likely(batch[0]), self.known.get(batch[0].name)
+        plain: list[Column | None] = [None] * len(batch)
+        if likely == "number":
+            plain = plain_numbers(batch, self.seen.marks.likely(saved), codes=saved is None)
+        elif likely == "text" and len(batch[0]) <= MANY:
+            plain = plain_texts(batch, saved)
+        pairs = zip(batch, plain, strict=True)
+        return {column.name: typed or self._read_alone(column) for column, typed in pairs}
+
+    def _likely(self, column: pl.Series) -> str | None:
+        """What a column of text is expected to hold."""
+        name = column.name
+        if column.dtype != pl.String:
+            return None
+        if name in self.known:
+            return self.known[name].holds
+        return (
+            "number" if name in self.seen.numbers else "text" if name in self.seen.texts else None
+        )
+
+    def _read_alone(self, column: pl.Series) -> Column | BadCell:
+        saved = self.known.get(column.name)
+        try:
+            typed = self._read_native(column, saved)
+            typed = typed or read_column(as_text(column), self.seen, saved)
+        except BadCell as bad:
+            return bad
         if saved and saved.holds == "date":
             return replace(typed, values=typed.values.cast(MOMENT if saved.timed else pl.Date))
         return typed
 
-    def read_batch(batch: list[pl.Series]) -> list[Column]:
-        name = batch[0].name
-        if not _may_be_plain(batch[0], seen, known.get(name)):
-            return list(map(read_one, batch))
-        mark = seen.marks.likely(known.get(name))
-        return [
-            Column(plain[0].alias(column.name), plain[1], decimal=mark)
-            if plain
-            else read_one(column)
-            for column, plain in zip(batch, read_plain(batch, mark, not known), strict=True)
-        ]
-
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        for batch in pool.map(read_batch, _batches(wanted, seen, known)):
-            done.update((column.values.name, column) for column in batch)
-    return [done[column.name] for column in columns]
-
-
-def _may_be_plain(column: pl.Series, seen: Survey, saved: CellFormat | None) -> bool:
-    if saved:
-        return saved.holds == "number" and column.dtype == pl.String
-    return column.name in seen.numbers
-
-
-def _batches(
-    columns: list[pl.Series], seen: Survey, known: Mapping[str, CellFormat]
-) -> Iterator[list[pl.Series]]:
-    """Columns that are read the same way, in groups small enough to stay in the cache."""
-    groups: dict[tuple[bool, str | None], list[pl.Series]] = {}
-    for column in columns:
-        saved = known.get(column.name)
-        key = _may_be_plain(column, seen, saved), seen.marks.likely(saved)
-        groups.setdefault(key, []).append(column)
-    for group in groups.values():
-        size = max(1, BATCH_CELLS // len(group[0]))
-        yield from (group[at : at + size] for at in range(0, len(group), size))
-
-
-def _read_leniently(column: pl.Series, cells: Cells, options: ReadOptions) -> Column:
-    """A dropped column still says how rows are ordered or grouped, so it is typed if it can be."""
-    seen = survey([column] * (column.dtype == pl.String), cells.separator, options)
-    try:
-        return _read_or_refuse(column, cells, seen, None)
-    except InputError:
-        return Column(as_text(column))
-
-
-def _read_or_refuse(
-    column: pl.Series, cells: Cells, seen: Survey, saved: CellFormat | None
-) -> Column:
-    try:
-        if column.dtype != pl.String and (native := read_native(column, saved)) is not None:
-            if cells.separator is None:
-                return Column(native)
-            nans = native.null_count() - column.null_count()  # the CSV parser made this column
-            return Column(native, {"NaN": nans} if nans else {}, decimal=".")
-        return read_column(as_text(column), seen, saved)
-    except BadCell as bad:
-        cell = quoted([as_text(column.slice(bad.index, 1))[0]])
-        place = f"{cells.source}, row {cells.rows[bad.index]}, column {column.name!r}"
-        raise InputError(f"{place}: {cell} {bad.problem}") from None
+    def _read_native(self, column: pl.Series, saved: CellFormat | None) -> Column | None:
+        if column.dtype == pl.String or (values := read_native(column, saved)) is None:
+            return None
+        if self.cells.separator is None:
+            return Column(values)
+        nans = values.null_count() - column.null_count()  # the CSV parser made this column
+        mark = self.cells.decimal or self.seen.marks.likely(saved)
+        return Column(values, {"NaN": nans} if nans else {}, decimal=mark)
 
 
 def cell_format(column: Column, separator: str | None) -> CellFormat:
@@ -109,52 +114,3 @@ def cell_format(column: Column, separator: str | None) -> CellFormat:
     if dtype.is_temporal():
         return CellFormat(name, "date", None, column.date_format, missing, timed=dtype != pl.Date)
     return CellFormat(name, "text", missing=missing)
-
-
-def column_findings(columns: list[Column]) -> Iterator[Finding]:
-    """One finding for each kind of change, however many columns it touched."""
-    kinds: list[tuple[str, Callable[[Column], object], Callable[[list[Column], str], str]]] = [
-        ("missing", lambda column: column.missing, _missing),
-        ("spelling", lambda column: column.merged, _spellings),
-        ("unit", lambda column: column.unit not in (None, CLOCK), _units),
-        ("clock", lambda column: column.unit == CLOCK, _clocks),
-        ("mixed", lambda column: column.mixed, _mixed),
-        ("date_order", lambda column: column.date_format in (DAY_FIRST, MONTH_FIRST), _orders),
-    ]
-    for kind, applies, describe in kinds:
-        if touched := list(filter(applies, columns)):
-            names = tuple(column.values.name for column in touched)
-            yield Finding(kind, names, describe(touched, quoted(names)))
-
-
-def _missing(columns: list[Column], names: str) -> str:
-    counts: Counter[str] = Counter()
-    for column in columns:
-        counts.update(column.missing)
-    markers = ", ".join(f"{marker!r} ({counted(n, 'cell')})" for marker, n in counts.most_common())
-    return f"Read as missing: {markers}, in {names}."
-
-
-def _spellings(columns: list[Column], names: str) -> str:
-    pairs = [pair for column in columns for pair in column.merged.items()]
-    shown = ", ".join(f"{quoted([rare])} as {quoted([usual])}" for rare, usual in pairs[:3])
-    more = f" and {len(pairs) - 3:,} more" if len(pairs) > 3 else ""
-    return f"Merged spellings in {names}: read {shown}{more}."
-
-
-def _units(columns: list[Column], names: str) -> str:
-    units = quoted(dict.fromkeys(column.unit for column in columns))
-    return f"Read the numbers in {names} as written, without {units}."
-
-
-def _clocks(columns: list[Column], names: str) -> str:
-    return f"Read the times in {names} as numbers, so 13:30 is 13.5."
-
-
-def _mixed(columns: list[Column], names: str) -> str:
-    return f"Read {names} as text: most cells are numbers, but many are not."
-
-
-def _orders(columns: list[Column], names: str) -> str:
-    orders = {"day" if column.date_format == DAY_FIRST else "month" for column in columns}
-    return f"Read the dates in {names} with the {' or the '.join(sorted(orders))} first."

@@ -13,6 +13,7 @@ from clearlearn.tables.shapes import TEXT_MARKERS
 # Past this many distinct values, in most rows, a column holds names or prose and has no levels.
 MANY = 2_000
 FEW = 32
+CODE = "^[A-Z]{2}$"
 # Single letters that stand for words, so that their case means nothing.
 INITIALS = ({"y", "n"}, {"m", "f"}, {"t", "f"})
 
@@ -22,9 +23,12 @@ Text = tuple[pl.Series, dict[str, int], dict[str, str]]
 def tidy(text: pl.Series) -> pl.Series:
     """Remove what cannot be seen: outer spaces, no-break spaces and loose accents."""
     text = text.str.strip_chars()
-    if text.str.len_bytes().sum() == text.str.len_chars().sum():
+    # Normalising is slow, and changes no Latin letter, nor common punctuation.
+    unusual = text.str.contains("[^\x01-\x9f\u00a1-\u02ff\u2010-\u2027]")
+    if not unusual.any():
         return text
-    return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+    some = text.set(~unusual, None).str.normalize("NFC")
+    return some.str.replace_all("\u00a0", " ", literal=True).fill_null(text)
 
 
 def read_text(column: pl.Series, saved: CellFormat | None) -> Text:
@@ -45,9 +49,9 @@ def _are_clean(levels: pl.Series, saved_markers: frozenset[str] | None) -> bool:
     """No level is missing, and no two are spellings of one."""
     if saved_markers is not None:
         return not levels.is_in([*saved_markers, ""]).any()
-    return not levels.is_in([*_markers(levels), ""]).any() and _keys(levels).n_unique() == len(
-        levels
-    )
+    if levels.is_in([*_markers(levels), ""]).any():
+        return False
+    return spelling_keys(levels).n_unique() == len(levels)
 
 
 @lru_cache(maxsize=256)
@@ -60,7 +64,7 @@ def _are_few_clean(values: frozenset[str], saved_markers: frozenset[str] | None)
 def _clean(column: pl.Series, tidied: dict[str, str], saved_markers: frozenset[str] | None) -> Text:
     levels = pl.Series(list(tidied.values()))
     markers = _markers(levels) if saved_markers is None else saved_markers
-    keys = _keys(levels) if saved_markers is None else levels
+    keys = spelling_keys(levels) if saved_markers is None else levels
     counts: Counter[str] = Counter()
     for value, count in column.drop_nulls().alias("value").value_counts().iter_rows():
         counts[tidied[value]] += count
@@ -81,10 +85,14 @@ def _clean(column: pl.Series, tidied: dict[str, str], saved_markers: frozenset[s
     return column.replace_strict(final, default=None, return_dtype=pl.String), missing, spellings
 
 
-def _keys(levels: pl.Series) -> pl.Series:
+def spelling_keys(levels: pl.Series) -> pl.Series:
     """What spellings of one level share: all but case, spacing and a closing full stop."""
-    key = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-    return levels.to_frame().select(key.str.replace(r"(\p{L})[.]$", "${1}")).to_series()
+    if levels.str.len_bytes().sum() != levels.str.len_chars().sum():
+        levels = levels.str.normalize("NFKC")
+    keys = levels.str.to_lowercase()
+    if not keys.str.contains(r"\s\s|[^\S ]|[.]$").any():
+        return keys
+    return keys.str.replace_all(r"\s+", " ").str.replace(r"(\p{L})[.]$", "${1}")
 
 
 def settle_levels(counts: dict[str, int]) -> tuple[list[str], list[str]]:
@@ -92,7 +100,7 @@ def settle_levels(counts: dict[str, int]) -> tuple[list[str], list[str]]:
     spellings = pl.Series(list(counts), dtype=pl.String)
     markers = sorted(_markers(spellings) & counts.keys())
     counts = {level: count for level, count in counts.items() if level not in markers}
-    merged = _merges(counts, dict(zip(spellings, _keys(spellings), strict=True)))
+    merged = _merges(counts, dict(zip(spellings, spelling_keys(spellings), strict=True)))
     return [level for level in counts if level not in merged], markers
 
 
@@ -121,7 +129,7 @@ def _markers(levels: pl.Series) -> frozenset[str]:
     if "NA" not in levels:
         return TEXT_MARKERS
     others = [level for level in levels if level and level not in TEXT_MARKERS]
-    codes = sum(re.fullmatch("[A-Z]{2}", level) is not None for level in others)
+    codes = sum(re.match(CODE, level) is not None for level in others)
     return TEXT_MARKERS - {"NA"} if others and codes >= 0.8 * len(others) else TEXT_MARKERS
 
 

@@ -1,14 +1,12 @@
 """What surrounds the data in a saved sheet: blank rows, closing notes and unnamed columns."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from clearlearn.core.records import Finding
-from clearlearn.tables.cells import Cells, by_column, stacked
+from clearlearn.tables.cells import Cells, row_texts
 from clearlearn.tables.header import Layout
 from clearlearn.tables.names import distinct_names, positional
 from clearlearn.tables.shapes import shape
@@ -39,31 +37,31 @@ def trim_piece(cells: Cells, layout: Layout, last: bool) -> Cells:
     return cells.without(totals, "totals_row", "totals of the other rows")
 
 
-def notes_start(rows: Sequence[Sequence[str | None]]) -> int:
-    """Where closing notes begin: lone texts at the end, after a gap or opening as notes do."""
-    start = len(rows)
-    for at in reversed(range(len(rows))[-MOST_NOTE_ROWS - 1 :]):
-        first, *rest = [(cell or "").strip() for cell in rows[at]] or [""]
+def closing_notes(frame: pl.DataFrame) -> range:
+    """The rows of closing notes: lone texts at the end, after a gap or opening as notes do."""
+    start = end = frame.height
+    for at in reversed(range(end)[-MOST_NOTE_ROWS - 1 :]):
+        first, *rest = row_texts(frame, at)
         if any(rest) or shape(first) in ("number", "date"):
             # Lone texts that run on from the data are data, and so are those after them.
-            return start if start == at + 1 else len(rows)
+            return range(start if start == at + 1 else end, end)
         if not first or NOTE.match(first):
             start = at
-    return len(rows)
+    return range(end, end)
 
 
 def _without_notes(cells: Cells) -> Cells:
     frame = cells.frame
     if frame.width == 1 or not _is_blank(frame.to_series(1).tail(1)).all():
         return cells
-    tail = frame.tail(MOST_NOTE_ROWS + 1).cast(pl.String).rows()
-    notes = [at for at in range(notes_start(tail), len(tail)) if (tail[at][0] or "").strip()]
-    offset = frame.height - len(tail)
-    return cells.without([offset + at for at in notes], "notes", "notes below the table")
+    notes = [at for at in closing_notes(frame) if row_texts(frame, at)[0]]
+    return cells.without(notes, "notes", "notes below the table")
 
 
 def _is_blank(column: pl.Series) -> pl.Series:
-    return (column.cast(pl.String).str.strip_chars() == "").fill_null(True)
+    if column.dtype != pl.String:
+        return column.is_null()
+    return (column.str.strip_chars() == "").fill_null(True)
 
 
 def _is_empty(column: pl.Series) -> bool:
@@ -71,23 +69,27 @@ def _is_empty(column: pl.Series) -> bool:
 
 
 def _without_blank_rows(cells: Cells) -> Cells:
-    columns = cells.frame.get_columns()
-    first = min(columns[1:] or columns, key=pl.Series.null_count)
-    # Every character that can start a blank cell in a file sorts before "!".
-    blank = (
-        (first < "!").fill_null(True) if first.dtype == pl.String else first.is_null()
-    ).arg_true()
-    if len(blank):
-        flags = _is_blank(stacked(cells.frame[blank].cast(pl.String).get_columns()))
-        blank = blank.gather(np.flatnonzero(by_column(flags, len(columns)).all(axis=0)))
-    indices, end = blank.to_list(), cells.frame.height
+    indices, end = _blank_rows(cells.frame), cells.frame.height
     while indices and indices[-1] == end - 1:
         end = indices.pop()
     if end < cells.frame.height:
         cells = replace(cells, frame=cells.frame.head(end), rows=cells.rows[:end])
-    if len(columns) == 1:  # a gap in a lone column is a missing value
+    if cells.frame.width == 1:  # a gap in a lone column is a missing value
         return cells
     return cells.without(indices, "blank_rows", "blank")
+
+
+def _blank_rows(frame: pl.DataFrame) -> list[int]:
+    """The fullest column leaves few rows for the others to rule out."""
+    fullest, *others = sorted(frame.get_columns(), key=pl.Series.null_count)
+    rows = _is_blank(fullest).arg_true()
+    for column in others:
+        if rows.is_empty():
+            break
+        cells = column.gather(rows)
+        if cells.null_count() < len(cells):
+            rows = rows.filter(_is_blank(cells))
+    return rows.to_list()
 
 
 def _without_repeated_header(cells: Cells, names: list[str] | None) -> Cells:

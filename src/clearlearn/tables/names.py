@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from clearlearn.core.errors import quoted
 from clearlearn.core.records import Finding
+from clearlearn.tables.cells import Texts
 
 
 def folded(name: str) -> str:
@@ -44,9 +45,11 @@ def distinct_names(given: Sequence[str]) -> tuple[list[str], tuple[Finding, ...]
     return names, (Finding("renamed", tuple(changed), message),) if changed else ()
 
 
-def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:
+def match_names(wanted: Collection[str], present: Sequence[str]) -> dict[str, str]:
     """Map each wanted name to its column: the same name, or the only one that folds the same."""
     exact = set(wanted) & set(present)
+    if len(exact) == len(wanted):
+        return {name: name for name in wanted}
     loose: dict[str, list[str]] = {}
     for name in present:
         if name not in exact:
@@ -58,3 +61,9 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]
         elif len(loose.get(folded(name), ())) == 1:
             matches[name] = loose.pop(folded(name))[0]
     return matches
+
+
+def places_of(wanted: Texts, present: Sequence[str]) -> set[int]:
+    """The positions of the columns that match."""
+    found = set(present if wanted is True else match_names(wanted, present).values())
+    return {at for at, name in enumerate(present) if name in found}

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from clearlearn.core.records import CellFormat
-from clearlearn.tables.cells import BadCell, refuse_any
-from clearlearn.tables.shapes import CURRENCY, EITHER_MARK, INFINITY, MINUS, NUMBER, UNIT
+from clearlearn.tables.cells import BadCell, first_cell, refuse_any
+from clearlearn.tables.shapes import CURRENCY, EITHER_MARK, INFINITY, MINUS, NUMBER, SPACE, UNIT
 
 EXACT = 2**53
+_SIGN = f"%|{CURRENCY}"
+# No digits, and every character that can stand before or after those of a number.
+_AROUND = "".join(set(f"{CURRENCY}{SPACE}{MINUS}+()%"))
 INFINITE = "is infinite, or too large to hold. Replace it with a number, or empty the cell."
 
 
@@ -33,12 +36,12 @@ class Marks:
 def parse_numbers(text: pl.Series, mark: str) -> pl.Series:
     """Trimmed cells as floats, and null where one is not a number under this decimal mark."""
     cell = pl.col("cell")
-    digits = cell.str.extract(r"([0-9.,](?:.*[0-9])?)").str.replace_all(f"[^-+0-9eE{mark}]", "")
-    size = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    negative = cell.str.contains(f"^[^0-9]*{MINUS}|{MINUS}$|[(]")
+    digits = cell.str.strip_chars(_AROUND).str.replace_all(f"[^-+0-9eE{mark}]", "")
+    pointed = digits.str.replace(",", ".", literal=True) if mark == "," else digits
+    sign = pl.when(cell.str.contains(f"^[^0-9]*{MINUS}|{MINUS}$|[(]")).then(-1).otherwise(1)
     value = (
         pl.when(cell.str.contains(NUMBER[mark]))
-        .then(pl.when(negative).then(-size).otherwise(size))
+        .then(sign * pointed.cast(pl.Float64, strict=False))
         .when(cell.str.contains(INFINITY))
         .then(float("inf"))
     )
@@ -47,18 +50,16 @@ def parse_numbers(text: pl.Series, mark: str) -> pl.Series:
 
 def looks_numeric(text: pl.Series) -> pl.Series:
     """Whether each trimmed cell is a number under either mark."""
-    return (
-        text.str.contains(NUMBER["."])
-        | text.str.contains(NUMBER[","])
-        | text.str.contains(INFINITY)
-    )
+    return text.str.contains(f"{NUMBER['.']}|{NUMBER[',']}|{INFINITY}")
 
 
 def split_unit(text: pl.Series, saved: CellFormat | None) -> tuple[pl.Series, str | None]:
     """Take off the unit that the model saved, or one that follows every number."""
     if saved is None:
-        units = text.drop_nulls().str.extract(f"[0-9)]({UNIT})").str.strip_chars().unique()
-        unit = units[0] if len(units) == 1 else None
+        first = re.search(f"[0-9)]({UNIT})", first_cell(text))
+        unit = first[1].strip() if first else None
+        if unit and not text.str.contains(f"[0-9)]{SPACE}?{unit}$").all():
+            unit = None
     else:
         unit = saved.unit if re.search(UNIT, f" {saved.unit or ''}") else None
     if unit is None:
@@ -68,15 +69,16 @@ def split_unit(text: pl.Series, saved: CellFormat | None) -> tuple[pl.Series, st
 
 def read_sign(text: pl.Series, saved: CellFormat | None) -> str | None:
     """The currency or per cent sign in a column. Two of them cannot be on one scale."""
-    signs = text.str.extract(f"(%|{CURRENCY})")
-    if signs.null_count() == len(signs):
+    signed = text.str.contains(_SIGN)
+    if not signed.any():
         return None
-    sign = (saved and saved.unit) or signs.drop_nulls()[0]
-    refuse_any(signs != sign, f"is not in {sign}, as this column is. Convert it.")
+    sign = (saved and saved.unit) or re.findall(_SIGN, first_cell(text.filter(signed)))[0]
+    own = text.str.contains(f"(?:^|[^A-Z]){re.escape(sign)}")
+    refuse_any(signed & ~own, f"is not in {sign}, as this column is. Convert it.")
     if sign == "%" and saved is None:
-        bare = signs.is_null() & text.str.contains("[1-9]")
+        bare = ~signed & text.str.contains("[1-9]")
         refuse_any(bare, "has no % sign, and other cells do. Write them all the same way.")
-    return str(sign)
+    return sign
 
 
 def read_numbers(

@@ -10,8 +10,9 @@ import polars as pl
 
 from clearlearn.core.errors import require
 from clearlearn.tables import frames
-from clearlearn.tables.cells import Cells
-from clearlearn.tables.pieces import Texts
+from clearlearn.tables.cells import Cells, Texts
+from clearlearn.tables.native import joined
+from clearlearn.tables.sizes import check_held
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def parquet_pieces(path: str, size: float = np.inf) -> list[ParquetPiece]:
     for file in _parquet_files(top) if top.is_dir() else [top]:
         with frames.reading_parquet(str(file)):
             scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-            width, n_rows = len(scan.collect_schema()), scan.select(pl.len()).collect().item()
+            n_rows, width = frames.parquet_shape(scan, str(file), file.stat().st_size)
         folders = (name.partition("=") for name in file.relative_to(top).parts[:-1])
         keys = tuple((unquote(key), _key(value)) for key, equals, value in folders if equals)
         step = int(np.clip(size / (8 * max(1, width)), 1000, 2**62))
@@ -51,6 +52,20 @@ def parquet_pieces(path: str, size: float = np.inf) -> list[ParquetPiece]:
         position += n_rows
     require(pieces, f"{path} holds no Parquet file with rows. Name a file, or another folder.")
     return pieces
+
+
+def cell_bytes(pieces: list[ParquetPiece]) -> int:
+    """About how much memory the cells take."""
+    return sum(8 * piece.length * piece.width for piece in pieces)
+
+
+def read_folder(path: str) -> Cells:
+    """Every Parquet file under a folder, as one table."""
+    pieces = parquet_pieces(path)
+    check_held(path, cell_bytes(pieces))
+    files = [piece.read() for piece in pieces]
+    frame = joined([cells.frame for cells in files], [cells.source for cells in files])
+    return Cells(path, frame, np.arange(len(frame)) + 1, files[0].findings)
 
 
 def _key(text: str) -> str:

@@ -32,6 +32,11 @@ def holds_clocks(column: pl.Series) -> bool:
     return len(cells) > _FEW_SLOTS and cells.str.count_matches(":").n_unique() == 1
 
 
+def may_be_times(cells: pl.Series) -> pl.Series:
+    """Whether each trimmed cell reads as a period or a clock."""
+    return cells.str.contains(f"{_PERIOD}|{_CLOCK}")
+
+
 def first_days(text: pl.Series) -> pl.Series:
     """Each month or quarter as its first day. Other cells stay as they are."""
     periods = text.filter(text.str.contains(_PERIOD)).unique().to_list()

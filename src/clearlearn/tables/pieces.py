@@ -1,6 +1,6 @@
 """A table cut into pieces that can each be read alone, on any machine that sees its files."""
 
-from collections.abc import Collection
+import gzip
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -8,9 +8,7 @@ from typing import Literal, Protocol
 from clearlearn.core.parts import Parts
 from clearlearn.core.records import Finding
 from clearlearn.tables import frames, sources
-from clearlearn.tables.cells import Cells
-
-Texts = Collection[str] | Literal[True]  # the columns that must not be parsed as numbers
+from clearlearn.tables.cells import Cells, Texts
 
 
 class Piece(Protocol):
@@ -33,10 +31,17 @@ class Pieces:
     findings: tuple[Finding, ...] = ()
 
 
-def kind_of(file: Path) -> Literal["parquet", "workbook", "json", "gzip", "text"]:
+def kind_of(file: Path) -> Literal["parquet", "text", "gzip"] | None:
+    """How a file or a folder can be cut into pieces, or None if it is only ever read whole."""
+    if file.is_dir():
+        return "parquet"
+    if not file.is_file():
+        return None
     with file.open("rb") as opened:
+        packed = opened.read(2) == sources.GZIP
+    with sources.unpacking(str(file)), (gzip.open if packed else open)(file, "rb") as opened:
         head = opened.read(256)
-    if head.startswith(b"\x1f\x8b"):
-        return "json" if frames.is_json(b"", file.name) else "gzip"
     kind = sources.container(head)
-    return "json" if kind == "text" and frames.is_json(head, file.name) else kind
+    if kind == "text" and not frames.is_json(head, file.name):
+        return "gzip" if packed else "text"
+    return "parquet" if kind == "parquet" and not packed else None

@@ -6,25 +6,23 @@ set aside (`header`, `margins`, `totals`), and then each column is typed once (`
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import DataWarning, InputError, suggestion
 from clearlearn.core.records import CellFormat, Finding
 from clearlearn.tables import frames, sources
-from clearlearn.tables.cells import Cells
+from clearlearn.tables.cells import Cells, Texts, needed_as_text
+from clearlearn.tables.changes import column_findings
 from clearlearn.tables.delimited import read_delimited
-from clearlearn.tables.kinds import cell_format, column_findings, type_columns
+from clearlearn.tables.kinds import cell_format, type_columns
 from clearlearn.tables.names import match_names
-from clearlearn.tables.native import joined
 from clearlearn.tables.options import ReadOptions
-from clearlearn.tables.parquet_pieces import parquet_pieces
+from clearlearn.tables.parquet_pieces import read_folder
 from clearlearn.tables.workbook import read_workbook
 
 __all__ = ["ReadOptions", "Table", "open_table", "read_table"]
@@ -42,7 +40,7 @@ class Table:
     formats: tuple[CellFormat, ...]
     findings: tuple[Finding, ...]
     verbatim: pl.DataFrame
-    rows: NDArray[np.int64] = field(repr=False)
+    rows: Indices = field(repr=False)
 
     def place(self, index: int) -> str:
         """Where a row of `frame` is in the source, counting from 1 as a spreadsheet does."""
@@ -54,18 +52,17 @@ def open_table(
     options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
     *,
     known: Sequence[CellFormat] = (),
-    verbatim: Sequence[str] | Literal[True] = (),
+    verbatim: Texts = (),
     skip: Sequence[str] = (),
 ) -> Table:
     """Read a path, "-" for standard input, or a pandas, Polars or Arrow frame.
 
     With `known`, the formats saved at fit, the frame holds those of their columns that are
-    present, read as they were then. The `verbatim` columns, or with True all, are also
-    returned untouched.
-    The `skip` columns are never refused or remarked on: what cannot be typed stays as text.
+    present, read as they were then. The `verbatim` columns, or with True all, are also returned
+    untouched. The `skip` columns are never refused or remarked on: what cannot be typed stays text.
     """
     names = [cell.name for cell in known]
-    cells = _read_cells(source, options, names, all_text=bool(known or verbatim))
+    cells = _read_cells(source, options, names, needed_as_text(known, verbatim))
     return typed_table(cells, options, known, verbatim, skip)
 
 
@@ -73,7 +70,7 @@ def typed_table(
     cells: Cells,
     options: ReadOptions,
     known: Sequence[CellFormat] = (),
-    verbatim: Sequence[str] | Literal[True] = (),
+    verbatim: Texts = (),
     skip: Sequence[str] = (),
 ) -> Table:
     """The second half of `open_table`, from cells that are already read."""
@@ -125,15 +122,13 @@ def read_table(
     return table.frame
 
 
-def _read_cells(source: object, options: ReadOptions, known: list[str], all_text: bool) -> Cells:
+def _read_cells(source: object, options: ReadOptions, known: list[str], texts: Texts) -> Cells:
     if not isinstance(source, str | os.PathLike):
         return frames.read_frame(source)
     path = os.fsdecode(source)
     name = "standard input" if path == sources.STANDARD_INPUT else path
     if path != sources.STANDARD_INPUT and Path(path).expanduser().is_dir():
-        files = [piece.read() for piece in parquet_pieces(path)]
-        frame = joined([cells.frame for cells in files], [cells.source for cells in files])
-        return Cells(name, frame, np.arange(len(frame)) + 1, files[0].findings)
+        return read_folder(path)
     data = sources.read_bytes(path, name)
     container = sources.container(data)
     if container == "workbook":
@@ -145,10 +140,10 @@ def _read_cells(source: object, options: ReadOptions, known: list[str], all_text
     data = sources.as_utf8(data, options.encoding, name)
     if frames.is_json(data, name):
         return frames.read_json(data, name)
-    return read_delimited(data, name, options, known, all_text)
+    return read_delimited(data, name, options, known, texts)
 
 
-def _require(cells: Cells, names: Sequence[str]) -> dict[str, str]:
+def _require(cells: Cells, names: Collection[str]) -> dict[str, str]:
     present = cells.frame.columns
     matches = match_names(names, present)
     for name in names:
@@ -158,4 +153,5 @@ def _require(cells: Cells, names: Sequence[str]) -> dict[str, str]:
 
 
 def _pick(cells: Cells, matches: dict[str, str]) -> pl.DataFrame:
-    return pl.DataFrame([cells.frame[found].alias(name) for name, found in matches.items()])
+    columns = cells.frame.to_dict()
+    return pl.DataFrame({name: columns[found] for name, found in matches.items()})

@@ -8,30 +8,36 @@ BLOCK = 2**18
 QUOTE, NEWLINE, ZERO = b'"\n0'
 
 
-def _blocks(data: bytes, overlap: int, start: int = 0) -> Iterator[np.ndarray]:
+def _blocks(data: bytes | memoryview, overlap: int) -> Iterator[np.ndarray]:
     text = np.frombuffer(data, np.uint8)
-    return (text[at : at + BLOCK + overlap] for at in range(start, len(text), BLOCK))
+    return (text[at : at + BLOCK + overlap] for at in range(0, len(text), BLOCK))
 
 
-def count_byte(data: bytes, byte: bytes, start: int = 0) -> int:
+def count_byte(data: bytes | memoryview, byte: bytes) -> int:
     """As `bytes.count`, several times faster."""
-    return sum(int(np.count_nonzero(block == byte[0])) for block in _blocks(data, 0, start))
+    return sum(int(np.count_nonzero(block == byte[0])) for block in _blocks(data, 0))
 
 
-def count_pair(data: bytes, pair: bytes, start: int = 0) -> int:
+def count_pair(data: bytes | memoryview, pair: bytes) -> int:
     """How often one byte directly follows another, overlaps included."""
-    hits = ((block[:-1] == pair[0]) & (block[1:] == pair[1]) for block in _blocks(data, 1, start))
+    hits = ((block[:-1] == pair[0]) & (block[1:] == pair[1]) for block in _blocks(data, 1))
     return sum(int(np.count_nonzero(hit)) for hit in hits)
 
 
-def may_have_leading_zeros(data: bytes) -> bool:
-    """Whether a cell of a comma-separated file may start with a zero and another digit."""
+def may_have_leading_zeros(data: bytes, separator: str) -> bool:
+    """Whether a cell may start with a zero and another digit."""
     for block in _blocks(data, 2):
-        # Commas, quotes, spaces and line ends all sort before "-".
-        opens = block[:-2] < ord("-")
+        # Spaces and line ends sort before the quote.
+        opens = (block[:-2] <= QUOTE) | (block[:-2] == ord(separator))
         if (opens & (block[1:-1] == ZERO) & (block[2:] - ZERO < 10)).any():
             return True
     return data[:1] == b"0" and data[1:2].isdigit()
+
+
+def has_padding(data: bytes) -> bool:
+    """Whether any space is beside another, or at either end of a line."""
+    pairs = (b"  ", b"\n ", b" \n", b" \r")
+    return b" " in (data[:1], data[-1:]) or any(count_pair(data, pair) for pair in pairs)
 
 
 def quotes_wrap_cells(data: bytes, separator: str) -> bool:

@@ -13,8 +13,10 @@ from typing import Literal
 from clearlearn.core import limits
 from clearlearn.core.errors import InputError, suggestion
 from clearlearn.tables.scans import count_byte, count_pair
+from clearlearn.tables.sizes import check_held, check_ratio
 
 STANDARD_INPUT = "-"
+GZIP = b"\x1f\x8b"
 
 
 def read_bytes(path: str, source: str) -> bytes:
@@ -22,13 +24,12 @@ def read_bytes(path: str, source: str) -> bytes:
     with opening(source, Path(path)):
         if path == STANDARD_INPUT:
             data = sys.stdin.buffer.read(limits.MAX_UNPACKED_BYTES + 1)
-            check_size(source, len(data), len(data))
+            check_held(source, len(data))
         else:
             file = Path(path).expanduser()
-            size = file.stat().st_size
-            check_size(source, size, size)
+            check_held(source, file.stat().st_size)
             data = file.read_bytes()
-    return _gunzip(data, source) if data.startswith(b"\x1f\x8b") else data
+    return _gunzip(data, source) if data.startswith(GZIP) else data
 
 
 @contextmanager
@@ -53,34 +54,23 @@ def _nearby(path: Path) -> str:
     return remedy if remedy.startswith("Did") else "Check the path."
 
 
-def check_size(source: str, packed: int, unpacked: int) -> None:
-    """Refuse content that is too large, or that swells far more than real tables do."""
-    if unpacked > limits.MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"{source} holds more than the limit of {limits.MAX_UNPACKED_BYTES / 2**30:g} GiB. "
-            "Use a sample of its rows."
-        )
-    check_ratio(source, packed, unpacked)
-
-
-def check_ratio(source: str, packed: int, unpacked: int) -> None:
-    if unpacked > max(limits.SMALL_UNPACKED_BYTES, limits.MAX_UNPACKED_RATIO * packed):
-        raise InputError(
-            f"{source} unpacks to more than the limit of {limits.MAX_UNPACKED_RATIO} times its "
-            "size. If you trust it, save it as a plain CSV file first."
-        )
-
-
 def _gunzip(data: bytes, source: str) -> bytes:
     packed, unpacked = io.BytesIO(data), io.BytesIO()
-    try:
-        with gzip.GzipFile(fileobj=packed) as stream:
-            while block := stream.read(2**22):
-                unpacked.write(block)
-                check_size(source, packed.tell(), unpacked.tell())
-    except (OSError, EOFError, zlib.error):
-        raise damaged(source, "gzip file") from None
+    with unpacking(source), gzip.GzipFile(fileobj=packed) as stream:
+        while block := stream.read(2**22):
+            unpacked.write(block)
+            check_held(source, unpacked.tell())
+            check_ratio(source, packed.tell(), unpacked.tell())
     return unpacked.getvalue()
+
+
+@contextmanager
+def unpacking(source: str) -> Iterator[None]:
+    """Word a failure to unpack a file."""
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise damaged(source, "gzip file") from None
 
 
 def damaged(source: str, what: str) -> InputError:
@@ -97,8 +87,9 @@ def container(data: bytes) -> Literal["parquet", "workbook", "text"]:
 
 def as_utf8(data: bytes, encoding: str, source: str) -> bytes:
     """Text in the given encoding, as UTF-8 with no byte-order mark and no bare CR line ends."""
-    if not (encoding == "utf-8" and data.isascii()):
-        data = _decode(data, encoding, source).removeprefix(codecs.BOM_UTF8)
+    with decoding(source, encoding, data):
+        text = data.decode(encoding)
+        data = (data if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
     if b"\0" in data:
         row = data.count(b"\n", 0, data.index(b"\0")) + 1
         raise InputError(
@@ -110,17 +101,20 @@ def as_utf8(data: bytes, encoding: str, source: str) -> bytes:
     return data
 
 
-def _decode(data: bytes, encoding: str, source: str) -> bytes:
+@contextmanager
+def decoding(source: str, encoding: str, data: bytes | None = None) -> Iterator[None]:
+    """Word a failure to turn bytes into text, with its row if all the bytes are at hand."""
     try:
-        text = data.decode(encoding)
-        return data if encoding == "utf-8" else text.encode()
+        yield
     except LookupError:
         raise InputError(
             f"--encoding {encoding!r} is not a known text encoding. Try utf-8, cp1252 or utf-16."
         ) from None
     except UnicodeError as error:
-        row = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        if data is not None:
+            row = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            source = f"{source}, row {row}"
         raise InputError(
-            f"{source}, row {row}: the bytes are not {encoding} text. If this is a table, name "
-            "its encoding with --encoding (such as cp1252 or utf-16)."
+            f"{source}: the bytes are not {encoding} text. If this is a table, name its encoding "
+            "with --encoding (such as cp1252 or utf-16)."
         ) from None

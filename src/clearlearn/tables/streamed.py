@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from clearlearn.core.arrays import Indices
-from clearlearn.core.errors import InputError, require
+from clearlearn.core.errors import require
 from clearlearn.core.limits import MAX_CLASSES
 from clearlearn.core.parts import Parts, Place, Summary
 from clearlearn.core.records import CellFormat
 from clearlearn.core.stream import is_sampled, sample_size
-from clearlearn.tables.cells import Cells
+from clearlearn.tables.cells import Cells, Texts, needed_as_text
 from clearlearn.tables.native import joined
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.parquet_pieces import parquet_pieces
@@ -38,8 +38,7 @@ class Placed:
 def cut(path: str, options: ReadOptions, known: list[str], place: Place, size: int) -> Pieces:
     """Cut a file or a folder into pieces of about ``size`` bytes."""
     require(options.sheet is None, f"{path} is not a workbook. Leave out --sheet.")
-    file = Path(path).expanduser()
-    if not file.is_dir() and kind_of(file) != "parquet":
+    if kind_of(Path(path).expanduser()) != "parquet":
         return cut_text(path, options, known, place, size)
     found = parquet_pieces(path, size)
     n_rows, width = sum(piece.length for piece in found), max(piece.width for piece in found)
@@ -50,7 +49,7 @@ def typed_pieces(
     pieces: Pieces,
     options: ReadOptions,
     known: Sequence[CellFormat],
-    verbatim: Sequence[str] | bool = (),
+    verbatim: Texts = (),
     unused: Sequence[str] = (),
 ) -> Parts:
     """Each piece as ``Placed`` rows, read as ``known`` says, or None if it has no rows."""
@@ -60,25 +59,14 @@ def typed_pieces(
 def _typed(
     options: ReadOptions,
     known: tuple[CellFormat, ...],
-    verbatim: Sequence[str] | bool,
+    verbatim: Texts,
     unused: Sequence[str],
     piece: Piece,
 ) -> Placed | None:
-    texts = [c.name for c in known if c.holds != "number" or c.decimal == ","]
-    cells = piece.read(True if verbatim is True else [*texts, *(verbatim or ())])
+    cells = piece.read(needed_as_text(known, verbatim))
     if cells.frame.is_empty():
         return None
-    formats = [_or_text(c, cells, options) if c.name in unused else c for c in known]
-    table = typed_table(cells, options, formats, verbatim or ())
-    return Placed(table, cells.rows + piece.shift)
-
-
-def _or_text(known: CellFormat, cells: Cells, options: ReadOptions) -> CellFormat:
-    try:
-        typed_table(cells, options, [known])
-    except InputError:
-        return CellFormat(known.name, "text")
-    return known
+    return Placed(typed_table(cells, options, known, verbatim, unused), cells.rows + piece.shift)
 
 
 def sample_of(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from clearlearn.tables.cells import Mask, by_column, stacked
+from clearlearn.core.arrays import Mask
+from clearlearn.tables.cells import Cells, by_column, stacked
 from clearlearn.tables.dates import parse_as, shown_order
 from clearlearn.tables.numbers import Marks
 from clearlearn.tables.options import ReadOptions
@@ -26,11 +27,11 @@ class Survey:
     texts: frozenset[str] = frozenset()
 
 
-def survey(columns: list[pl.Series], separator: str | None, options: ReadOptions) -> Survey:
-    """Sample rows from along the whole of these text columns."""
-    usual = "." if separator in (",", " ", None) else None
+def survey(columns: list[pl.Series], cells: Cells, options: ReadOptions) -> Survey:
+    """Sample rows from along the whole of those columns that are text."""
+    columns = [column for column in columns if column.dtype == pl.String]
     if not columns:
-        return Survey(Marks(options.decimal, usual, separator), options.date_format)
+        return Survey(_marks(cells, options, False, False), options.date_format)
     width, height = len(columns), len(columns[0])
     rows = np.linspace(0, height - 1, min(height, 1000, max(10, SAMPLE_CELLS // width)), dtype=int)
     sample = _sample(columns, rows).str.strip_chars()
@@ -48,7 +49,7 @@ def survey(columns: list[pl.Series], separator: str | None, options: ReadOptions
     codes = by_column(sample.str.contains(ZERO_LED), width).any(axis=1)
     texts |= codes & ~dates & ~(point ^ comma).any(axis=1)
     numbers &= ~texts
-    mark = _file_mark((point & ~comma)[numbers].any(), (comma & ~point)[numbers].any(), usual)
+    marks = _marks(cells, options, (point & ~comma)[numbers].any(), (comma & ~point)[numbers].any())
     order = (
         shown_order(sample.filter(pl.Series(np.repeat(dates, len(rows))))) if dates.any() else None
     )
@@ -56,7 +57,6 @@ def survey(columns: list[pl.Series], separator: str | None, options: ReadOptions
     def named(chosen: Mask) -> frozenset[str]:
         return frozenset(columns[at].name for at in np.flatnonzero(chosen))
 
-    marks = Marks(options.decimal, mark, separator)
     return Survey(marks, options.date_format, order, named(numbers), named(dates), named(texts))
 
 
@@ -67,7 +67,9 @@ def _sample(columns: list[pl.Series], rows: np.ndarray) -> pl.Series:
     return stacked(pl.DataFrame(columns)[rows].get_columns())
 
 
-def _file_mark(points: bool, commas: bool, usual: str | None) -> str | None:
-    if points and commas:
-        return None
-    return "." if points else "," if commas else usual
+def _marks(cells: Cells, options: ReadOptions, points: bool, commas: bool) -> Marks:
+    """From whether any cell is a number only with a decimal point, or only with a comma."""
+    points, commas = points or cells.decimal == ".", commas or cells.decimal == ","
+    usual = "." if cells.separator in (",", " ", None) else None
+    shown = None if points and commas else "." if points else "," if commas else usual
+    return Marks(options.decimal, shown, cells.separator)

@@ -2,11 +2,10 @@
 
 import gzip
 import re
-import zlib
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -16,14 +15,15 @@ from clearlearn.core.limits import MAX_CELL_BYTES
 from clearlearn.core.parts import Machine, Place, scratch_space
 from clearlearn.core.records import Finding
 from clearlearn.tables import delimited, sources
-from clearlearn.tables.cells import Cells
+from clearlearn.tables.cells import Cells, Texts
 from clearlearn.tables.dialect import Dialect, find_dialect
 from clearlearn.tables.header import Layout, find_layout
 from clearlearn.tables.margins import ROW_INDEX, is_row_index, trim_piece
-from clearlearn.tables.names import distinct_names, match_names, positional
+from clearlearn.tables.names import distinct_names, places_of, positional
 from clearlearn.tables.options import ReadOptions
-from clearlearn.tables.pieces import Pieces, Texts, kind_of
+from clearlearn.tables.pieces import Pieces, kind_of
 from clearlearn.tables.scans import NEWLINE, QUOTE, count_byte
+from clearlearn.tables.sizes import check_ratio
 
 _HEAD_BYTES = 2**22
 
@@ -93,9 +93,8 @@ class _TextPiece:
 
     def _parsed(self, data: bytes, texts: Texts) -> pl.DataFrame:
         own = self.file
-        names = own.names if texts is True else match_names(list(texts), own.names).values()
         dialect = find_dialect(data, own.dialect.separator) if own.dialect.quoting else own.dialect
-        layout, as_text = replace(own.layout, start=0), set(map(own.names.index, names))
+        layout, as_text = replace(own.layout, start=0), places_of(texts, own.names)
         return delimited.read_piece(data, dialect, layout, own.source, own.options, as_text)
 
 
@@ -158,24 +157,14 @@ def _as_plain(file: Path, source: str, options: ReadOptions, place: Place) -> Pa
     if not isinstance(place, Machine):
         raise InputError(f"Workers read plain UTF-8 text or Parquet. Convert {source} to either.")
     copy = place.folder / "unpacked"
-    try:
-        with (
-            (gzip.open if packed else open)(file, "rt", encoding=options.encoding) as text,
-            scratch_space(),
-            copy.open("w", encoding="utf-8", newline="\n") as out,
-        ):
-            while block := _next_block(text, source):
-                out.write(block)
-                sources.check_ratio(source, file.stat().st_size, out.tell())
-    except (LookupError, UnicodeError):
-        raise InputError(
-            f"{source} is not {options.encoding} text. Name its encoding with --encoding."
-        ) from None
+    with (
+        scratch_space(),
+        sources.unpacking(source),
+        sources.decoding(source, options.encoding),
+        (gzip.open if packed else open)(file, "rt", encoding=options.encoding) as text,
+        copy.open("w", encoding="utf-8", newline="\n") as out,
+    ):
+        while block := text.read(2**22):
+            out.write(block)
+            check_ratio(source, file.stat().st_size, out.tell())
     return copy
-
-
-def _next_block(text: TextIO, source: str) -> str:
-    try:
-        return text.read(2**22)
-    except (OSError, EOFError, zlib.error):
-        raise sources.damaged(source, "file") from None

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from clearlearn.tables.cells import Mask
+from clearlearn.core.arrays import Mask
+from clearlearn.tables.cells import row_texts
 from clearlearn.tables.numbers import parse_numbers
 from clearlearn.tables.shapes import shape
 
@@ -27,14 +28,14 @@ def total_rows(frame: pl.DataFrame, ends_more: bool = False) -> list[int]:
     frame = frame[:, :NUMBER_COLUMNS]
     labelled = np.zeros(frame.height, dtype=bool)
     for column in frame.get_columns()[:LABEL_COLUMNS]:
-        if any(re.match(LABEL, str(cell)) for cell in (column[0], *column.tail(4))):
+        if any(re.match(LABEL, str(cell).strip()[:200]) for cell in (column[0], *column.tail(4))):
             labelled |= column.str.contains(LABEL).fill_null(False).to_numpy()
     last = frame.height - 1
     if labelled.any():
         found = _labelled_totals(frame, labelled)
     else:
         found = [last] if _ends_in_bare_sums(frame) else []
-    marked = ends_more and last not in found and (labelled[last] or "" in _texts(frame, last))
+    marked = ends_more and last not in found and (labelled[last] or "" in row_texts(frame, last))
     return [*found, last] if marked and _dwarfs_the_rest(frame) else found
 
 
@@ -43,10 +44,6 @@ def _dwarfs_the_rest(frame: pl.DataFrame) -> bool:
     sizes = [np.abs(np.fmax.reduce(_values(column))) for column in frame]
     dwarfing = [s[-1] > 20 * np.fmax.reduce(s[:-1]) for s in sizes if not np.isnan(s[-1])]
     return 2 * sum(dwarfing) > len(dwarfing)
-
-
-def _texts(frame: pl.DataFrame, index: int) -> list[str]:
-    return ["" if cell is None else str(cell).strip() for cell in frame.row(index)]
 
 
 def _values(column: pl.Series) -> np.ndarray:
@@ -77,7 +74,7 @@ def _labelled_totals(frame: pl.DataFrame, labelled: Mask) -> list[int]:
     usual = frame.filter(pl.Series(~labelled)).head(50).cast(pl.String).rows()
     found, since = [], 0
     for index in np.flatnonzero(labelled).tolist():
-        row = _texts(frame, index)
+        row = row_texts(frame, index)
         means = any(re.match("(?i)average|mean", cell) for cell in row)
         filled = [values for values in columns if not np.isnan(values[:, index]).all()]
         spans: list[Mask | slice] = [slice(since, index)]
@@ -103,7 +100,7 @@ def _is_only_a_label(row: list[str], usual: list[tuple[str | None, ...]]) -> boo
 
 def _ends_in_bare_sums(frame: pl.DataFrame) -> bool:
     """A last row with no label, whose every cell is the sum of its column."""
-    row = _texts(frame, -1)
+    row = row_texts(frame, -1)
     filled = [at for at, cell in enumerate(row) if cell]
     if (
         frame.height < 5

@@ -1,24 +1,22 @@
 """Excel and OpenDocument workbooks, as cells of text."""
 
-import io
-import re
-import zipfile
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from clearlearn.core.errors import InputError, quoted, suggestion
-from clearlearn.core.limits import MAX_SHEET_CELLS
 from clearlearn.tables.cells import Cells, stacked
+from clearlearn.tables.extents import check_archive
 from clearlearn.tables.header import find_layout, top_row_count
 from clearlearn.tables.margins import trim_margins
 from clearlearn.tables.names import folded, match_names
 from clearlearn.tables.numbers import numbers_as_text
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.shapes import EITHER_MARK
-from clearlearn.tables.sources import check_size, damaged
+from clearlearn.tables.sources import damaged
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
@@ -30,14 +28,12 @@ def read_workbook(data: bytes, source: str, options: ReadOptions, known: list[st
     """Read the named sheet, or else the first that holds a table."""
     import fastexcel
 
-    if data.startswith(b"PK"):
-        _check_archive(data, source)
-    try:
+    with _reading(source):
+        if data.startswith(b"PK"):
+            check_archive(data, source)
         book = fastexcel.read_excel(data)
         sheet = _choose_sheet(book, source, options.sheet, known)
         grid = _grid(book, sheet, options.decimal or ".")
-    except (fastexcel.FastExcelError, pl.exceptions.PolarsError):
-        raise damaged(source, WHAT) from None
     top = grid.head(top_row_count(grid.width) + 100).rows()
     layout = find_layout(top, source, options.header, known)
     frame = grid.slice(layout.start)
@@ -49,30 +45,15 @@ def read_workbook(data: bytes, source: str, options: ReadOptions, known: list[st
     return trim_margins(cells, layout, known)
 
 
-def _check_archive(data: bytes, source: str) -> None:
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    """Damage shows as any of a dozen errors from two libraries, or as a panic in Rust."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_size(source, len(data), sum(part.file_size for part in archive.infolist()))
-            for name in archive.namelist():
-                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                    with archive.open(name) as part:
-                        _check_extent(part.read(4096), source)
-    except InputError:
+        yield
+    except (InputError, KeyboardInterrupt, SystemExit, MemoryError):
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+    except BaseException:
         raise damaged(source, WHAT) from None
-
-
-def _check_extent(head: bytes, source: str) -> None:
-    """One far cell makes the whole rectangle up to it take memory."""
-    corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,9})"', head)
-    if corner:
-        width = sum((letter - 64) * 26**power for power, letter in enumerate(corner[1][::-1]))
-        if width * int(corner[2]) > MAX_SHEET_CELLS:
-            raise InputError(
-                f"{source} has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, past "
-                f"the limit of {MAX_SHEET_CELLS:,} cells. Delete its unused rows and columns."
-            )
 
 
 def _choose_sheet(book: "ExcelReader", source: str, wanted: str | None, known: list[str]) -> str:

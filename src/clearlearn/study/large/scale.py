@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from clearlearn.core.errors import InputError, require
 from clearlearn.core.limits import MAX_UNPACKED_BYTES
@@ -15,8 +15,9 @@ from clearlearn.core.parts import Machine, Place, scratch
 from clearlearn.core.records import CellFormat, Finding
 from clearlearn.core.stream import is_sampled
 from clearlearn.tables import sources
+from clearlearn.tables.cells import Texts
 from clearlearn.tables.options import ReadOptions
-from clearlearn.tables.parquet_pieces import parquet_pieces
+from clearlearn.tables.parquet_pieces import cell_bytes, parquet_pieces
 from clearlearn.tables.pieces import Pieces, kind_of
 from clearlearn.tables.reader import Table, open_table
 from clearlearn.tables.streamed import Placed, cut, typed_pieces
@@ -29,6 +30,7 @@ _GZIP = 5
 _PIECES = 100  # to a budget
 _SMALLEST_PIECE, _LARGEST_PIECE = 2**18, 2**24
 _WORKING = 25  # the memory that reading a piece takes, for each of its bytes
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @contextmanager
@@ -59,7 +61,7 @@ def each_piece(
     work: Callable[[Table], Result],
     data: Any,
     known: Sequence[CellFormat],
-    verbatim: Sequence[str] | Literal[True] = (),
+    verbatim: Texts = (),
     *,
     unused: Sequence[str] = (),
     most_rows: int | None = None,
@@ -120,17 +122,13 @@ def _half_of_memory() -> int:
     return min(total, int(stated) if stated.isdecimal() else total) // 2
 
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
-
 def _streamable_size(data: Any) -> int | None:
     """About how many bytes its cells take, or None if it cannot be cut into pieces."""
     if not isinstance(data, str | os.PathLike) or (name := os.fsdecode(data)) == "-":
         return None
     path = Path(name).expanduser()
     with sources.opening(name, path):
-        kind = "parquet" if path.is_dir() else kind_of(path) if path.is_file() else None
-        size = path.stat().st_size
+        kind, size = kind_of(path), path.stat().st_size
     if kind == "parquet":
-        return sum(8 * piece.length * piece.width for piece in parquet_pieces(name))
+        return cell_bytes(parquet_pieces(name))
     return {"text": size, "gzip": _GZIP * size}.get(str(kind))
