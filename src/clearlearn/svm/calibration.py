@@ -10,6 +10,7 @@ from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.kernel import kernel
 
 _MOST_ROWS = 20_000
+_PULL = 6.0  # the precision of a normal prior on the log of a slope
 
 
 def two_slopes(scores: Floats, positive: Mask, weights: Floats) -> tuple[float, float]:
@@ -17,6 +18,20 @@ def two_slopes(scores: Floats, positive: Mask, weights: Floats) -> tuple[float, 
     pairs, y, above = np.zeros((len(scores), 2)), positive.astype(np.int64), scores > 0
     pairs[:, 1] = scores
     return one_slope(pairs, y, weights * ~above), one_slope(pairs, y, weights * above)
+
+
+def pooled_slopes(scores: Floats, positive: Mask, weights: Floats, contest: Indices) -> Floats:
+    """Contests × 2. Each has too few rows to go by, so it is drawn to the slopes of them all."""
+    shared = np.log(np.tile(two_slopes(scores, positive, weights), contest[-1] + 1))
+    logs, side = shared, 2 * contest + (scores > 0)
+    weights = weights / (weights.mean() or 1)
+    for _ in range(3):  # Fisher scoring
+        odds = np.exp(logs)[side] * scores
+        p = 0.5 + np.tanh(odds / 2) / 2
+        gradient = np.bincount(side, weights * odds * (p - positive), len(logs))
+        curvature = np.bincount(side, weights * odds**2 * p * (1 - p), len(logs))
+        logs = logs - ((gradient + _PULL * (logs - shared)) / (curvature + _PULL)).clip(-1, 1)
+    return np.exp(logs).reshape(-1, 2)
 
 
 def one_slope(scores: Floats, y: Indices, weights: Floats) -> float:

@@ -39,9 +39,9 @@ def solve(dual: Dual, sample: Sample, most_steps: int, K: np.ndarray | None = No
         support = np.flatnonzero(beta)
         residual = dual.y - sample.sums(sample[support], beta[support])
         steps += _by_blocks(dual, sample, beta, residual, most_steps - steps, False)
-    objective = dual.objective(beta, residual)
+    objective = float(dual.objectives(beta, residual)[0])
     require(np.isfinite(objective), _OVERFLOW)
-    intercept = dual.intercept(beta, residual)
+    intercept = float(dual.intercepts(beta, residual)[0])
     scores = dual.y - residual + intercept
     return Solution(beta, intercept, scores, objective, steps, steps < most_steps)
 

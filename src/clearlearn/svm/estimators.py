@@ -10,13 +10,15 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Classifier, Estimator, Regressor
+from clearlearn.core.parameters import seed_of
+from clearlearn.core.schema import Encoded
 from clearlearn.core.training import Training
-from clearlearn.evaluate.folds import seed_of
 from clearlearn.svm import fitting
 from clearlearn.svm.model import SupportVectorModel
 
 
 class _Machine(Estimator[SupportVectorModel]):
+    _TAKES_SPARSE = True
     kernel: str
     gamma: float | str
     max_iter: int
@@ -28,7 +30,7 @@ class _Machine(Estimator[SupportVectorModel]):
 
     @property
     def support_vectors_(self) -> Floats:
-        """The training rows as given, with a level as its code."""
+        """The training rows as given, with a level as its code. See ``SupportVectorModel``."""
         return self._fitted.vectors
 
     @property
@@ -68,20 +70,19 @@ class _Machine(Estimator[SupportVectorModel]):
 
     def _solve(self, training: Training, **particulars: Any) -> SupportVectorModel:
         kernel = self._option("kernel", ("linear", "poly", "rbf", "precomputed"))
-        standardize, named = self._option("standardize", (False, True)), isinstance(self.gamma, str)
+        standardize, named = self._flag("standardize"), isinstance(self.gamma, str)
         require(self._number("C", 0, 1e100) > 0, "C must be more than 0.")
-        require(self._number("degree", 0, 100) % 1 == 0, "degree must be a whole number.")
         if kernel == "precomputed":
             require(not standardize, "A precomputed kernel cannot be standardised.")
         options = fitting.Options(
             kernel,
             self._option("gamma", ("scale", "auto")) if named else self._number("gamma", 0),
-            int(self._number("degree", 0)),
+            self._whole("degree", 0, 100),
             self._number("coef0", -1e100),
             self._number("C", 0),
             self._number("tol", 0),
             None if self.max_iter == -1 else self._limit("max_iter", 1),
-            bool(standardize),
+            standardize,
             **particulars,
         )
         with one_blas_thread():
@@ -101,6 +102,13 @@ class _Machine(Estimator[SupportVectorModel]):
             shape = len(np.asarray(y)), training.data.matrix.shape[1]
             require(shape[0] == shape[1], f"A precomputed kernel must be square, not {shape}.")
         return training
+
+    def _supported(self, encoded: Encoded) -> Encoded:
+        return (
+            encoded.dense()
+            if encoded.is_sparse and self.kernel == "precomputed"
+            else super()._supported(encoded)
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -156,7 +164,7 @@ class SVC(Classifier[SupportVectorModel], _Machine):
     def _learn(self, training: Training) -> SupportVectorModel:
         require(training.n_classes > 1, "y holds one class. An SVC needs two or more.")
         self._option("decision_function_shape", ("ovr", "ovo"))
-        probability = self._option("probability", (False, True))
+        probability = self._flag("probability")
         return self._solve(training, probability=probability, seed=seed_of(self.random_state))
 
 

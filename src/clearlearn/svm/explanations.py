@@ -1,6 +1,8 @@
 """Support vector machines and perceptrons in words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import counted
 from clearlearn.core.schema import Schema
 from clearlearn.core.target import Label
-from clearlearn.core.text import Printable, aligned, inert, rounded
+from clearlearn.core.text import Printable, aligned, inert, rounded, signed
 from clearlearn.linear.explanations import LinearExplanation
 from clearlearn.svm.space import Space
 
@@ -89,14 +91,18 @@ class ScoreParts(Printable):
     def __str__(self) -> str:
         order = np.argsort(-np.abs(self.parts), stable=True)
         rows = [("(base)", rounded(self.base))]
-        rows += [(self.names[k], _signed(self.parts[k])) for k in order[:_MOST_PARTS]]
+        rows += [(self.names[k], signed(self.parts[k])) for k in order[:_MOST_PARTS]]
         if len(rest := order[_MOST_PARTS:]):
-            rows.append((counted(len(rest), "other"), _signed(self.parts[rest].sum())))
+            rows.append((counted(len(rest), "other"), signed(self.parts[rest].sum())))
         answer, total = inert(self.prediction), f"score against {self.rival}"
         if self.rival is None:
             answer, total = rounded(float(self.prediction)), "total"
         lines = aligned([*rows, (total, rounded(self.score))])
         return "\n".join([f"Predicts {answer}", *(f"  {line}" for line in lines)])
+
+
+def dense_rows(matrix: Any) -> Iterator[Floats]:
+    return (row if isinstance(row, np.ndarray) else row.toarray() for row in matrix)
 
 
 def feature_values(schema: Schema, row: Floats) -> tuple[str, ...]:
@@ -106,7 +112,3 @@ def feature_values(schema: Schema, row: Floats) -> tuple[str, ...]:
 
 def _cell(value: float | str | None) -> str:
     return "missing" if value is None else value if isinstance(value, str) else f"{value:.12g}"
-
-
-def _signed(value: float) -> str:
-    return "+" * bool(value > 0) + rounded(value + 0.0)

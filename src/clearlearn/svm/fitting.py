@@ -1,5 +1,6 @@
 """From training rows to a fitted machine: pose each dual problem, solve it, keep the support."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,14 +9,17 @@ import numpy as np
 from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.blocks import parallel_map, thread_count, using_threads
 from clearlearn.core.errors import require
+from clearlearn.core.limits import MAX_DENSIFIED_CELLS
+from clearlearn.core.schema import Encoded
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import assign_folds
 from clearlearn.linear.census import learn_terms
 from clearlearn.svm import calibration, contests, decomposition, primal
+from clearlearn.svm.batches import Batch, batches
 from clearlearn.svm.cache import CACHE_BYTES, PairMatrices
-from clearlearn.svm.dual import Dual, Solution
+from clearlearn.svm.dual import Dual, Machine, Solution
 from clearlearn.svm.kernels import Kernel, Sample
-from clearlearn.svm.left_out import left_out
+from clearlearn.svm.left_out import squared_span
 from clearlearn.svm.model import SupportVectorModel
 from clearlearn.svm.smo import LARGEST_BLOCK
 from clearlearn.svm.space import Space
@@ -39,18 +43,6 @@ class Options:
     seed: int = 0
 
 
-@dataclass(frozen=True, eq=False)
-class _Machine:
-    rows: Indices  # its support vectors
-    beta: Floats
-    bias: float
-    weights: Floats
-    slopes: tuple[float, float]
-    objective: float
-    steps: int
-    converged: bool
-
-
 def fit(training: Training, options: Options) -> SupportVectorModel:
     space, sample = _prepared(training, options)
     kernel, weights = sample.kernel, training.weights_or_ones
@@ -59,19 +51,13 @@ def fit(training: Training, options: Options) -> SupportVectorModel:
     del sample
     classes = training.y if training.n_classes else np.zeros(len(training), np.int64)
     support, coefficients = _gathered(machines, classes, training.n_classes)
-    given = kernel.name == "precomputed"
+    _, _, bias, planes, slopes, objective, steps, converged = zip(*machines, strict=True)
     return SupportVectorModel(
         training.data.schema, training.target, space, kernel, options.C,
         support if training.given_rows is None else training.given_rows[support],
         np.bincount(classes[support], minlength=training.n_classes or 1),
-        np.empty((len(support), 0)) if given else training.data.matrix[support],
-        coefficients,
-        np.array([machine.bias for machine in machines]),
-        np.array([machine.weights for machine in machines]),
-        np.array([machine.slopes for machine in machines]),
-        np.array([machine.objective for machine in machines]),
-        np.array([machine.steps for machine in machines]),
-        all(machine.converged for machine in machines),
+        _vectors(training.data, support, kernel), coefficients,
+        *map(np.array, (bias, planes, slopes, objective, steps)), all(converged),
     )  # fmt: skip
 
 
@@ -79,7 +65,13 @@ def _prepared(training: Training, options: Options) -> tuple[Space, Sample]:
     """Centring changes no answer of a linear or RBF machine, and saves an offset's digits."""
     counted = replace(training, weights=training.repeats)
     terms, matrix = learn_terms(counted, drop_reference=False, intercept=True), training.data.matrix
-    centred = options.standardize or options.kernel != "poly"
+    centred = (options.standardize or options.kernel != "poly") and not training.data.is_sparse
+    if training.data.is_sparse and options.kernel != "linear":  # it keeps dense support vectors
+        require(
+            np.prod(matrix.shape) <= MAX_DENSIFIED_CELLS,
+            f"With this kernel, the limit on a sparse X is {MAX_DENSIFIED_CELLS:,} cells, and its "
+            f'shape is {matrix.shape}. Use kernel="linear", or keep fewer columns.',
+        )
     space = Space.for_rows(terms, len(training), centred, options.standardize)
     gamma = _gamma(space, options) if options.kernel in ("rbf", "poly") else 1.0
     kernel = Kernel(options.kernel, gamma, options.degree, options.coef0)
@@ -87,7 +79,13 @@ def _prepared(training: Training, options: Options) -> tuple[Space, Sample]:
         return space, Sample.of(kernel, space.points(matrix, training.data.schema))
     require(len(terms.numbers) == len(terms), "A precomputed kernel cannot hold NaN or text.")
     table = matrix if training.given_rows is None else matrix[:, training.given_rows]
-    return space, Sample.listed(kernel, np.arange(len(matrix)), table)
+    return space, Sample.listed(kernel, np.arange(len(training)), table)
+
+
+def _vectors(data: Encoded, support: Indices, kernel: Kernel) -> Floats:
+    if kernel.name == "precomputed" or (kernel.name == "linear" and data.is_sparse):
+        return np.empty((len(support), 0))
+    return data.matrix[support].toarray() if data.is_sparse else data.matrix[support]
 
 
 def _gamma(space: Space, options: Options) -> float:
@@ -105,7 +103,7 @@ def _gamma(space: Space, options: Options) -> float:
 
 def _regressor(
     training: Training, sample: Sample, weights: Floats, options: Options
-) -> list[_Machine]:
+) -> list[Machine]:
     """Scaling C, ε and the tolerance together is the same as standardising the target."""
     shares = weights / weights.sum()
     mean = float(shares @ training.y)
@@ -122,40 +120,56 @@ def _regressor(
 
 def _classifiers(
     training: Training, sample: Sample, weights: Floats, options: Options
-) -> list[_Machine]:
+) -> list[Machine]:
     sizes = np.bincount(training.y, minlength=training.n_classes)
     members = np.split(np.argsort(training.y, kind="stable"), sizes.cumsum()[:-1])
-    fold = None
+    (first, second), fold = contests.pairs(training.n_classes), None
     if options.probability:
         fold = assign_folds(_CALIBRATION_FOLDS, training.y, training.groups, options.seed)
 
-    largest = int(np.sort(sizes)[-2:].sum())
-    shared = len(sizes) > 2 and largest <= LARGEST_BLOCK and 16 * int(sizes @ sizes) <= CACHE_BYTES
-    shared = shared and sample.is_wide and _suits_smo(sample, largest)
-    matrices = PairMatrices(sample, members) if shared else None
+    def together(some: Indices) -> list[Machine]:
+        sides = np.column_stack([first[some], second[some]])
+        rows = np.concatenate([members[side] for side in sides.ravel().tolist()])
+        counts = sizes[sides].sum(axis=1)
+        positive = training.y[rows] == first[some].repeat(counts)
+        dual = Dual.of_classes(positive, options.C * weights[rows], options.tol)
+        return Batch(dual, rows, np.append(0, counts.cumsum()), sample).machines(
+            options.most_steps, fold
+        )
 
-    def contest(sides: tuple[int, int]) -> _Machine:
+    def alone(c: int) -> Machine:
         rows, own = np.arange(len(training)), sample
         if training.n_classes > 2:
-            rows = np.concatenate([members[side] for side in sides])
+            rows = np.concatenate([members[first[c]], members[second[c]]])
             own = sample[rows]
-        positive = training.y[rows] == sides[0]
-        y, bound = positive * 2.0 - 1, options.C * weights[rows]
-        dual = Dual(y, bound * positive - bound, bound * positive, 0.0, max(options.tol, 1e-12))
-        found = _solved(dual, own, options, matrices and matrices.of(*sides))
+        positive = training.y[rows] == first[c]
+        dual = Dual.of_classes(positive, options.C * weights[rows], options.tol)
+        found = _solved(dual, own, options, matrices and matrices.of(first[c], second[c]))
         scores, counted = _calibration_scores(
             dual, own, found, None if fold is None else fold[rows], options
         )
         slopes = calibration.two_slopes(scores, positive, counted * weights[rows])
         return _machine(found, rows, own, slopes)
 
-    # Small contests run side by side, as many as their caches allow. Large ones share the threads.
+    machines, small = {}, batches(sizes, first, second)
+    for some, found in zip(small, parallel_map(together, small), strict=True):
+        machines |= {c: one for c, one in zip(some.tolist(), found, strict=True) if one.converged}
+    if left := [c for c in range(len(first)) if c not in machines]:
+        largest = int(np.sort(sizes)[-2:].sum())
+        shared = len(left) > 1 and largest <= LARGEST_BLOCK and 16 * sizes @ sizes <= CACHE_BYTES
+        shared = shared and sample.is_wide and _suits_smo(sample, largest)
+        matrices = PairMatrices(sample, members) if shared else None
+        machines |= zip(left, _each(alone, left, largest), strict=True)
+    return [machines[c] for c in range(len(first))]
+
+
+def _each(solve: Callable[[int], Machine], left: list[int], largest: int) -> list[Machine]:
+    """Small contests run side by side, as many as their caches allow. Large ones share threads."""
     at_once = min(thread_count(), CACHE_BYTES // (8 * largest * (largest // 2 + 512)))
-    every = list(zip(*contests.pairs(training.n_classes), strict=True))
-    if at_once < 2 or len(every) == 1 or largest < 300:
-        return [contest(sides) for sides in every]
+    if at_once < 2 or len(left) == 1 or largest < 300:
+        return list(map(solve, left))
     with using_threads(at_once):
-        return parallel_map(contest, every)
+        return parallel_map(solve, left)
 
 
 def _solved(dual: Dual, sample: Sample, options: Options, K: Any = None) -> Solution:
@@ -174,7 +188,8 @@ def _solved(dual: Dual, sample: Sample, options: Options, K: Any = None) -> Solu
 
 
 def _suits_smo(sample: Sample, n_rows: int) -> bool:
-    few = n_rows <= max(decomposition.BLOCK, 2 * sample.points.dense.shape[1])
+    points = sample.points
+    few = n_rows <= max(decomposition.BLOCK, 2 * points.filled, min(points.width, 8192))
     return few or sample.kernel.name != "linear"
 
 
@@ -186,7 +201,8 @@ def _calibration_scores(
         scores, tested = _held_out(dual, sample, fold, options)
         if tested.any():
             return scores, tested
-    return left_out(dual, sample, found), np.ones(len(sample), bool)
+    scores = found.scores - squared_span(dual, sample, found.beta) * found.beta
+    return scores, np.ones(len(sample), bool)
 
 
 def _held_out(dual: Dual, sample: Sample, fold: Indices, options: Options) -> tuple[Floats, Mask]:
@@ -209,28 +225,29 @@ def _held_out(dual: Dual, sample: Sample, fold: Indices, options: Options) -> tu
 
 def _machine(
     found: Solution, rows: Indices, sample: Sample, slopes: tuple[float, float]
-) -> _Machine:
+) -> Machine:
     support, weights = np.flatnonzero(found.beta), found.weights
     if weights is None:
         linear = sample.kernel.name == "linear"
         weights = sample.points.combined(found.beta) if linear else np.empty(0)
-    return _Machine(
+    return Machine(
         rows[support], found.beta[support], found.intercept, weights, slopes, found.objective,
         found.steps, found.converged,
     )  # fmt: skip
 
 
-def _gathered(machines: list[_Machine], classes: Indices, count: int) -> tuple[Indices, Floats]:
+def _gathered(machines: list[Machine], classes: Indices, count: int) -> tuple[Indices, Floats]:
     """Every machine's support vectors, class by class, and their coefficients."""
     if len(machines) == 1:
         order = np.argsort(classes[machines[0].rows], kind="stable")
         return machines[0].rows[order], machines[0].beta[None, order]
-    support = np.unique(np.concatenate([machine.rows for machine in machines]))
+    rows = np.concatenate([machine.rows for machine in machines])
+    support = np.flatnonzero(np.bincount(rows))
     support = support[np.argsort(classes[support], kind="stable")]
     column = np.empty(len(classes), np.int64)
     column[support] = np.arange(len(support))
-    coefficients = np.zeros((count - 1, len(support)))
-    for machine, first, second in zip(machines, *contests.pairs(count), strict=True):
-        own = classes[machine.rows]
-        coefficients[contests.place(own, first + second - own), column[machine.rows]] = machine.beta
+    own, coefficients = classes[rows], np.zeros((count - 1, len(support)))
+    other = np.add(*contests.pairs(count)).repeat([len(machine.rows) for machine in machines]) - own
+    beta = np.concatenate([machine.beta for machine in machines])
+    coefficients[contests.place(own, other), column[rows]] = beta
     return support, coefficients

@@ -36,7 +36,7 @@ class Kernel:
 class Sample:
     """Points that a kernel can compare with others.
 
-    For a precomputed kernel, a point's one code is its row or its column in ``table``.
+    For a precomputed kernel, a point's one coordinate is its row or its column in ``table``.
     """
 
     kernel: Kernel
@@ -52,7 +52,7 @@ class Sample:
 
     @classmethod
     def listed(cls, kernel: Kernel, places: Indices, table: Any = None) -> "Sample":
-        points = Points(np.empty((len(places), 0)), places.astype(np.int32)[:, None], 0)
+        points = Points(places.astype(np.float64)[:, None])
         return cls(kernel, points, np.zeros(len(places)), 0.0, table)
 
     def __len__(self) -> int:
@@ -68,7 +68,7 @@ class Sample:
     @property
     def is_wide(self) -> bool:
         """Whether a value costs much more to work out than to fetch."""
-        return self.points.dense.shape[1] >= _WIDE
+        return self.points.filled >= _WIDE
 
     def rough(self) -> "Sample":
         """In float32, which is twice as fast, where the kernel can bear it."""
@@ -100,13 +100,14 @@ class Sample:
         tile = np.empty((len(self), len(other)), self.dtype) if tile is None else tile
         kernel, number = self.kernel, self.dtype.type
         if kernel.name == "precomputed":
-            tile[:] = self.table[self.points.codes, other.points.codes.T]
+            tile[:] = self.table[self.points.dense.astype(int), other.points.dense.T.astype(int)]
         elif kernel.name == "rbf" and other.reach > _REACH_OF_FLOAT64:
             _distances(self.points, other.points, tile)
             np.exp(-kernel.gamma * tile, out=tile)
         else:
             np.matmul(self.points.dense, other.points.dense.T, out=tile)
-            _add_matches(self.points, other.points, tile, 1)
+            if self.points.sparse is not None:
+                tiles.add_products(tile, self.points.by_row, other.points.by_column)
             if kernel.name == "rbf":
                 gaussian = tiles.gaussian if tile.itemsize == 8 else tiles.rough_gaussian
                 gaussian(tile, self.squares, other.squares, number(_LOG2_E * kernel.gamma))
@@ -137,7 +138,7 @@ class Sample:
         cuts = row_blocks(len(other), _TILE_SIDE)
         strips = [(other[cut], amounts[cut].astype(self.dtype)) for cut in cuts]
         across = -(-len(other) // len(cuts))
-        down = _TILE_BYTES // (across * self.dtype.itemsize) * (1 + self.points.width // 256)
+        down = _TILE_BYTES // (across * self.dtype.itemsize) * int(1 + self.points.filled // 256)
 
         def add_up(rows: slice) -> None:
             own, into = self[rows], total[rows]
@@ -150,15 +151,13 @@ class Sample:
         return total
 
 
-def _add_matches(down: Points, across: Points, tile: np.ndarray, amount: float) -> None:
-    if down.codes.size:
-        tiles.add_matches(tile, down.codes, across.codes.T.copy(), tile.dtype.type(amount))
-
-
 def _distances(down: Points, across: Points, tile: Floats) -> None:
-    """Squared, from differences: slower, but nothing cancels."""
+    """Squared. In the dense part they come from differences: slower, but nothing cancels."""
     from scipy.spatial.distance import cdist
 
-    tile[:] = (down.codes >= 0).sum(axis=1)[:, None] + (across.codes >= 0).sum(axis=1)
-    _add_matches(down, across, tile, -2)
+    tile[:] = 0
+    if down.sparse is not None:
+        tiles.add_products(tile, down.by_row, across.by_column)
+        own, others = (points.sparse.power(2).sum(axis=1) for points in (down, across))
+        tile[:] = np.maximum(own[:, None] + others - 2 * tile, 0)
     tile += cdist(down.dense, across.dense, "sqeuclidean")

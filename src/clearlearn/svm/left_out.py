@@ -4,25 +4,26 @@ import numpy as np
 from scipy.linalg import lapack
 
 from clearlearn.core.arrays import Floats
-from clearlearn.svm.dual import Dual, Solution
+from clearlearn.core.stream import scrambled
+from clearlearn.svm.dual import Dual
 from clearlearn.svm.kernels import Sample
 
 _MOST_ROWS, _PROBES = 192, 15
 
 
-def left_out(dual: Dual, sample: Sample, found: Solution) -> Floats:
+def squared_span(dual: Dual, sample: Sample, beta: Floats) -> float:
     """Leaving a row out takes β × span² from its score (Vapnik and Chapelle, 2000).
 
     The span is its distance from the plane through the free support vectors. One typical span,
     measured on a few other rows, serves for all.
     """
-    beta, order = found.beta, np.random.default_rng(0).permutation(len(sample))
+    order = np.argsort(scrambled(np.arange(len(sample)), 0))
     free = ((beta > dual.low) & (beta < dual.high))[order]
     n_free, width = int(free.sum()), sample.points.width
     # A linear kernel's free vectors can come to span the whole space.
     room = width + 1 - n_free if sample.kernel.name == "linear" else np.inf
     if room <= 0:
-        return found.scores
+        return 0.0
     n = max(1, min(_MOST_ROWS, n_free, len(beta) - 1 - len(beta) // 16))
     order = order[np.argsort(~free, stable=True)]
     chosen = sample[np.append(order[:n], order[n:][-_PROBES:])]
@@ -32,10 +33,10 @@ def left_out(dual: Dual, sample: Sample, found: Solution) -> Floats:
         K + size * (1 + np.eye(len(K)) * max(1e-9, 100 * np.finfo(K.dtype).eps))
     )
     if failed:  # not a true kernel
-        return found.scores
+        return 0.0
     # Below row k, a probe's column holds its squared distance from the first k rows.
     squares = factor[:, n:] ** 2
     square, at_half = (np.sort(squares[k:].sum(axis=0))[(len(K) - n) // 2] for k in (n, n // 2))
     if n_free > n:  # it goes on falling, about as a power of the number of vectors
         square *= min((square / at_half) ** np.log2(n_free / n), 1 / (1 + (n_free - n) / room))
-    return found.scores - square * beta
+    return float(square)

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import row_blocks
+from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import counted, require
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing, inert, rounded
@@ -18,12 +19,13 @@ from clearlearn.svm.explanations import (
     PlaneExplanation,
     ScoreParts,
     SupportExplanation,
+    dense_rows,
     feature_values,
 )
 from clearlearn.svm.kernels import Kernel, Sample
 from clearlearn.svm.space import Space
 
-_CELLS_PER_BLOCK = 2**21
+_CELLS_PER_BLOCK, _FEWEST_ROWS = 2**18, 256
 _WORTH_SCREENING = 2**20  # kernel values
 
 
@@ -39,7 +41,7 @@ class SupportVectorModel(Model):
     C: float
     support: Indices  # training rows, class by class
     counts: Indices  # of support vectors in each class
-    vectors: Floats  # encoded rows; empty for a precomputed kernel
+    vectors: Floats  # encoded rows; no columns if precomputed, or linear and fitted on sparse rows
     coefficients: Floats  # (classes − 1) × support vectors
     bias: Floats
     weights: Floats  # machines × coordinates for the linear kernel; otherwise empty
@@ -76,11 +78,16 @@ class SupportVectorModel(Model):
         count = len(self.counts)
         return self.in_blocks(lambda rows: contests.standings(self._scores(rows), count), matrix)
 
-    def in_blocks(self, method: Callable[[Floats], np.ndarray], matrix: Floats) -> np.ndarray:
-        cells = max(matrix.shape[1] + self.space.most_dense // 4, 4 * len(self.bias))
+    def in_blocks(self, method: Callable[[Any], np.ndarray], matrix: Any) -> np.ndarray:
+        width = 1 if self.space.keeps_sparse(matrix) else matrix.shape[1]
+        cells = max(width + self.space.most_dense // 4, 4 * len(self.bias))
         with one_blas_thread():
-            blocks = row_blocks(len(matrix), _CELLS_PER_BLOCK // cells)
-            return np.concatenate([method(matrix[rows]) for rows in blocks])
+            blocks = row_blocks(
+                matrix.shape[0], max(_CELLS_PER_BLOCK // cells, min(_FEWEST_ROWS, 2**22 // cells))
+            )
+            if len(blocks) == 1:
+                return method(matrix)
+            return np.concatenate(parallel_map(lambda rows: method(matrix[rows]), blocks))
 
     def explain(self) -> PlaneExplanation | SupportExplanation:
         labels, name, kernel = self.target.labels, inert(self.target.name), self.kernel
@@ -110,7 +117,7 @@ class SupportVectorModel(Model):
 
     def explain_rows(self, matrix: Floats) -> Listing[ScoreParts]:
         names = tuple(f"training row {row}" for row in self.support.tolist())
-        rows = zip(matrix, self.scores(matrix), strict=True)
+        rows = zip(dense_rows(matrix), self.scores(matrix), strict=True)
         return Listing(self._explain_row(row, scores, names) for row, scores in rows)
 
     def check(self) -> None:
@@ -120,10 +127,11 @@ class SupportVectorModel(Model):
         n_classes, n, name = len(self.target.labels), self.support.size, self.kernel.name
         machines, n_features = n_classes * (n_classes - 1) // 2 or 1, len(self.schema.features)
         require(n_classes != 1, "it has one class")
+        unkept = name == "precomputed" or (name == "linear" and self.vectors.shape == (n, 0))
         for array, shape in (
             (self.support, (n,)),
             (self.counts, (n_classes or 1,)),
-            (self.vectors, (n, 0 if name == "precomputed" else n_features)),
+            (self.vectors, (n, 0 if unkept else n_features)),
             (self.coefficients, (max(1, n_classes - 1), n)),
             (self.weights, (machines, len(self.space.order) if name == "linear" else 0)),
             (self.slopes, (machines, 2)),
@@ -157,10 +165,21 @@ class SupportVectorModel(Model):
             return Sample.listed(self.kernel, self.support)
         return self._sample(self.vectors)
 
+    @cached_property
+    def _sparse_supporters(self) -> Sample:
+        from scipy.sparse import csr_array
+
+        return self._sample(csr_array(self.vectors))
+
+    def _with_supporters(self, matrix: Any) -> tuple[Sample, Sample]:
+        """The rows and the support vectors, both sparse or neither."""
+        sparse = self.space.keeps_sparse(matrix)
+        return self._sample(matrix), self._sparse_supporters if sparse else self._supporters
+
     def _scores(self, matrix: Floats) -> Floats:
         if self.kernel.name == "linear":
             return self.space.scores(matrix, self.schema, self.weights, self.bias)
-        return self._summed(self._sample(matrix), self._supporters)
+        return self._summed(*self._with_supporters(matrix))
 
     def _summed(self, sample: Sample, supporters: Sample) -> Floats:
         if len(self.bias) == 1:
@@ -173,9 +192,9 @@ class SupportVectorModel(Model):
     def _winners(self, matrix: Floats) -> Indices:
         """Screen in float32, and work out again the rows that its rounding could have swayed."""
         count = len(self.counts)
-        if self.kernel.name != "rbf" or len(matrix) * len(self.support) < _WORTH_SCREENING:
+        if self.kernel.name != "rbf" or matrix.shape[0] * len(self.support) < _WORTH_SCREENING:
             return contests.winners(self._scores(matrix), count)
-        sample, supporters = self._sample(matrix), self._supporters
+        sample, supporters = self._with_supporters(matrix)
         rough, theirs = sample.rough(), supporters.rough()
         if not rough.dtype == theirs.dtype == np.float32:
             return contests.winners(self._summed(sample, supporters), count)

@@ -9,19 +9,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearlearn.core.arrays import Codes, Floats, Indices
-from clearlearn.core.kernel import kernel
-from clearlearn.svm.points import Points
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.kernel import kernel, subkernel
+from clearlearn.svm.overlap import overlap
+from clearlearn.svm.points import Entries, Points
 
 MOST_WORK = 1.5e10  # multiplications
 _PLAIN_PASSES = 32
 _ROW_OVERHEAD = 20  # multiplications
-_CHEAP_PROOF = 3e7
+_CHEAP_PROOF, _PROOF_SPEED = 1e7, 16  # matrix products are so much quicker than the rule
 
 
 @kernel(reorder_sums=True)
 def _present(
-    order: Indices, repeats: int, dense: Floats, codes: Codes, y: Indices, rates: Floats,
+    order: Indices, repeats: int, dense: Floats, sparse: Entries, y: Indices, rates: Floats,
     planes: Floats, lag: Floats, clock: float, tick: float, unit: float, tie: float,
     tally: Floats, rivals: Indices,
 ) -> tuple[int, int]:  # fmt: skip
@@ -33,13 +34,9 @@ def _present(
     for repeat in range(repeats):
         before = mistakes
         for i in order:
-            row, own, best, rival = dense[i], 0.0, -np.inf, 0
+            own, best, rival = 0.0, -np.inf, 0
             for k in range(len(planes)):
-                plane, score = planes[k], planes[k, -1]
-                for j in range(len(row)):
-                    score += plane[j] * row[j]
-                for j in codes[i]:
-                    score += plane[j] if j >= 0 else 0.0
+                score = _score(planes[k], dense, sparse, i)
                 if binary:
                     own, best, rival = score if y[i] else -score, 0.0, 1 - y[i]
                 elif k == y[i]:
@@ -49,21 +46,36 @@ def _present(
             if own - best <= tie:
                 mistakes += 1
                 tally[i], rivals[i] = tally[i] + 1, rival
-                for k, step in ((y[i], rates[i]), (rival, -rates[i])):
-                    if k >= binary:
-                        for into, amount in (
-                            (planes[k - binary], step),
-                            (lag[k - binary], step * clock),
-                        ):
-                            for j in range(len(row)):
-                                into[j] += amount * row[j]
-                            for j in codes[i]:
-                                into[j] += amount if j >= 0 else 0.0
-                            into[-1] += amount * unit
+                for k, step in ((y[i] - binary, rates[i]), (rival - binary, -rates[i])):
+                    if k >= 0:
+                        _add_row(planes[k], step, dense, sparse, i, unit)
+                        _add_row(lag[k], step * clock, dense, sparse, i, unit)
             clock += tick
         if mistakes == before:
             return mistakes, repeat + 1
     return mistakes, repeats
+
+
+@kernel(reorder_sums=True)
+def _score(plane: Floats, dense: Floats, sparse: Entries, i: int) -> float:
+    (starts, columns, values), row, score = sparse, dense[i], plane[-1]
+    for j in range(len(row)):
+        score += plane[j] * row[j]
+    for entry in range(starts[i], starts[i + 1] if len(values) else 0):
+        score += plane[len(row) + columns[entry]] * values[entry]
+    return score
+
+
+@subkernel
+def _add_row(
+    plane: Floats, amount: float, dense: Floats, sparse: Entries, i: int, unit: float
+) -> None:
+    (starts, columns, values), row = sparse, dense[i]
+    for j in range(len(row)):
+        plane[j] += amount * row[j]
+    for entry in range(starts[i], starts[i + 1] if len(values) else 0):
+        plane[len(row) + columns[entry]] += amount * values[entry]
+    plane[-1] += amount * unit
 
 
 @dataclass(eq=False)
@@ -84,13 +96,12 @@ class Learner:
     visits: int = 0
 
     def __post_init__(self) -> None:
-        n, dense = len(self.y), self.points.dense
+        n, dense, values = len(self.y), self.points.dense, self.points.by_row[2]
         self.tally, self.rivals = np.zeros(n), np.zeros(n, np.int64)
         # A lead that rounding could undo counts as a mistake.
-        self.tie = 1e-12 * float(np.vdot(dense, dense) / n + self.intercept) * self.rates.max()
-        self.row_work = len(self.planes) * (
-            dense.shape[1] + self.points.codes.shape[1] + _ROW_OVERHEAD
-        )
+        square = float(np.vdot(dense, dense) + values @ values) / n + self.intercept
+        self.tie = 1e-12 * square * self.rates.max()
+        self.row_work = len(self.planes) * (self.points.filled + _ROW_OVERHEAD)
 
     @property
     def answer(self) -> Floats:
@@ -110,29 +121,27 @@ class Learner:
         return self._settled() if converged else self.answer, converged
 
     def run_to_the_end(self) -> tuple[Floats, bool | None]:
-        """Until a clean pass (True), a proof that none can come (False), or the limit (None).
-
-        Short of a clean pass, the classic answer is the plane that ended a pass with the least
-        weight of errors: Gallant's (1990) pocket.
-        """
-        pocket, least, check = self.planes, np.inf, min(7, 2 + 100_000 // len(self.y))
+        """Until a clean pass (True), a proof that none can come (False), or the limit (None)."""
+        check, attempts = min(8, 3 + 10_000 // len(self.y)), 0
         while not self.one_pass():
-            if self.averaged:
-                pocket = self.answer
-            elif (errors := self._errors()) < least:
-                pocket, least = self.answer, errors
             if self.passes >= check:
-                check = min(2 * self.passes, max(self.passes + 2, _PLAIN_PASSES))
-                if self._overlap():
-                    return pocket, False
+                if self._overlap(attempts):
+                    return self._best(), False
+                check, attempts = check + 1 + check // 3, attempts + 1
             if self.visits * self.row_work >= MOST_WORK:
-                return pocket, None
+                return self._best(), None
             if self.passes >= _PLAIN_PASSES:
                 self._drill()
         return self._settled(), True
 
-    def _errors(self) -> float:
-        return float(self.rates @ (leads(self.points, self.y, self.planes) <= 0))
+    def _best(self) -> Floats:
+        """On classes that overlap, the last plane is a matter of luck: the mean mostly beats it."""
+
+        def errors(planes: Floats) -> float:
+            return float(self.rates @ (leads(self.points, self.y, planes) <= 0))
+
+        mean = self.planes - self.lag / self.clock
+        return mean if self.averaged else min(self.planes.copy(), mean, key=errors)
 
     def _drill(self) -> None:
         """A narrow margin takes many mistakes on a few rows, so show those rows alone."""
@@ -149,45 +158,43 @@ class Learner:
 
     def _show(self, order: Indices, repeats: int, tick: float) -> int:
         mistakes, taken = _present(
-            order, repeats, self.points.dense, self.points.codes, self.y, self.rates, self.planes,
+            order, repeats, self.points.dense, self.points.by_row, self.y, self.rates, self.planes,
             self.lag, self.clock, tick, float(self.intercept), self.tie, self.tally, self.rivals,
         )  # fmt: skip
         self.mistakes += mistakes
         self.visits += taken * len(order)
         return mistakes
 
-    def _overlap(self) -> bool:
-        """Try the hard rows of the two most confused classes, if that costs little so far."""
+    def _overlap(self, attempts: int) -> bool:
+        """Seek a proof among the hard rows of the two most confused classes, more each time."""
         rows = np.flatnonzero(self.tally)
         own, rival = self.y[rows], self.rivals[rows]
         n_classes = max(2, len(self.planes))
         pairs = np.minimum(own, rival) * n_classes + np.maximum(own, rival)
         first, second = divmod(np.bincount(pairs, self.tally[rows]).argmax(), n_classes)
         rows = rows[(own == first) | (own == second)]
-        width = int(self.planes.any(axis=0).sum())
-        count = min(len(rows), 4 * width + 40)
-        cost = count * width * min(count, width)
-        if cost * max(1, self.passes - _PLAIN_PASSES) > max(
-            _CHEAP_PROOF, self.visits * self.row_work
-        ):
-            return False
-        luck = np.random.default_rng(self.passes).exponential(size=len(rows))
-        rows = rows[np.argsort(luck / self.tally[rows])[:count]]
-        return overlap(self.points[rows].written_out(), self.y[rows] == first, self.intercept)
+        rows = rows[np.argsort(-self._promise(rows))]
+        budget = max(_CHEAP_PROOF, _PROOF_SPEED * self.visits * self.row_work)
+        count = min(len(rows), int((4 * self.points.filled + 40) * 1.5 ** min(attempts, 40)))
+        chosen = self.points[rows[:count]].narrowed()[0]
+        while self._proof_work(chosen) > budget:
+            if self.points.sparse is None or not (count := count // 2):
+                return False
+            chosen = self.points[rows[:count]].narrowed()[0]
+        return overlap(chosen, (self.y[rows[:count]] == first) * 2.0 - 1, self.intercept)
 
+    @staticmethod
+    def _proof_work(points: Points) -> float:
+        return len(points) * points.filled**2 + 2 * points.width**3
 
-def overlap(points: Floats, positive: np.ndarray, intercept: bool) -> bool:
-    """No plane separates the rows if some mixture of them, signed by class, is 0 (Gordan, 1873)."""
-    from scipy.optimize import nnls
-
-    if intercept:
-        points = np.column_stack([points - points.mean(axis=0), np.ones(len(points))])
-    size = np.abs(points).max(axis=0)
-    signed = (points[:, size > 0] / size[size > 0]).T * np.where(positive, 1, -1)
-    wanted = np.append(np.zeros(len(signed)), 1)
-    system = np.vstack([signed, np.ones(len(points))])
-    shares = nnls(system, wanted, maxiter=100 * len(points))[0]
-    return bool(np.abs(system @ shares - wanted).max() < 1e-12)
+    def _promise(self, rows: Indices) -> Floats:
+        """A proof is likeliest among rows that are often wrong and have no rare coordinate."""
+        promise = self.tally[rows] / np.random.default_rng(self.passes).exponential(size=len(rows))
+        if self.points.sparse is not None:
+            starts, columns, _ = self.points[rows].by_row
+            counts = np.append(np.bincount(columns)[columns], len(rows))
+            promise *= np.minimum.reduceat(counts, starts[:-1]) ** 2.0
+        return promise
 
 
 def scores_of(points: Points, planes: Floats) -> Floats:

@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Classifier
+from clearlearn.core.parameters import generator
 from clearlearn.core.training import Training
-from clearlearn.evaluate.folds import seed_of
 from clearlearn.linear.census import learn_terms, updated_terms
 from clearlearn.svm import calibration
 from clearlearn.svm.perceptron import Learner, scores_of
@@ -31,6 +32,7 @@ class Perceptron(Classifier[PerceptronModel]):
     (True, [0, 1])
     """
 
+    _TAKES_SPARSE = True
     random_state: Any
 
     def __init__(
@@ -97,13 +99,10 @@ class Perceptron(Classifier[PerceptronModel]):
 
     def _learn(self, training: Training) -> PerceptronModel:
         require(training.n_classes > 1, "y holds one class. A perceptron needs two or more.")
-        passes, random = (
-            self._limit("max_iter", 1),
-            np.random.default_rng(seed_of(self.random_state)),
-        )
+        passes, shuffler = self._limit("max_iter", 1), generator(self.random_state)
         with one_blas_thread():
             space, learner = self._learner(
-                training, None, random if self._flag("shuffle") else None
+                training, None, shuffler if self._flag("shuffle") else None
             )
             planes, converged = learner.run(passes) if passes else learner.run_to_the_end()
             if converged is None:
@@ -116,9 +115,6 @@ class Perceptron(Classifier[PerceptronModel]):
             model = _model(training, space, learner, planes, bool(converged), None)
         return model if learner.averaged else replace(model, latest=planes)
 
-    def _flag(self, name: str) -> bool:
-        return bool(self._option(name, (False, True)))
-
     def _learner(
         self, rows: Training, old: PerceptronModel | None, shuffler: np.random.Generator | None
     ) -> tuple[Space, Learner]:
@@ -128,15 +124,17 @@ class Perceptron(Classifier[PerceptronModel]):
         counted = replace(rows, weights=rows.repeats)
         if old is None:
             terms = learn_terms(counted, drop_reference=False, intercept=intercept)
+            # Scaling a sparse column would give a rare word the most say.
+            scaled = scaled and not rows.data.is_sparse
+            space = Space(terms, scaled and intercept, scaled, 0)
         else:
-            terms = updated_terms(old.space.terms, old.seen, counted)
-        space = Space(terms, scaled and intercept, scaled, 0)
+            space = replace(old.space, terms=updated_terms(old.space.terms, old.seen, counted))
         planes = np.zeros((rows.n_classes if rows.n_classes > 2 else 1, len(space.order) + 1))
         lag, shown = planes.copy(), 0.0
         if old is not None:
             planes, shown = space.restated(old.latest, old.space), old.shown
             lag = (planes - space.restated(old.planes, old.space)) * shown
-        rates = self._number("eta0", 0) * (rows.weights_or_ones)
+        rates = self._number("eta0", 0) * rows.weights_or_ones
         points, averaged = space.points(rows.data.matrix, rows.data.schema), self._flag("average")
         return space, Learner(
             points, rows.y, rates, planes, lag, intercept, averaged, shuffler, shown
@@ -165,9 +163,9 @@ def _model(
 
 def _margin(scores: Floats, y: np.ndarray, weights: Floats) -> float:
     """The least signed distance from a row to a plane between its class and another."""
-    least = np.inf
-    for own in np.flatnonzero(np.bincount(y)):
-        lengths, some = np.linalg.norm(weights - weights[own], axis=1), scores[y == own]
-        distances = (some[:, own] - some.T).min(axis=1) / np.where(lengths > 0, lengths, np.inf)
-        least = min(least, np.delete(distances, own).min())
-    return float(least)
+    lengths = cdist(weights, weights)
+    lengths[lengths == 0] = np.inf
+    place = np.arange(len(y)), y
+    distances = (scores[place][:, None] - scores) / lengths.take(y, axis=0)
+    distances[place] = np.inf
+    return float(distances.min())

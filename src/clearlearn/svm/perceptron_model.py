@@ -10,7 +10,7 @@ from clearlearn.core.model import Model
 from clearlearn.core.text import Listing, inert, rounded
 from clearlearn.optimize.losses import probabilities
 from clearlearn.svm import calibration
-from clearlearn.svm.explanations import PlaneExplanation, ScoreParts, feature_values
+from clearlearn.svm.explanations import PlaneExplanation, ScoreParts, dense_rows, feature_values
 from clearlearn.svm.space import Space
 
 
@@ -64,7 +64,7 @@ class PerceptronModel(Model):
         )  # fmt: skip
 
     def explain_rows(self, matrix: Floats) -> Listing[ScoreParts]:
-        return Listing(map(self._explain_row, matrix, by_class(self.scores(matrix))))
+        return Listing(map(self._explain_row, dense_rows(matrix), by_class(self.scores(matrix))))
 
     def check(self) -> None:
         super().check()

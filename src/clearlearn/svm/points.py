@@ -1,84 +1,93 @@
-"""Rows as vectors: some dense coordinates, then indicators that are kept as their positions."""
+"""Rows as vectors: some dense coordinates, then any that are mostly 0 as a sparse matrix."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices
-from clearlearn.core.blocks import row_blocks
 
-_CELLS_PER_BLOCK = 2**20
+Entries = tuple[Codes, Codes, Floats]  # compressed: where each line starts, places, values
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """``codes`` holds, for each wide feature, the coordinate that is 1, or -1 for none."""
+    """The rows of a matrix Z. ``sparse`` is a CSR array, or None."""
 
     dense: np.ndarray
-    codes: Codes
-    width: int
+    sparse: Any = None
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: slice | Indices) -> "Points":
-        if isinstance(rows, slice):
-            return Points(self.dense[rows], self.codes[rows], self.width)
-        return Points(self.dense.take(rows, axis=0), self.codes.take(rows, axis=0), self.width)
+        dense = self.dense[rows] if isinstance(rows, slice) else self.dense.take(rows, axis=0)
+        return Points(dense, None if self.sparse is None else self.sparse[rows])
+
+    @property
+    def width(self) -> int:
+        return self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1])
+
+    @property
+    def filled(self) -> float:
+        """How many coordinates of a point are stored, on average."""
+        entries = 0 if self.sparse is None else self.sparse.nnz / max(1, len(self))
+        return self.dense.shape[1] + entries
+
+    @cached_property
+    def by_row(self) -> Entries:
+        """The sparse part, as compiled code takes it."""
+        if self.sparse is None:
+            return np.zeros(len(self) + 1, np.int32), np.empty(0, np.int32), np.empty(0)
+        return self.sparse.indptr, self.sparse.indices, self.sparse.data
+
+    @cached_property
+    def by_column(self) -> Entries:
+        columns = self.sparse.tocsc()
+        return columns.indptr, columns.indices, columns.data
 
     def squares(self) -> Floats:
         """Each point's squared length."""
         squares = np.einsum("ij,ij->i", self.dense, self.dense)
-        return squares + (self.codes >= 0).sum(axis=1) if self.codes.size else squares
+        return squares if self.sparse is None else squares + self.sparse.power(2).sum(axis=1)
 
     def times(self, weights: Floats) -> Floats:
         """Z w, for one vector of weights or for width × outputs."""
-        scores = self.dense @ weights[: self.dense.shape[1]]
-        for column in self.codes.T:
-            scores += (weights[column].T * (column >= 0)).T
-        return scores
+        n_dense = self.dense.shape[1]
+        scores = self.dense @ weights[:n_dense]
+        return scores if self.sparse is None else scores + self.sparse @ weights[n_dense:]
 
-    def combined(self, amounts: Floats) -> Floats:
-        """Zᵀ a: the sum of the points, each times its amount."""
-        if not self.codes.size and self.width == self.dense.shape[1]:
-            return amounts @ self.dense
-        total = np.zeros(self.width)
-        total[: self.dense.shape[1]] = amounts @ self.dense
-        for column in self.codes.T:
-            total += np.bincount(column + 1, amounts, self.width + 1)[1:]
+    def combined(self, amounts: Any) -> Floats:
+        """Zᵀ a: the sum of the points, each times its amount. A CSR array gives a sum per row."""
+        total = amounts @ self.dense
+        if self.sparse is None:
+            return total
+        rest = amounts @ self.sparse
+        return np.concatenate([total, rest if rest.ndim == 1 else rest.toarray()], axis=-1)
+
+    def moments(self) -> Floats:
+        """Σ z zᵀ, with a last coordinate of 1 for the intercept."""
+        total, n_dense = np.empty((self.width + 1, self.width + 1)), self.dense.shape[1]
+        total[:n_dense, :n_dense] = self.dense.T @ self.dense
+        if self.sparse is not None:
+            total[n_dense:-1, :n_dense] = across = self.sparse.T @ self.dense
+            total[:n_dense, n_dense:-1] = across.T
+            total[n_dense:-1, n_dense:-1] = (self.sparse.T @ self.sparse).toarray()
+        total[-1] = total[:, -1] = np.append(self.combined(np.ones(len(self))), len(self))
         return total
 
-    def moments(self, rows: Indices) -> Floats:
-        """Σ z zᵀ over some rows, with a last coordinate of 1 for the intercept."""
-        total, n_dense = np.zeros((self.width + 1, self.width + 1)), self.dense.shape[1]
-        for some in row_blocks(len(rows), _CELLS_PER_BLOCK // (n_dense + 1)):
-            block = self[rows[some]]
-            total[:n_dense, :n_dense] += block.dense.T @ block.dense
-            total[-1, :-1] += block.combined(np.ones(len(block)))
-            if block.codes.size:
-                wide = block._indicators()
-                total[n_dense:-1, :n_dense] += wide.T @ block.dense
-                total[n_dense:-1, n_dense:-1] += (wide.T @ wide).toarray()
-        total[:n_dense, n_dense:-1] = total[n_dense:-1, :n_dense].T
-        total[:-1, -1], total[-1, -1] = total[-1, :-1], len(rows)
-        return total
+    def diagonal(self) -> Floats:
+        """The diagonal of the moments."""
+        rest = [] if self.sparse is None else self.sparse.power(2).sum(axis=0)
+        return np.r_[np.einsum("ij,ij->j", self.dense, self.dense), rest, len(self)]
 
-    def diagonal(self, amounts: Floats) -> Floats:
-        """The diagonal of Σ a z zᵀ, likewise."""
-        total = np.append(self.combined(amounts), amounts.sum())
-        total[: self.dense.shape[1]] = np.einsum("i,ij,ij->j", amounts, self.dense, self.dense)
-        return total
-
-    def written_out(self) -> Floats:
-        return (
-            np.hstack([self.dense, self._indicators().toarray()]) if self.codes.size else self.dense
-        )
-
-    def _indicators(self) -> Any:
-        from scipy.sparse import csr_array
-
-        on, n_dense = self.codes >= 0, self.dense.shape[1]
-        starts = np.append(0, on.sum(axis=1).cumsum())
-        parts = np.ones(starts[-1]), self.codes[on] - n_dense, starts
-        return csr_array(parts, shape=(len(self), self.width - n_dense))
+    def narrowed(self) -> tuple["Points", Indices]:
+        """Without the sparse coordinates that are 0 in every row, and where the others were."""
+        n_dense = self.dense.shape[1]
+        if self.sparse is None:
+            return self, np.arange(n_dense)
+        used, columns = np.unique(self.sparse.indices, return_inverse=True)
+        entries = self.sparse.data, columns.astype(np.int32), self.sparse.indptr
+        sparse = type(self.sparse)(entries, shape=(len(self), len(used)))
+        return Points(self.dense, sparse), np.append(np.arange(n_dense), n_dense + used)

@@ -58,18 +58,21 @@ def solve(dual: Dual, points: Points, most_steps: int) -> Solution:
 
 def _newton(points: Points, rows: Indices, sigma: float, gradient: Floats) -> Floats:
     """H⁻¹g, where H is σ Σ z zᵀ over the rows, plus 1 for each weight but not for the intercept."""
-    ridge = np.append(np.ones(points.width), 0 if len(rows) else sigma)
-    if points.width < LARGEST_FACTOR:
-        hessian = sigma * points.moments(rows)
-        hessian.flat[:: len(ridge) + 1] += ridge
-        return factored(hessian)(gradient)
-    chosen = points if len(rows) == len(points) else points[rows]
+    chosen, used = (points if len(rows) == len(points) else points[rows]).narrowed()
+    ridge = np.append(np.ones(chosen.width), 0 if len(rows) else sigma)
+    step, used = gradient.copy(), np.append(used, -1)  # H is 1 for the weights that no row touches
 
     def times(vector: Floats) -> Floats:
         scores = sigma * (chosen.times(vector[:-1]) + vector[-1])
         return np.append(chosen.combined(scores), scores.sum()) + ridge * vector
 
-    return conjugate_gradients(times, chosen.diagonal(np.full(len(rows), sigma)) + ridge, gradient)
+    if chosen.width < LARGEST_FACTOR:
+        hessian = sigma * chosen.moments()
+        hessian.flat[:: len(ridge) + 1] += ridge
+        step[used] = factored(hessian)(gradient[used])
+    else:
+        step[used] = conjugate_gradients(times, sigma * chosen.diagonal() + ridge, gradient[used])
+    return step
 
 
 def _line_search(

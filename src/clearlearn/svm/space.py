@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import require
@@ -14,7 +15,8 @@ from clearlearn.linear.terms import NUMBER, Terms, slots_of
 from clearlearn.svm.points import Points
 
 _MOST_DENSE, _DENSE_CELLS, _WIDE = 256, 2**22, 48
-_CELLS_PER_BLOCK = 2**18
+_CELLS_PER_BLOCK = 2**19
+_LARGEST_OFFSET = 1000  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,28 +60,31 @@ class Space:
         spreads[: len(self.scale)] /= self.scale
         return float(spreads @ spreads)
 
-    def points(self, matrix: Floats, schema: Schema) -> Points:
-        n_numbers, n_dense = len(self.shift), self._n_dense
-        dense = np.zeros((len(matrix), n_dense))
-        numbers, columns = dense[:, :n_numbers], self.terms.feature[self.terms.numbers]
-        np.subtract(matrix if schema.numeric else matrix[:, columns], self.shift, out=numbers)
-        if np.isnan(numbers.sum()):
-            fill = self.terms.mean[self.terms.numbers] - self.shift
-            np.copyto(numbers, fill, where=np.isnan(numbers))
-        if self.scaled:
-            numbers /= self.scale
-        codes, first = np.empty((len(matrix), 0), np.int32), n_numbers
-        wide = []
+    def keeps_sparse(self, matrix: Any) -> bool:
+        """Whether these rows are sparse, and their points can be too."""
+        return not (isinstance(matrix, np.ndarray) or self.centred or self._groups)
+
+    def points(self, matrix: Any, schema: Schema) -> Points:
+        if self.keeps_sparse(matrix):
+            scaled = matrix.copy() if self.scaled else matrix
+            if self.scaled:
+                scaled.data /= self.scale[scaled.indices]
+            return Points(np.empty((matrix.shape[0], 0)), scaled)
+        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+        dense = np.empty((len(matrix), self._n_dense))
+        dense[:, len(self.shift) :] = 0
+        self._write_numbers(matrix, schema, dense[:, : len(self.shift)])
+        first, rest = len(self.shift), []
         for j, own in self._groups:
             lookup = np.full(schema.n_levels[j] + 2, -1, np.int32)
             lookup[self.terms.level[own] + 1] = np.arange(first, first + len(own))
             on = lookup[slots_of(matrix[:, j], schema.n_levels[j] > 0)]
-            if first < n_dense:
+            if first < self._n_dense:
                 dense[np.flatnonzero(on >= 0), on[on >= 0]] = 1
             else:
-                wide.append(on)
+                rest.append(on - self._n_dense)
             first += len(own)
-        return Points(dense, np.column_stack(wide) if wide else codes, first)
+        return Points(dense, _indicators(rest, first - self._n_dense) if rest else None)
 
     def in_user_units(self, weights: Floats, bias: Floats) -> tuple[Floats, Floats]:
         """Outputs × terms coefficients, and the intercepts at zero."""
@@ -96,15 +101,25 @@ class Space:
         weights[:, : len(self.scale)] *= self.scale
         return np.ascontiguousarray(np.column_stack([weights, bias]))
 
-    def scores(self, matrix: Floats, schema: Schema, weights: Floats, bias: Floats) -> Floats:
+    def scores(self, matrix: Any, schema: Schema, weights: Floats, bias: Floats) -> Floats:
         """Rows × outputs, for outputs × coordinates weights."""
 
-        def of_block(rows: slice) -> Floats:
-            return self.points(matrix[rows], schema).times(weights.T) + bias
+        def of_rows(rows: Any) -> Floats:
+            if self._is_plain:
+                with np.errstate(invalid="ignore", over="ignore"):
+                    scores = rows @ coefficients.T + intercept
+                if np.isfinite(scores).all():  # no gaps
+                    return scores
+            return self.points(rows, schema).times(weights.T) + bias
 
-        blocks = row_blocks(len(matrix), max(64, _CELLS_PER_BLOCK // (self._n_dense + 1)))
+        if self._is_plain:
+            coefficients = weights / self.scale
+            intercept = bias - coefficients @ self.shift
+        if self.keeps_sparse(matrix):
+            return of_rows(matrix)
+        blocks = row_blocks(matrix.shape[0], max(64, _CELLS_PER_BLOCK // (self._n_dense + 1)))
         with one_blas_thread():
-            return np.concatenate(parallel_map(of_block, blocks))
+            return np.concatenate(parallel_map(lambda rows: of_rows(matrix[rows]), blocks))
 
     def parts(self, point: Points, weights: Floats, n_features: int) -> Floats:
         """One point's w · z, feature by feature."""
@@ -116,6 +131,21 @@ class Space:
         numbers = self.terms.feature[self.terms.level == NUMBER]
         require(np.array_equal(numbers, np.flatnonzero(schema.n_levels == 0)), "a term is absent")
         require(0 <= self.most_dense <= _MOST_DENSE, "too many columns are dense")
+
+    def _write_numbers(self, matrix: Floats, schema: Schema, numbers: Floats) -> None:
+        columns = self.terms.feature[self.terms.numbers]
+        np.subtract(matrix if schema.numeric else matrix[:, columns], self.shift, out=numbers)
+        if np.isnan(numbers.sum()):
+            fill = self.terms.mean[self.terms.numbers] - self.shift
+            np.copyto(numbers, fill, where=np.isnan(numbers))
+        if self.scaled:
+            numbers /= self.scale
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether rows can be scored as they come: all numbers, with no offset to cost digits."""
+        near = np.abs(self.shift) <= _LARGEST_OFFSET * self.terms.spread[self.terms.numbers]
+        return len(self.terms.numbers) == len(self.terms) and bool(near.all())
 
     @cached_property
     def _groups(self) -> list[tuple[int, Indices]]:
@@ -132,3 +162,12 @@ class Space:
             if len(own) <= _WIDE and count + len(own) <= self.most_dense:
                 count += len(own)
         return len(self.shift) + count
+
+
+def _indicators(features: list[Codes], width: int) -> Any:
+    """A sparse matrix, from each feature's column that is 1 in each row, or a negative for none."""
+    from scipy.sparse import csr_array
+
+    on = np.column_stack(features)
+    starts = np.append(0, np.count_nonzero(on >= 0, axis=1).cumsum()).astype(np.int32)
+    return csr_array((np.ones(starts[-1]), on[on >= 0], starts), shape=(len(on), width))

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.kernel import kernel
+from clearlearn.svm.points import Entries
 
 _LN2 = math.log(2)
-_SERIES = tuple(_LN2**k / math.factorial(k) for k in range(13, -1, -1))
+_SERIES = tuple(_LN2**k / math.factorial(k) for k in range(12, -1, -1))
+_BIAS = 2.0**52 + 1023  # added to a whole number k, leaves 2^k's exponent in the lowest bits
 # 2^f on [-1/2, 1/2], interpolated at Chebyshev nodes to float32's precision
 _FITTED = np.polynomial.Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5])
 _ROUGH = tuple(map(np.float32, _FITTED.convert(kind=np.polynomial.Polynomial).coef[::-1]))
@@ -28,7 +30,9 @@ def gaussian(tile: Floats, down: Floats, across: Floats, rate: float) -> None:
             f, power = x - whole, 0.0
             for coefficient in _SERIES:
                 power = power * f + coefficient
-            row[j] = power * np.int64((np.int64(whole) + 1023) << 52).view(np.float64)
+            row[j] = power * np.int64(np.float64(whole + _BIAS).view(np.int64) << 52).view(
+                np.float64
+            )
 
 
 @kernel(reorder_sums=True)
@@ -53,21 +57,23 @@ def power(tile: np.ndarray, gamma: Any, coef0: Any, degree: int, base: np.ndarra
     for i in range(len(tile)):
         row = tile[i]
         for j in range(len(base)):
-            base[j], row[j] = gamma * row[j] + coef0, 1
-        for _ in range(degree):
+            base[j] = value = gamma * row[j] + coef0
+            row[j] = value * value if degree > 1 else value if degree else np.float32(1)
+        for _ in range(degree - 2):
             for j in range(len(base)):
                 row[j] *= base[j]
 
 
 @kernel()
-def add_matches(tile: np.ndarray, down: Codes, across: Codes, step: Any) -> None:
-    """Add the inner products of indicators. ``across`` is features × columns."""
-    for i in range(len(down)):
+def add_products(tile: np.ndarray, down: Entries, across: Entries) -> None:
+    """Add the inner products of sparse points. ``down`` runs by row and ``across`` by column."""
+    (row_starts, columns, values), (column_starts, rows, others) = down, across
+    for i in range(len(tile)):
         row = tile[i]
-        for feature in range(len(across)):
-            own, others = down[i, feature], across[feature]
-            for j in range(len(others) if own >= 0 else 0):
-                row[j] = row[j] + step if others[j] == own else row[j]
+        for entry in range(row_starts[i], row_starts[i + 1]):
+            column, value = columns[entry], values[entry]
+            for k in range(np.uint64(column_starts[column]), np.uint64(column_starts[column + 1])):
+                row[np.uint32(rows[k])] += value * others[k]
 
 
 @kernel(reorder_sums=True)
