@@ -1,1 +1,1 @@
-"""Naive Bayes: ``tally`` counts, ``model`` turns counts into probabilities, ``tuning`` tunes."""
+"""Naive Bayes. Read ``model`` first: it turns the counts of ``tally`` into probabilities."""

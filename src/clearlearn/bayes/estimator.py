@@ -16,9 +16,10 @@ from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Classifier
+from clearlearn.core.parameters import generator, whole
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
-from clearlearn.evaluate.folds import seed_of, tuning_splits
+from clearlearn.evaluate.folds import tuning_splits
 
 
 def _is_untuned(estimator: Any) -> bool:
@@ -127,10 +128,8 @@ class NaiveBayes(Classifier[BayesModel]):
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, np.ndarray]:
         """New rows and their classes. A date comes as its parts, and a text as a bag of words."""
-        whole = isinstance(n_samples, int | np.integer) and n_samples >= 1
-        require(whole, f"n_samples must be a whole number of 1 or more, not {n_samples!r}.")
-        seed = seed_of(self.random_state if random_state is None else random_state)
-        return draw(self._fitted, n_samples, np.random.default_rng(seed))
+        random = generator(self.random_state if random_state is None else random_state)
+        return draw(self._fitted, whole("n_samples", n_samples), random)
 
     def _learn(self, training: Training) -> BayesModel:
         with one_blas_thread():
@@ -155,7 +154,7 @@ class NaiveBayes(Classifier[BayesModel]):
             training.data.schema, training.target, tally, self._priors(tally), alphas[0],
             self._number("var_smoothing", 0), 1.0, self._counts(training),
         )  # fmt: skip
-        if len(alphas) == 1 and not self._option("calibrate", (True, False)):
+        if len(alphas) == 1 and not self._flag("calibrate"):
             return model
         splits = tuning_splits(self.cv, training, self.random_state)
         return tuned(model, training, splits, alphas, self.calibrate)

@@ -8,16 +8,19 @@ categorical, and a text is multinomial over its words. A level or a word that tr
 counts as missing, and so does a column that never varied.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from clearlearn.bayes.explanations import BayesExplanation, describe
+from clearlearn.bayes.likelihoods import Bells, Coins
 from clearlearn.bayes.tally import Tally, as_counts
 from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.contributions import Contributions, list_contributions
 from clearlearn.core.errors import require
@@ -29,25 +32,8 @@ from clearlearn.probability.discrete import Bernoulli
 from clearlearn.probability.moments import Moments
 from clearlearn.probability.normal import Normal
 
-_CELLS_PER_BLOCK = 2**15
+_CELLS_PER_BLOCK = 2**17
 _LEAST_LIKELY = -1e300  # a log likelihood; adding more would overflow
-
-
-class Bells(NamedTuple):
-    """The normal features, with a distribution of classes × features."""
-
-    features: Indices
-    normal: Normal
-
-
-class Coins(NamedTuple):
-    """The features of two values. A value counts as ``high`` if it is above ``middle``."""
-
-    features: Indices
-    low: Floats
-    middle: Floats
-    high: Floats
-    bernoulli: Bernoulli  # classes × features: the chance of ``high``
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +86,7 @@ class BayesModel(Model):
         low, high, known = self.tally.low[own], self.tally.high[own], moments.weight[:, own]
         highs = known * ((moments.mean[:, own] - low) / (high - low)).clip(0, 1)
         chance = ((highs + self._alpha) / (known + 2 * self._alpha)).clip(0, 1 - 1e-15)
-        return Coins(self.numbers[own], low, low / 2 + high / 2, high, Bernoulli(chance))
+        return Coins(self.numbers[own], low, high, Bernoulli(chance))
 
     @cached_property
     def counts(self) -> dict[int, Floats]:
@@ -132,13 +118,16 @@ class BayesModel(Model):
         def of_block(some: slice) -> Floats:
             block = rows[some] if isinstance(rows, np.ndarray) else rows[some].toarray()
             total = np.zeros((len(self.priors), len(block)))
-            for _, parts in self._parts(block):
-                total += parts.sum(axis=1)
+            for kind, values in self._numbers_by_kind(block):
+                total += kind.total(values)
+            for _, logs in self._levels(block):
+                total += logs
             return total.clip(_LEAST_LIKELY)
 
-        per_row = len(self.priors) * max(1, len(self.numbers))
-        blocks = row_blocks(rows.shape[0], max(4 * _CELLS_PER_BLOCK // per_row, 16))
-        return np.hstack(parallel_map(of_block, blocks))
+        per_row = max(len(self.priors), len(self.numbers))
+        blocks = row_blocks(rows.shape[0], max(_CELLS_PER_BLOCK // per_row, 64))
+        with one_blas_thread():
+            return np.hstack(parallel_map(of_block, blocks))
 
     def scores(self, rows: Any) -> Floats:
         """Classes × rows."""
@@ -147,6 +136,9 @@ class BayesModel(Model):
     def outputs(self, matrix: Any) -> Floats:
         alone = len(self.priors) == 1
         return np.ones((matrix.shape[0], 1)) if alone else probabilities(self.scores(matrix)).T
+
+    def predict(self, matrix: Any) -> np.ndarray:
+        return self.decide(self.scores(matrix).T)
 
     def log_outputs(self, rows: Any) -> Floats:
         scores = self.scores(rows)
@@ -162,8 +154,11 @@ class BayesModel(Model):
         parts = np.zeros((len(self.priors), *matrix.shape))
         if self.counted:
             parts += self.log_shares[0][:, None] * as_counts(matrix)
-        for features, own in () if self.counted else self._parts(matrix):
-            parts[:, :, features] = own.transpose(0, 2, 1).clip(_LEAST_LIKELY)
+        else:
+            for kind, values in self._numbers_by_kind(matrix):
+                parts[:, :, kind.features] = kind.parts(values).mT.clip(_LEAST_LIKELY)
+            for j, own in self._levels(matrix):
+                parts[:, :, j] = own
         logs = self.log_priors
         base = np.diff(logs) if len(logs) == 2 else logs
         parts, per_word = (self.sharpness * _compared(part) for part in (parts, self._per_word))
@@ -208,28 +203,15 @@ class BayesModel(Model):
         plain = (item for item in self.log_shares.items() if item[0] not in self.schema.texts)
         return {j: np.pad(table, ((0, 0), (1, 0))) for j, table in plain}
 
-    def _parts(self, block: Floats) -> Any:
-        """Some features at a time, with their log likelihoods as classes × features × rows."""
-        bells, coins = self.bells, self.coins
-        if len(bells.features):
-            normal = Normal(bells.normal.mu[..., None], bells.normal.sigma[..., None])
-            values = block.T[bells.features]
-            with np.errstate(over="ignore"):
-                yield bells.features, _without_gaps(normal.logpdf(values), values)
-        if len(coins.features):
-            values = block.T[coins.features]
-            low, high = (coins.bernoulli.logpmf(side)[..., None] for side in (0, 1))
-            parts = np.where(values > coins.middle[:, None], high, low)
-            yield coins.features, _without_gaps(parts, values)
+    def _numbers_by_kind(self, block: Floats) -> Iterator[tuple[Bells | Coins, Floats]]:
+        for kind in (self.bells, self.coins):
+            if count := len(kind.features):
+                yield kind, block.T if count == block.shape[1] else block.T[kind.features]
+
+    def _levels(self, block: Floats) -> Iterator[tuple[int, Floats]]:
+        """Each category, with its log likelihoods as classes × rows."""
         for j, table in self._lookups.items():
-            yield [j], table.take(np.fmax(block[:, j] + 1, 0).astype(np.int64), axis=1)[:, None]
-
-
-def _without_gaps(parts: Floats, values: Floats) -> Floats:
-    gaps = np.isnan(values)
-    if gaps.any():
-        parts[:, gaps] = 0
-    return parts
+            yield j, table.take(np.fmax(block[:, j] + 1, 0).astype(np.int64), axis=1)
 
 
 def _compared(logs: Floats) -> Floats:

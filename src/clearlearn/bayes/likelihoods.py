@@ -1,0 +1,80 @@
+"""log P(value | class) for each kind of column, where a missing value gives 0.
+
+Values come as features × rows. ``parts`` is the definition, as classes × features × rows, and
+``total`` is its sum over the features, by matrix products.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.blocks import row_blocks
+from clearlearn.probability.discrete import Bernoulli
+from clearlearn.probability.normal import Normal
+
+_CELLS_PER_BLOCK = 2**16
+_FARTHEST = 1000  # of its deviations, from a class's mean to the middle of all the means
+
+
+@dataclass(frozen=True, eq=False)
+class Bells:
+    """The normal features, with a distribution of classes × features."""
+
+    features: Indices
+    normal: Normal
+
+    def parts(self, values: Floats) -> Floats:
+        normal = Normal(self.normal.mu[..., None], self.normal.sigma[..., None])
+        with np.errstate(over="ignore"):
+            return np.where(np.isnan(values), 0, normal.logpdf(values))
+
+    def total(self, values: Floats) -> Floats:
+        """The log density is a x² + b x + c, unless those terms would cancel or overflow."""
+        if self._quadratic is not None:
+            middle, a, b, c = self._quadratic
+            x = values - middle
+            gaps = np.isnan(x)
+            if gapped := gaps.any():
+                x = np.where(gaps, 0, x)
+            with np.errstate(over="ignore", invalid="ignore"):
+                total = b @ x + (c @ (1.0 - gaps) if gapped else c.sum(axis=1, keepdims=True))
+                total += a @ np.square(x, out=x)
+            if np.isfinite(total).all():
+                return total
+        blocks = row_blocks(values.shape[1], _CELLS_PER_BLOCK // self.normal.mu.size)
+        return np.hstack([self.parts(values[:, rows]).sum(axis=1) for rows in blocks])
+
+    @cached_property
+    def _quadratic(self) -> tuple[Floats, Floats, Floats, Floats] | None:
+        mean, spread = self.normal.mu, self.normal.sigma
+        middle = mean.mean(axis=0)
+        offset = (mean - middle) / spread
+        if np.abs(offset).max() > _FARTHEST or spread.min() < 1e-150:
+            return None
+        return middle[:, None], -0.5 / spread**2, offset / spread, self.normal.logpdf(middle)
+
+
+@dataclass(frozen=True, eq=False)
+class Coins:
+    """The features of two values. A value counts as the nearer of them."""
+
+    features: Indices
+    low: Floats
+    high: Floats
+    bernoulli: Bernoulli  # classes × features: the chance of ``high``
+
+    def parts(self, values: Floats) -> Floats:
+        return sum(logs[..., None] * met for logs, met in self._sides(values))
+
+    def total(self, values: Floats) -> Floats:
+        return sum(logs @ met.astype(np.float64) for logs, met in self._sides(values))
+
+    @cached_property
+    def _logs(self) -> tuple[Floats, Floats]:
+        return self.bernoulli.logpmf(0), self.bernoulli.logpmf(1)
+
+    def _sides(self, values: Floats) -> list[tuple[Floats, np.ndarray]]:
+        middle = (self.low / 2 + self.high / 2)[:, None]
+        return [(self._logs[0], values <= middle), (self._logs[1], values > middle)]
