@@ -12,7 +12,7 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import DataWarning, require
 from clearlearn.core.estimator import Unsupervised
-from clearlearn.evaluate.folds import seed_of
+from clearlearn.core.parameters import seed_of
 from clearlearn.ica.fitting import MAX_STEPS, fit_unmixing
 from clearlearn.ica.fixed_point import CONTRASTS
 from clearlearn.ica.model import UnmixingModel, source_names
@@ -32,6 +32,9 @@ class FastICA(TransformerMixin, Unsupervised[UnmixingModel]):
            [-1.,  2.]])
     """
 
+    tol: float | None
+    random_state: Any
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -43,9 +46,7 @@ class FastICA(TransformerMixin, Unsupervised[UnmixingModel]):
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.n_components, self.fun, self.whiten = n_components, fun, whiten
-        self.max_iter, self.tol = max_iter, tol
-        self.random_state, self.n_jobs = random_state, n_jobs
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         """Learn the unmixing. ``y`` is ignored."""

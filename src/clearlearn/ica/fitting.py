@@ -29,8 +29,7 @@ def fit_unmixing(
 ) -> tuple[UnmixingModel, list[Finding]]:
     """The model, and any doubts about it. Directions no wider than ``noise`` hold no source."""
     with one_blas_thread():
-        whitening = _whitened(data, noise)
-        whitening = whitening.strongest(n_sources or len(whitening.forward))
+        whitening = _whitened(data, n_sources, noise)
         k, X = len(whitening.forward), data.matrix
         require(
             k <= MAX_SOURCES, f"{k:,} sources pass the limit of {MAX_SOURCES:,}. Ask for fewer."
@@ -53,12 +52,12 @@ def fit_unmixing(
     return model, _doubts(found, order, n_sources or min(X.shape[1], len(X) - 1))
 
 
-def _whitened(data: Encoded, noise: float) -> Whitening:
+def _whitened(data: Encoded, most: int | None, noise: float) -> Whitening:
     others = dict.fromkeys(f.column for f in data.schema.features if f.levels or f.part)
     require(not others, f"ICA takes numbers only. Drop the column {quoted(others)}.")
     require(len(data) > 1, "ICA needs many samples of each channel, but got 1 sample.")
     try:
-        whitening = whiten(data.matrix)
+        whitening = whiten(data.matrix, most)
     except FloatingPointError:
         gate.refuse_infinite(data)
         refuse_gaps(data.schema, data.matrix)

@@ -1,6 +1,7 @@
 """The first step of ICA: turn the channels into uncorrelated signals of variance 1."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from clearlearn.core.errors import require
 
 CELLS_A_BLOCK = 2**16  # a block and its products stay in the second-level cache
 _RANK = 1e-13  # an eigenvalue of the correlations, below this share of the largest, is rounding
+_FEW, _CLEAR = 4, 1e-6  # channels for each signal wanted; a share of the largest eigenvalue
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,20 +36,39 @@ def blocks_of(X: np.ndarray) -> list[slice]:
     return [slice(start, start + size) for start in range(0, len(X), size)]
 
 
-def whiten(X: Floats) -> Whitening:
-    """One signal for each independent direction. Rank is judged without regard to units.
+def whiten(X: Floats, most: int | None = None) -> Whitening:
+    """One signal for each independent direction, or for the ``most`` strongest.
 
-    Raises FloatingPointError if a value or its square is not finite.
+    Rank is judged without regard to units. Raises FloatingPointError if a square is not finite.
     """
-    mean, scales, directions, variances = (_by_rows if len(X) < X.shape[1] else _by_columns)(X)
-    kept = variances > _RANK * variances.max()
-    require(kept.any(), "Every channel is constant, so there is nothing to separate.")
-    directions, spreads = directions[:, kept] * (scales > 0)[:, None], np.sqrt(variances[kept])
-    forward = (directions / spreads).T / _divisors(scales)
-    return Whitening(mean, forward, scales[:, None] * directions * spreads)
+    principal = _by_rows if len(X) < X.shape[1] else _by_columns
+    if most and most * _FEW <= min(X.shape):
+        # Where those few stand clear of rounding, the rank and the other directions do not matter.
+        found = principal(X, most)
+        if found.variances.min() > _CLEAR * found.variances.max():
+            return found.whitening()
+    return principal(X, None).whitening().strongest(most or X.shape[1])
 
 
-def _by_columns(X: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+class _Axes(NamedTuple):
+    """The principal axes of the channels, each first divided by its scale. A constant's is 0."""
+
+    mean: Floats
+    scales: Floats
+    directions: Floats
+    variances: Floats
+
+    def whitening(self) -> Whitening:
+        mean, scales, directions, variances = self
+        kept = variances > _RANK * variances.max()
+        require(kept.any(), "Every channel is constant, so there is nothing to separate.")
+        directions, spreads = directions[:, kept] * (scales > 0)[:, None], np.sqrt(variances[kept])
+        forward = (directions / spreads).T / _divisors(scales)
+        return Whitening(mean, forward, scales[:, None] * directions * spreads)
+
+
+def _by_columns(X: Floats, most: int | None) -> _Axes:
+    """All the axes of the correlations, or the ``most`` leading ones in the channels' units."""
     # Shifting by a typical row saves a pass for the mean, and makes a constant exactly 0.
     few = X[:: max(1, len(X) // 15)]
     shift = np.sort(few, axis=0)[len(few) // 2]
@@ -61,22 +82,34 @@ def _by_columns(X: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     offset = _finite(total / len(X))
     covariance = _finite(products) / len(X) - np.outer(offset, offset)
     scales = np.sqrt(np.diag(covariance).clip(0))
-    divisors = _divisors(scales)
-    variances, directions = np.linalg.eigh(covariance / divisors / divisors[:, None])
-    return shift + offset, scales, directions, variances
+    if most:
+        scales = np.sign(scales)
+    else:
+        covariance = covariance / _divisors(scales) / _divisors(scales)[:, None]
+    variances, directions = _eigen(covariance, most)
+    return _Axes(shift + offset, scales, directions, variances)
 
 
-def _by_rows(X: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def _by_rows(X: Floats, most: int | None) -> _Axes:
     """With more channels than rows, the covariance would be larger than the data."""
     with np.errstate(over="ignore", invalid="ignore"):
         centred = X - X[0]
         offset = centred.mean(axis=0)
         centred -= offset
         scales = _finite(np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(X)))
+    scales = np.sign(scales) if most else scales
     centred /= _divisors(scales)
-    variances, loadings = np.linalg.eigh(centred @ centred.T / len(X))
+    variances, loadings = _eigen(_finite(centred @ centred.T / len(X)), most)
     directions = centred.T @ (loadings / _divisors(np.sqrt(len(X) * variances.clip(0))))
-    return X[0] + offset, scales, directions, variances
+    return _Axes(X[0] + offset, scales, directions, variances)
+
+
+def _eigen(matrix: Floats, most: int | None) -> tuple[Floats, Floats]:
+    if not most:
+        return np.linalg.eigh(matrix)
+    from scipy.linalg import eigh
+
+    return eigh(matrix, subset_by_index=(len(matrix) - most, len(matrix) - 1))
 
 
 def shifted(block: Floats, shift: Floats) -> Floats:

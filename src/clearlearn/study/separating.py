@@ -14,9 +14,9 @@ from clearlearn.core import gate
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import InputError, counted, require
 from clearlearn.core.files import check_destination, write_whole
+from clearlearn.core.parameters import seed_of
 from clearlearn.core.records import Finding
 from clearlearn.core.text import Printable, aligned
-from clearlearn.evaluate.folds import seed_of
 from clearlearn.ica.fitting import fit_unmixing
 from clearlearn.ica.model import UnmixingModel, source_names
 from clearlearn.study.recordings import Recording, read_recording
