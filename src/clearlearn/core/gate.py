@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from clearlearn.core.blocks import row_blocks
 from clearlearn.core.encoding import as_labels, encode_columns, features_of
 from clearlearn.core.errors import InputError, quoted, require, suggestion
 from clearlearn.core.frames import (
@@ -22,7 +21,7 @@ from clearlearn.core.frames import (
     take_columns,
 )
 from clearlearn.core.levels import learn_levels, respelt_codes
-from clearlearn.core.matrices import as_matrix, contiguous
+from clearlearn.core.matrices import as_matrix, contiguous, holds_infinity
 from clearlearn.core.matrices import is_lazy as is_lazy
 from clearlearn.core.schema import Encoded, Feature, Schema
 from clearlearn.core.words import vocabulary
@@ -135,19 +134,12 @@ def refuse_infinite(encoded: Encoded, first_row: int = 0) -> None:
                 f"Column {column} of the sparse X holds infinity or NaN. Replace it with a number."
             )
         return
-    small = matrix.size <= _CELLS_AT_ONCE
-    for rows in _ALL if small else row_blocks(len(matrix), _CELLS_AT_ONCE // matrix.shape[1]):
-        infinite = np.isinf(matrix[rows])
-        if np.count_nonzero(infinite):
-            row, feature = np.argwhere(infinite)[0]
-            raise InputError(
-                f"Column {encoded.schema.features[feature].name!r} holds infinity at row index "
-                f"{first_row + rows.start + row}. Replace it with a number, or NaN for missing."
-            )
-
-
-_CELLS_AT_ONCE = 2**20
-_ALL = [slice(0, None)]
+    if holds_infinity(matrix):
+        row, feature = np.argwhere(np.isinf(matrix))[0]
+        raise InputError(
+            f"Column {encoded.schema.features[feature].name!r} holds infinity at row index "
+            f"{first_row + row}. Replace it with a number, or NaN for missing."
+        )
 
 
 @lru_cache(maxsize=8)

@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.arrays import Floats
+from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import require
+
+_CELLS_AT_ONCE = 2**20
 
 
 def is_lazy(X: Any) -> bool:
@@ -25,6 +28,14 @@ def as_matrix(X: Any) -> Any:
             X = np.ma.filled(X.astype(np.float64), np.nan)
         X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
     return contiguous(np.asarray(X, np.float64))
+
+
+def holds_infinity(matrix: Floats) -> bool:
+    cells = matrix.ravel("K")
+    if cells.size <= _CELLS_AT_ONCE:
+        return bool(np.count_nonzero(np.isinf(cells)))
+    blocks = row_blocks(cells.size, _CELLS_AT_ONCE)
+    return any(parallel_map(lambda some: holds_infinity(cells[some]), blocks))
 
 
 def _compressed(X: Any) -> Any:

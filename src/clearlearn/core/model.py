@@ -48,6 +48,8 @@ class Model(ABC):
 
     def decide(self, outputs: Floats) -> np.ndarray:
         """Turn outputs into predictions."""
+        if len(self.target.labels) == 2:  # argmax is slow on short rows
+            return self.target.classes.take(outputs[:, 1] > outputs[:, 0])
         return self.target.classes[outputs.argmax(axis=1)] if self.target.labels else outputs
 
     def check(self) -> None:

@@ -99,6 +99,8 @@ class Schema:
     def check(self) -> None:
         """Refuse a schema that no fit could have made."""
         require(len(self.features) > 0, "it has no columns")
+        distinct = {(feature.column, feature.part) for feature in self.features}
+        require(len(distinct) == len(self.features), "columns repeat")
         for feature in self.features:
             levelled = feature.kind in ("category", "text")
             require(levelled == bool(feature.levels), "levels are misplaced")

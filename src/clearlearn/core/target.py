@@ -31,6 +31,8 @@ class Target:
         """Refuse a target that no fit could have made."""
         require(self.dtype in _DTYPES, "the classes have an unknown type")
         require(len(set(self.classes.tolist())) == len(self.labels), "classes repeat")
+        textual = {isinstance(label, str) for label in self.labels}
+        require(len(textual) <= 1, "the classes mix text with numbers")
         require(self.positive in (None, *range(len(self.labels))), "no such positive class")
 
 
