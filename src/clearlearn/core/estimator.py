@@ -215,6 +215,10 @@ class Classifier(ClassifierMixin, Supervised[Fitted]):
         """Each row's probability of each class, in the order of ``classes_``."""
         return self._run(self._fitted.outputs, X)
 
+    def predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
         from sklearn.metrics import accuracy_score  # slow to import
