@@ -53,7 +53,7 @@ def read_uniform(text: pl.Series, order: str | None) -> tuple[pl.Series, str] | 
     kind = MOMENT if first["gap"] else pl.Date
     dates = text.str.strptime(kind, whole, strict=False, cache=False)
     # %Y would take 24 for the year 24.
-    fitting = dates.is_between(date(1000, 1, 1), date(9999, 1, 1)).sum()
+    fitting = dates.cast(pl.Date).is_between(date(1000, 1, 1), date(9999, 1, 1)).sum()
     return (simplest(dates), pattern) if fitting == text.count() else None
 
 

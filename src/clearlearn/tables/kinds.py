@@ -60,7 +60,7 @@ class _Typist:
             markers = tuple(saved.missing) if saved else None
             way = self._likely(column), self.seen.marks.likely(saved), markers
             groups.setdefault(way, []).append(column)
-        size = max(1, BATCH_CELLS // self.cells.frame.height)
+        size = max(1, BATCH_CELLS // len(self.cells.rows))
         for group in groups.values():
             yield from (group[at : at + size] for at in range(0, len(group), size))
 
@@ -80,7 +80,7 @@ class _Typist:
         if column.dtype != pl.String:
             return None
         if name in self.known:
-            return self.known[name].holds
+            return None if self.known[name].unit else self.known[name].holds
         return (
             "number" if name in self.seen.numbers else "text" if name in self.seen.texts else None
         )

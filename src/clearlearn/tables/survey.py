@@ -17,7 +17,7 @@ SAMPLE_CELLS = 50_000
 
 @dataclass(frozen=True)
 class Survey:
-    """`numbers`, `dates` and `texts` name the columns whose sample leaves little doubt."""
+    """The sets name the columns whose sample leaves little doubt. `numbers` have bare digits."""
 
     marks: Marks
     date_format: str | None
@@ -53,6 +53,8 @@ def survey(columns: list[pl.Series], cells: Cells, options: ReadOptions) -> Surv
     order = (
         shown_order(sample.filter(pl.Series(np.repeat(dates, len(rows))))) if dates.any() else None
     )
+
+    numbers &= ~(by_column(sample.str.contains("[^-+0-9.,eE]"), width) & present).any(axis=1)
 
     def named(chosen: Mask) -> frozenset[str]:
         return frozenset(columns[at].name for at in np.flatnonzero(chosen))

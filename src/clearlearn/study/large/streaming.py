@@ -4,7 +4,9 @@ Models learn from every row of their fold, and all models and folds share each p
 the sample, and are scored on its held-out rows.
 """
 
+import ctypes
 import logging
+import platform
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -15,8 +17,9 @@ import numpy as np
 from clearlearn.core import gate
 from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import InputError, counted
+from clearlearn.core.parts import Summary
 from clearlearn.core.records import Finding
-from clearlearn.core.stream import Stream
+from clearlearn.core.stream import Stream, Summarise
 from clearlearn.core.together import Ask, together
 from clearlearn.core.training import Training
 from clearlearn.study.candidates import IN_MEMORY_ONLY, YARDSTICK, Learner, Lesson
@@ -50,7 +53,7 @@ class StreamedContest(Contest):
 
         def one_pass(requests: list[Request]) -> list[Any]:
             _log.debug("Pass %d, for %s", next(passes), counted(len(requests), "model"))
-            return self.spool.one_pass(self.data.schema, self.coded, requests)
+            return self.spool.one_pass(self.data.schema, self.task.coded, requests)
 
         _log.info("Fitting %s, with all folds in each pass", ", ".join(learners))
         self.fits.update(zip(keys, together(fits, one_pass), strict=True))
@@ -65,8 +68,21 @@ class StreamedContest(Contest):
         return EVERY_CELL if rows is None else tuple(np.unique(self.cells[rows]).tolist())
 
     def _teach(self, learner: Learner, lesson: Lesson, cells: tuple[int, ...], ask: Ask) -> Any:
-        sample = Training(lesson.X, self.coded, lesson.y, groups=lesson.groups)
-        return learner(replace(lesson, stream=Stream(sample, lambda work: ask((cells, work)))))
+        sample = Training(lesson.X, self.task.coded, lesson.y, groups=lesson.groups)
+
+        def summed(work: Summarise) -> Summary:
+            _release_freed_memory()
+            return ask((cells, work))
+
+        fitted = learner(replace(lesson, stream=Stream(sample, summed)))
+        _release_freed_memory()
+        return fitted
+
+
+def _release_freed_memory() -> None:
+    """Each fit has a thread, and glibc would keep each thread's own peak: a gigabyte in all."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def prepare_stream(pieces: Pieces, reading: ReadOptions, wishes: Wishes) -> Prepared:
