@@ -1,4 +1,7 @@
-"""Reinforcement learning whose results stay readable: a table, a policy, a few weights."""
+"""Reinforcement learning whose results stay readable: a table, a policy, a few weights.
+
+Read ``mdp`` and ``planning`` for a known process, and ``updates`` for Q-learning and Sarsa.
+"""
 
 from clearlearn.rl import checkers
 from clearlearn.rl.chains import evaluate_policy

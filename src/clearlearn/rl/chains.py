@@ -33,7 +33,7 @@ def evaluate_policy(mdp: MDP, policy: Any) -> Floats:
 
 def policy_totals(mdp: MDP, policy: Indices, gains: Floats) -> Floats:
     """The expected discounted sum of ``gains`` (states × actions) under a policy."""
-    chosen = np.arange(mdp.n_states) * mdp.n_actions + policy
+    chosen = mdp.rows_of(policy)
     chain, gain = mdp.transitions[chosen], gains.ravel()[chosen]
     if mdp.discount < 1 and np.isfinite(gain).all():
         return _solve(mdp.discount * chain, gain)
@@ -49,7 +49,7 @@ def policy_totals(mdp: MDP, policy: Indices, gains: Floats) -> Floats:
 
 def expected_steps(mdp: MDP, policy: Indices) -> Floats:
     """With discount 1: the mean number of steps until an episode ends or settles for ever."""
-    chosen = np.arange(mdp.n_states) * mdp.n_actions + policy
+    chosen = mdp.rows_of(policy)
     moving = ~_endless(mdp.sparse[chosen], mdp.ends.ravel()[chosen] > 0)
     return policy_totals(mdp, policy, np.repeat(1.0 * moving, mdp.n_actions))
 

@@ -7,7 +7,8 @@ from clearlearn.core.arrays import Indices, Mask
 from clearlearn.core.errors import InputError
 from clearlearn.core.kernel import kernel
 from clearlearn.rl.chains import distances
-from clearlearn.rl.mdp import MDP, Rows
+from clearlearn.rl.mdp import MDP
+from clearlearn.rl.transitions import Rows
 
 
 class NoFiniteAnswer(InputError):

@@ -11,9 +11,10 @@ from scipy.special import stdtrit
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import row_blocks
 from clearlearn.core.errors import DataWarning, counted, require
+from clearlearn.core.parameters import generator, number, whole
 from clearlearn.core.text import Printable, rounded
+from clearlearn.rl.agent import Agent
 from clearlearn.rl.model import ActionValues, Curve
-from clearlearn.rl.parameters import Agent, generator, share, whole
 from clearlearn.rl.tasks import Played, Simulated, task_of
 from clearlearn.rl.updates import SCHEDULED, Learner
 
@@ -118,7 +119,7 @@ class TabularLearner(Agent[ActionValues]):
 
     def _learner(self, model: ActionValues, random: np.random.Generator) -> Learner:
         rate, exploration = (
-            SCHEDULED if getattr(self, name) is None else share(name, getattr(self, name))
+            SCHEDULED if getattr(self, name) is None else number(name, getattr(self, name), 0, 1)
             for name in ("learning_rate", "exploration")
         )
         tables = model.q.copy(), model.visits.copy(), model.reversals.copy()
@@ -127,9 +128,9 @@ class TabularLearner(Agent[ActionValues]):
         return Learner(*tables, seed, discount, rate, exploration, self._ON_POLICY)
 
     def _trained(self, model: ActionValues, source: Simulated | Played, steps: Any) -> ActionValues:
-        steps = whole("steps", source.default_steps if steps is None else steps)
+        steps = whole("steps", source.default_steps if steps is None else steps, 1, 10**15)
         if self.discount is not None:
-            model = replace(model, discount=share("discount", self.discount))
+            model = replace(model, discount=number("discount", self.discount, 0, 1))
         done = int(model.visits.sum())
         random = generator(self.random_state, _LEARNING, done)
         learner, stretches = self._learner(model, random), []

@@ -8,11 +8,11 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import counted, quoted, require
+from clearlearn.core.parameters import whole
 from clearlearn.core.text import Printable, aligned, rounded
 from clearlearn.rl.episodes import NoFiniteAnswer
 from clearlearn.rl.log_columns import Log, read_log
 from clearlearn.rl.mdp import MDP, tables
-from clearlearn.rl.parameters import whole
 from clearlearn.rl.planning import Solution, policy_iteration
 from clearlearn.rl.spaces import MOST_VALUES
 

@@ -24,7 +24,7 @@ MOST_CELLS = 250_000
 _MOST_BYTES = 4_000_000
 _MOST = {"slip": 0.9, "trap": 10**7}
 _SPELLINGS = str.maketrans(" FTH", FLOOR * 2 + TRAP * 2)
-_SETTING = re.compile(r"\s*([A-Za-z]+)\s*[:= ]\s*([-+]?\.?\d.*)")
+_SETTING = re.compile(r"\s*+([A-Za-z]++)(?:\s*+[:=]|\s)\s*+([-+]?\.?\d.*)")
 _SPACED = re.compile(r"\S(?: \S)*+")
 _LEGEND = "Use # for a wall, . for floor, S for the start, G for a goal and X for a trap."
 

@@ -157,7 +157,7 @@ def _train(learner: Any, maze: Maze, mdp: MDP, best: Floats, steps: int | None) 
 
 
 def _likeliest_route(maze: Maze, mdp: MDP, policy: Indices) -> tuple[tuple[int, int], ...]:
-    surprise = mdp.sparse[np.arange(mdp.n_states) * mdp.n_actions + policy]
+    surprise = mdp.sparse[mdp.rows_of(policy)]
     surprise.data = 1e-9 - np.log(surprise.data)
     totals, before = dijkstra(surprise, indices=maze.start, return_predecessors=True)
     totals[maze.cells.ravel() != GOAL] = np.inf

@@ -1,33 +1,16 @@
-"""A finite Markov decision process, checked once so that the kernels need not."""
+"""A finite Markov decision process."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from clearlearn.core.arrays import Floats, Mask
+from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.errors import InputError, counted, require
-from clearlearn.rl.parameters import share
-
-_SUM_TOLERANCE = 1e-6  # probabilities that were stored as float32 are this far off
-_MOST_ENTRIES = 2**31 - 1
-
-
-class Rows(NamedTuple):
-    """A CSR matrix for kernels. Unsigned indices spare them the test for a negative one."""
-
-    starts: np.ndarray
-    columns: np.ndarray
-    chances: Floats
-
-    @classmethod
-    def of(cls, matrix: Any) -> Self:
-        starts, columns = (
-            part.astype(np.int32, copy=False).view(np.uint32)
-            for part in (matrix.indptr, matrix.indices)
-        )
-        return cls(starts, columns, matrix.data)
+from clearlearn.core.parameters import number
+from clearlearn.rl.transitions import SUM_TOLERANCE, as_floats, checked_transitions
 
 
 class MDP:
@@ -51,13 +34,15 @@ class MDP:
         ends: Any = None,
         start: Any = None,
     ) -> None:
-        self.discount = share("discount", discount)
+        self.discount = number("discount", discount, 0, 1)
         self.rewards = _checked_rewards(rewards)
         self.n_states, self.n_actions = shape = self.rewards.shape
-        self.ends = np.zeros(shape) if ends is None else _numbers("ends", ends).copy()
-        fits = self.ends.shape == shape and (ends is None or (self.ends >= 0).all())
+        ends = np.zeros(shape) if ends is None else as_floats("ends", ends).copy()
+        fits = ends.shape == shape and ends.min() >= 0
         require(fits, f"ends must hold a probability for each state and action: shape {shape}.")
-        self.transitions = self._normalised(_matrix(transitions, *shape))
+        forbidden = self.rewards == -np.inf
+        self.transitions, self.ends = checked_transitions(transitions, ends, forbidden)
+        self.is_dense = isinstance(self.transitions, np.ndarray)
         self._start = None if start is None else _distribution(start, self.n_states)
 
     @classmethod
@@ -83,13 +68,17 @@ class MDP:
 
     def action_values(self, values: Floats) -> Floats:
         """Q(s, a) = R(s, a) + discount · Σ P(s' | s, a) V(s')."""
-        return self.rewards + self.discount * (self.transitions @ values).reshape(
-            self.rewards.shape
-        )
+        expected = (self.transitions @ values).reshape(self.rewards.shape)
+        return self.rewards + self.discount * expected
 
-    def widened(self, low: float, high: float) -> tuple[float, float]:
-        """A range of changes in value, with the end's: it is one more state, and never changes."""
-        return (min(low, 0), max(high, 0)) if self.can_end else (low, high)
+    def rows_of(self, policy: Indices) -> Indices:
+        """The rows of ``transitions`` that a policy follows."""
+        return np.arange(self.n_states) * self.n_actions + policy
+
+    def widened(self, ranges: Iterable[tuple[float, float]]) -> tuple[float, float]:
+        """The range of some changes in value. The end is one more state, which never changes."""
+        lows, highs = zip(*ranges, *[(0.0, 0.0)] * self.can_end, strict=True)
+        return min(lows), max(highs)
 
     @cached_property
     def can_end(self) -> bool:
@@ -116,36 +105,6 @@ class MDP:
         live = ~self.terminal | self.terminal.all()
         return live / live.sum()
 
-    def _normalised(self, matrix: Any) -> Any:
-        """The matrix, with sums that are 1 to rounding: the error bounds rest on that."""
-        is_sparse = sparse.issparse(matrix)
-        if not (matrix.data if is_sparse else matrix).min(initial=0) >= 0:
-            cells = sparse.coo_array(matrix)
-            first = np.argmin(cells.data >= 0)
-            place = self._place(cells.row[first])
-            raise InputError(f"{place} has a probability of {cells.data[first]}. Give 0 to 1.")
-        sums = matrix @ np.ones(self.n_states) + self.ends.ravel()
-        forbidden = np.isneginf(self.rewards.ravel()) & (sums == 0)
-        self.ends.ravel()[forbidden] = sums[forbidden] = 1
-        worst = int(np.abs(sums - 1).argmax())
-        gap = abs(sums[worst] - 1)
-        require(
-            gap <= _SUM_TOLERANCE,
-            f"{self._place(worst)} has probabilities that sum to {sums[worst]:.9g}, not 1. "
-            "To end an episode, lead to an absorbing state or give ends=.",
-        )
-        if gap > 1e-14:
-            self.ends /= sums.reshape(self.ends.shape)
-            if is_sparse:
-                matrix.data /= np.repeat(sums, np.diff(matrix.indptr))
-            else:
-                matrix = matrix / sums[:, None]
-        return matrix
-
-    def _place(self, row: int) -> str:
-        state, action = divmod(int(row), self.n_actions)
-        return f"Row {row} of transitions (state {state}, action {action})"
-
 
 def tables(
     shape: tuple[int, int], rows: Any, chances: Any, following: Any, rewards: Any, done: Any
@@ -160,15 +119,8 @@ def tables(
     }
 
 
-def _numbers(name: str, values: Any) -> Floats:
-    try:
-        return np.asarray(values, np.float64, order="C")
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be a rectangular array of numbers.") from None
-
-
 def _checked_rewards(values: Any) -> Floats:
-    rewards = _numbers("rewards", values.toarray() if sparse.issparse(values) else values).copy()
+    rewards = as_floats("rewards", values.toarray() if sparse.issparse(values) else values).copy()
     shaped = rewards.ndim == 2 and rewards.size
     require(shaped, f"rewards must be states × actions, not of shape {rewards.shape}.")
     if not np.isfinite(rewards).all():
@@ -180,35 +132,13 @@ def _checked_rewards(values: Any) -> Floats:
     return rewards
 
 
-def _matrix(values: Any, n_states: int, n_actions: int) -> Any:
-    """A private sparse copy for the kernels, unless the matrix is so full that BLAS is faster."""
-    matrix = values if sparse.issparse(values) else _numbers("transitions", values)
-    shape = n_states * n_actions, n_states
-    require(
-        matrix.shape == shape,
-        f"transitions has shape {matrix.shape}, but {counted(n_states, 'state')} and "
-        f"{counted(n_actions, 'action')} need {shape}, with row s * n_actions + a.",
-    )
-    require(matrix.size <= _MOST_ENTRIES, f"transitions has over {_MOST_ENTRIES:,} entries.")
-    if not sparse.issparse(matrix) and (matrix[:: 1 + shape[0] // 97] != 0).mean() > 0.25:
-        return matrix
-    matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
-    try:
-        matrix.check_format()
-    except ValueError as error:
-        raise InputError(f"transitions is not a valid sparse matrix: {error}.") from None
-    if not matrix.data.all():
-        matrix.eliminate_zeros()
-    return matrix
-
-
 def _distribution(start: Any, n_states: int) -> Floats:
-    chances = _numbers("start", start)
+    chances = as_floats("start", start)
     if chances.ndim == 0:
         chances = 1.0 * (np.arange(n_states) == chances)
     fits = chances.shape == (n_states,) and chances.min() >= 0
     require(
-        fits and abs(chances.sum() - 1) <= _SUM_TOLERANCE,
+        fits and abs(chances.sum() - 1) <= SUM_TOLERANCE,
         f"start must be a state from 0 to {n_states - 1}, or a probability for each state.",
     )
     return chances / chances.sum()

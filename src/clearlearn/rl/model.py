@@ -136,7 +136,10 @@ class ActionValues:
         return self.q.argmax(axis=1) + self.first_action
 
     def act(self, observation: Any) -> int:
-        return int(self.q[state_of(self.axes, observation)].argmax()) + self.first_action
+        try:
+            return int(self.q[state_of(self.axes, observation)].argmax()) + self.first_action
+        except TypeError:
+            raise InputError(f"An observation holds numbers, not {observation!r:.40}.") from None
 
     def explain(self) -> PolicyTable:
         visited, policy = np.flatnonzero(self.visits), self.policy
@@ -160,8 +163,8 @@ class ActionValues:
         shaped = shaped and self.reversals.shape == self.q.shape
         require(shaped and self.visits.shape == (n_states,), "its tables differ in size")
         require(np.isfinite(self.q.max(axis=1)).all(), "a state has no finite value")
-        counts = self.visits.min() >= 0 and -(2**62) < self.reversals.min() <= 2**62
-        require(counts and abs(self.first_action) < 2**62, "a count is out of range")
+        sizes = self.visits.sum(dtype=float), np.abs(1.0 * self.reversals).max(), self.first_action
+        require(self.visits.min() >= 0 and max(map(abs, sizes)) < 2**62, "a count is out of range")
         require(0 <= self.discount <= 1, "its discount is out of range")
         even = curve.steps.shape == curve.episodes.shape == curve.returns.shape == (len(curve),)
         require(even and (curve.episodes > 0).all(), "its learning curve is malformed")

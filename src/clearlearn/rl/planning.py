@@ -7,6 +7,7 @@ then the optimal values, and those of the greedy policy, exceed the new values b
 
 import warnings
 from dataclasses import dataclass
+from itertools import count
 from numbers import Real
 
 import numpy as np
@@ -16,7 +17,7 @@ from clearlearn.core.errors import DataWarning, counted, require
 from clearlearn.core.text import Printable, aligned, rounded
 from clearlearn.rl.chains import expected_steps, policy_totals
 from clearlearn.rl.episodes import NoFiniteAnswer, finishing_policy
-from clearlearn.rl.lookahead import Lookahead
+from clearlearn.rl.lookahead import GaussSeidel, Jacobi
 from clearlearn.rl.mdp import MDP
 from clearlearn.rl.sweeps import Backup
 
@@ -60,6 +61,8 @@ def value_iteration(mdp: MDP, tol: float = 1e-6) -> Solution:
     _require_mdp(mdp)
     require(isinstance(tol, Real) and tol > 0, f"tol must be a number above 0, not {tol!r}.")
     solution = _backed_up(mdp, tol) if mdp.discount < 1 else policy_iteration(mdp)
+    if solution.error_bound > tol and mdp.discount < 1:
+        solution = _improved(mdp, solution.policy, solution.iterations)
     if solution.error_bound > tol:
         message = f"Rounding limits the error bound to {solution.error_bound:.1g}, above tol={tol}."
         warnings.warn(message, DataWarning, stacklevel=2)
@@ -67,9 +70,12 @@ def value_iteration(mdp: MDP, tol: float = 1e-6) -> Solution:
 
 
 def policy_iteration(mdp: MDP) -> Solution:
-    """Evaluate a policy exactly and improve it, until no action gains more than rounding."""
+    """Evaluate a policy exactly and improve it, until no action gains more than rounding.
+
+    An exact evaluation costs as much as hundreds of backups, so backups choose the first policy.
+    """
     _require_mdp(mdp)
-    return _improved(mdp, mdp.rewards.argmax(axis=1) if mdp.discount < 1 else finishing_policy(mdp))
+    return _improved(mdp, _backed_up(mdp, 0).policy if mdp.discount < 1 else finishing_policy(mdp))
 
 
 def _require_mdp(mdp: MDP) -> None:
@@ -78,35 +84,31 @@ def _require_mdp(mdp: MDP) -> None:
 
 
 def _backed_up(mdp: MDP, tol: float) -> Solution:
-    backup, lookahead, horizon = Backup(mdp), Lookahead(mdp), 1 / (1 - mdp.discount)
-    values, in_place = np.zeros(mdp.n_states), False
-    for iteration in range(1, _MOST_BACKUPS + 1):
-        backup.sweep(values)
-        change = backup.change
-        low, high = mdp.widened(change.min(), change.max())
-        middle, span = (low + high) / 2, high - low
+    """Modified policy iteration, until the bound is within ``tol``, or backups are of no use."""
+    backup, jacobi, horizon = Backup(mdp), Jacobi(mdp), 1 / (1 - mdp.discount)
+    values, in_place = np.zeros(mdp.n_states), None
+    for iteration in count(1):
+        low, high = backup.sweep(values)
+        change, middle, span = backup.change, (low + high) / 2, high - low
         rounding = _ROUNDING * horizon * (max(values.max(), -values.min()) + abs(middle))
         bound = (horizon - 1) * span + rounding
-        if bound <= tol:
-            values += change + (horizon - 1) * middle
-            return Solution(values, backup.policy, float(bound), iteration)
-        if bound <= 4 * rounding:
+        if not bound > max(tol, 4 * rounding) or iteration == _MOST_BACKUPS:
             break
         if in_place:
-            change /= span
-            values += span * lookahead.in_place(backup.policy, change)
+            values += np.float64(span) * in_place.ahead(backup.policy, change / span)
             backup.sweep_in_place(values)
             continue
         change -= 0 if mdp.can_end else middle
         change /= span
-        ahead, slow = lookahead.at_once(backup.policy, change, tol / horizon / span / 2)
-        in_place = slow and not backup.is_dense
-        if in_place:  # from the lower bound, good news spreads in one sweep
+        ahead, slow = jacobi.ahead(backup.policy, change, tol / horizon / span / 2)
+        if slow and not mdp.is_dense:  # from the lower bound, good news spreads in one sweep
+            in_place = GaussSeidel(mdp)
             values += horizon * low
             backup.sweep_in_place(values)
         else:
-            values += span * ahead
-    return _improved(mdp, backup.policy, iteration)
+            values += np.float64(span) * ahead
+    values += change + (horizon - 1) * middle
+    return Solution(values, backup.policy, float(bound), iteration)
 
 
 def _improved(mdp: MDP, policy: Indices, iterations: int = 0) -> Solution:
@@ -135,9 +137,9 @@ def _improved(mdp: MDP, policy: Indices, iterations: int = 0) -> Solution:
 
 def _leap(mdp: MDP, values: Floats) -> tuple[Indices, Floats] | None:
     """A policy from looking far ahead, if it is better. One step at a time crawls on a grid."""
-    backup, ahead = Backup(mdp), values.copy()
-    if backup.is_dense:
+    if mdp.is_dense:
         return None
+    backup, ahead = Backup(mdp), values.copy()
     for _ in range(_LEAP_SWEEPS):
         backup.sweep_in_place(ahead)
     backup.sweep(ahead)

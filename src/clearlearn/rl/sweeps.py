@@ -3,34 +3,30 @@
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.blocks import parallel_map
 from clearlearn.core.kernel import kernel
-from clearlearn.rl.mdp import MDP, Rows
-
-_BLOCK_ENTRIES = 250_000
+from clearlearn.rl.mdp import MDP
+from clearlearn.rl.transitions import Rows, blocks_of
 
 
 class Backup:
     """After a ``sweep``, ``policy`` holds the best actions and ``change`` what they would add."""
 
     def __init__(self, mdp: MDP) -> None:
-        self.mdp, self.is_dense = mdp, isinstance(mdp.transitions, np.ndarray)
+        self.mdp, self.blocks = mdp, blocks_of(mdp.n_states, mdp.transitions.size)
         self.policy, self.change = np.zeros(mdp.n_states, np.int64), np.zeros(mdp.n_states)
-        per_block = mdp.n_states * _BLOCK_ENTRIES // max(1, mdp.transitions.size)
-        self.blocks = row_blocks(mdp.n_states, per_block)
 
-    def sweep(self, values: Floats) -> None:
-        """Back up all states at once."""
-        mdp = self.mdp
-        if self.is_dense:
-            q = mdp.action_values(values) if values.any() else mdp.rewards
+    def sweep(self, values: Floats) -> tuple[float, float]:
+        """Back up all states at once. Returns the least and the greatest change."""
+        mdp, blank = self.mdp, not (values[0] or values.any())  # zeros need no chances
+        if mdp.is_dense:
+            q = mdp.rewards if blank else mdp.action_values(values)
             self.policy, self.change = q.argmax(axis=1), q.max(axis=1) - values
-            return
+            return mdp.widened([(self.change.min(), self.change.max())])
         rows = Rows.of(mdp.transitions)
-        if not values.any():  # there is no need to read the chances of values that are all 0
-            rows = rows._replace(starts=np.zeros_like(rows.starts))
-        shared = *rows, mdp.rewards, mdp.discount, values, self.change
-        parallel_map(lambda part: _sweep(*shared, self.policy, part.start, part.stop), self.blocks)
+        rows = rows._replace(starts=np.zeros_like(rows.starts)) if blank else rows
+        shared = *rows, mdp.rewards, mdp.discount, values, self.change, self.policy
+        return mdp.widened(parallel_map(lambda at: _sweep(*shared, at.start, at.stop), self.blocks))
 
     def sweep_in_place(self, values: Floats) -> None:
         """Gauss-Seidel sweeps there and back, which carry news across many states at a time."""
@@ -49,8 +45,8 @@ def _sweep(
     policy: Indices,
     first: int,
     stop: int,
-) -> None:
-    n_actions = rewards.shape[1]
+) -> tuple[float, float]:
+    n_actions, low, high = rewards.shape[1], np.inf, -np.inf
     entry, one = np.uint64(starts[first * n_actions]), np.uint64(1)
     for state in range(max(first, 0), stop):
         best, choice = -np.inf, 0
@@ -62,7 +58,10 @@ def _sweep(
             q = rewards[state, action] + discount * expected
             choice = action if q > best else choice
             best = q if q > best else best
-        change[state], policy[state] = best - values[state], choice
+        step = best - values[state]
+        change[state], policy[state] = step, choice
+        low, high = step if step < low else low, step if step > high else high
+    return low, high
 
 
 @kernel()

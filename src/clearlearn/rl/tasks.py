@@ -10,8 +10,9 @@ from scipy import sparse
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import InputError, require
 from clearlearn.rl import spaces, updates
-from clearlearn.rl.mdp import MDP, Rows
+from clearlearn.rl.mdp import MDP
 from clearlearn.rl.model import ActionValues, Axis, state_of
+from clearlearn.rl.transitions import Rows
 from clearlearn.rl.updates import END, Learner
 
 Stretch = tuple[int, int, float]  # episodes finished, those of them cut short, their total return

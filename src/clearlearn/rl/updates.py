@@ -6,13 +6,13 @@ Sarsa's a' is the action that it takes next; Q-learning's is the best one. After
 the future is worth 0. A time limit is no such step: the episode stops, but s' keeps its value.
 """
 
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.kernel import Function, kernel, subkernel
-from clearlearn.rl.mdp import Rows
+from clearlearn.core.kernel import inlined, kernel
+from clearlearn.rl.transitions import Rows
 
 SCHEDULED = -1.0
 END = -1  # the state after a terminal step
@@ -43,14 +43,7 @@ class Simulator(NamedTuple):
     limit: int
 
 
-def _inlined(function: Function) -> Function:
-    """A call would copy the whole ``Learner``, which costs as much as the step."""
-    compiled = subkernel(function)
-    cast(Any, compiled).targetoptions["forceinline"] = True
-    return compiled
-
-
-@_inlined
+@inlined
 def _update(learner: Learner, state: int, action: int, reward: float, following: int) -> int:
     """Learn from one step, and return the action to take next."""
     future, next_action = 0.0, 0
@@ -62,7 +55,7 @@ def _update(learner: Learner, state: int, action: int, reward: float, following:
     return next_action
 
 
-@_inlined
+@inlined
 def _step_size(learner: Learner, state: int, action: int, error: float) -> float:
     """Kesten's rule: α falls only when the error changes sign, which shows noise, not a trend."""
     if learner.learning_rate != SCHEDULED:
@@ -73,7 +66,7 @@ def _step_size(learner: Learner, state: int, action: int, error: float) -> float
     return _REVERSALS / (_REVERSALS - 1 + count)
 
 
-@_inlined
+@inlined
 def _choose(learner: Learner, state: int) -> tuple[int, float]:
     """An ε-greedy action, and the best value. Ties fall at random; -inf forbids an action."""
     q, chance = learner.q, _uniform(learner.random)
@@ -98,7 +91,7 @@ def _choose(learner: Learner, state: int) -> tuple[int, float]:
     return choice, best
 
 
-@_inlined
+@inlined
 def _uniform(random: np.ndarray) -> float:
     """Steele, Lea and Flood's SplitMix64."""
     random[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -126,7 +119,7 @@ def observe(learner: Learner, memory: Floats, count: int, replays: int) -> int:
     return next_action
 
 
-@_inlined
+@inlined
 def _draw(world: Simulator, row: int, random: np.ndarray) -> int:
     starts, columns, cumulative = world.rows
     low, stop = np.int64(starts[row]), np.int64(starts[row + 1])
@@ -140,7 +133,7 @@ def _draw(world: Simulator, row: int, random: np.ndarray) -> int:
     return np.int64(columns[low])  # type: ignore[return-value]
 
 
-@_inlined
+@inlined
 def _step(world: Simulator, state: int, action: int, random: np.ndarray) -> int:
     following = _draw(world, state * world.rewards.shape[1] + action, random)
     return END if following == END or world.terminal[following] else following

@@ -8,8 +8,8 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import parallel_map
 from clearlearn.core.errors import InputError, require
+from clearlearn.core.parameters import whole
 from clearlearn.rl.checkers import engine
-from clearlearn.rl.parameters import whole
 
 SIDES = ("black", "white")
 _QUIET_PLIES = 80  # 40 moves each with no capture, and no man moved, are a draw

@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from clearlearn.core.errors import counted, require
+from clearlearn.core.parameters import generator, whole
+from clearlearn.rl.agent import Agent
 from clearlearn.rl.checkers import engine
 from clearlearn.rl.checkers.game import Game
 from clearlearn.rl.checkers.matches import PIECE_COUNT, Match, play_match
 from clearlearn.rl.checkers.model import CheckersModel
 from clearlearn.rl.checkers.training import learn_from_a_game
-from clearlearn.rl.parameters import Agent, generator, whole
 
 GAMES = 1500
 _MOST_DEPTH = 12
