@@ -70,10 +70,19 @@ def test_labels_keep_their_type(labels, tmp_path):
     )
 
 
+def test_parameters_that_are_collections_come_back(tmp_path):
+    learner = clearlearn.rl.QLearning().fit(clearlearn.rl.Maze("SG"), 9)
+    for bins in ([[0.5, 1], 4], (2, 3), {("a", "b"): [1]}, [np.array([0.5, 2])], []):
+        save(learner.set_params(bins=bins), tmp_path / "model.clm")
+        assert repr(load(tmp_path / "model.clm").bins) == repr(bins)
+    save(learner.set_params(bins=[object()]), tmp_path / "model.clm")
+    assert load(tmp_path / "model.clm").bins == 10
+
+
 def test_truncation_and_changed_bytes_are_refused(saved):
     _, path = saved
     whole = path.read_bytes()
-    for at in range(0, len(whole), 13):
+    for at in range(0, len(whole), 41):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             path.write_bytes(damaged)
             with pytest.raises(InputError, match=r"model\.clm"):

@@ -3,6 +3,7 @@
 The type annotations drive decoding, never the file: a file cannot name a class to build.
 """
 
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
 from types import UnionType
@@ -11,12 +12,19 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices
-from clearlearn.core.errors import InputError, require
+from clearlearn.core.errors import require
 
 Arrays = dict[str, np.ndarray]
 
 _DTYPES = {Floats: np.float64, Codes: np.int32, Indices: np.int64}
-_hints: Any = cache(get_type_hints)
+_PLAIN = (str, bool, int, float, type(None))
+_COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "array": np.array}
+
+
+@cache
+def _hints(record: Any) -> dict[str, Any]:
+    hints = get_type_hints(record)
+    return {field.name: hints[field.name] for field in fields(record)}
 
 
 def encode(value: Any, arrays: Arrays, place: str) -> Any:
@@ -24,55 +32,71 @@ def encode(value: Any, arrays: Arrays, place: str) -> Any:
     if isinstance(value, np.ndarray):
         arrays[place] = np.ascontiguousarray(value)
         return place
-    if is_dataclass(value):
-        return {
-            f.name: encode(getattr(value, f.name), arrays, f"{place}.{f.name}")
-            for f in fields(value)
-        }
     if isinstance(value, tuple):
-        return [
-            v if type(v) is str else encode(v, arrays, f"{place}.{i}") for i, v in enumerate(value)
-        ]
+        return [_part(item, arrays, place, i) for i, item in enumerate(value)]
+    if is_dataclass(value):
+        names = _hints(type(value))
+        return {name: _part(getattr(value, name), arrays, place, name) for name in names}
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _part(value: Any, arrays: Arrays, place: str, name: int | str) -> Any:
+    return value if type(value) in _PLAIN else encode(value, arrays, f"{place}.{name}")
 
 
 def decode(kind: Any, value: Any, arrays: Arrays) -> Any:
     """Build a value of the annotated type, or raise InputError."""
-    if kind in _DTYPES:
-        found = arrays.get(value) if type(value) is str else None
-        require(
-            found is not None and found.dtype == _DTYPES[kind], "an array is absent or mistyped"
-        )
-        return found
-    if is_dataclass(kind):
-        hints = _hints(kind)
-        require(
-            type(value) is dict and value.keys() == hints.keys(), "a record has the wrong fields"
-        )
-        return kind(**{name: decode(hints[name], value[name], arrays) for name in hints})  # type: ignore[operator]
+    if type(value) is kind:
+        return value
     origin, options = get_origin(kind), get_args(kind)
     if origin is tuple:
         require(type(value) is list, "a list is mistyped")
         return tuple(v if type(v) is options[0] else decode(options[0], v, arrays) for v in value)
     if origin in (Union, UnionType):
         return value if type(value) in options else decode(options[0], value, arrays)
-    if type(value) is kind or (origin is Literal and value in options):
+    if origin is Literal and value in options:
         return value
-    if kind is float and type(value) is int:
-        return float(value)
-    raise InputError("a value is mistyped")
+    if kind in _DTYPES:
+        found = arrays.get(value) if type(value) is str else None
+        sound = found is not None and found.dtype == _DTYPES[kind]
+        require(sound, "an array is absent or mistyped")
+        return found
+    if is_dataclass(kind):
+        hints = _hints(kind)
+        whole = type(value) is dict and value.keys() == hints.keys()
+        require(whole, "a record has the wrong fields")
+        return kind(**{name: decode(hints[name], value[name], arrays) for name in hints})  # type: ignore[operator]
+    require(kind is float and type(value) is int, "a value is mistyped")
+    return float(value)
 
 
 def encode_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
-    """The plain parameters. A splitter or a random generator is code, and is left out."""
+    """The parameters that are data. A splitter or a random generator is code, and is left out."""
     plain = {}
     for name, value in parameters.items():
-        if isinstance(value, dict):
-            plain[name] = [encode(pair, {}, "") for pair in value.items()]
-        elif isinstance(value, bool | int | float | str | np.generic | None):
-            plain[name] = encode(value, {}, "")
+        with suppress(TypeError):
+            plain[name] = _encode_parameter(value)
     return plain
 
 
-def decode_parameters(plain: dict[str, Any]) -> dict[str, Any]:
-    return {name: dict(value) if type(value) is list else value for name, value in plain.items()}
+def _encode_parameter(value: Any) -> Any:
+    """A dict is a list of pairs, and any other collection is named by its kind."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, _PLAIN):
+        return value
+    if isinstance(value, dict):
+        return [list(map(_encode_parameter, pair)) for pair in value.items()]
+    if isinstance(value, list | tuple):
+        return {"list" if isinstance(value, list) else "tuple": list(map(_encode_parameter, value))}
+    if isinstance(value, np.ndarray):
+        return {"array": list(map(_encode_parameter, value.tolist()))}
+    raise TypeError
+
+
+def decode_parameter(value: Any) -> Any:
+    if type(value) is list:
+        return {decode_parameter(key): decode_parameter(item) for key, item in value}
+    if type(value) is dict:
+        [(kind, items)] = value.items()
+        return _COLLECTIONS[kind](list(map(decode_parameter, items)))
+    return value

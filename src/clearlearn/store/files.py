@@ -18,7 +18,7 @@ import clearlearn
 from clearlearn.core.errors import InputError, require
 from clearlearn.core.files import write_whole
 from clearlearn.core.model import Model
-from clearlearn.store.codec import Arrays, decode, decode_parameters, encode, encode_parameters
+from clearlearn.store.codec import Arrays, decode, decode_parameter, encode, encode_parameters
 
 FORMAT = 1
 _KEY = "clearlearn"
@@ -72,9 +72,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read an estimator from a file. No code in the file is run, and every index is checked."""
     header, model = _read(Path(path))
     with _damage_reported(Path(path)):
-        estimator = attrgetter(header["estimator"])(clearlearn)(
-            **decode_parameters(header["parameters"])
-        )
+        parameters = {name: decode_parameter(value) for name, value in header["parameters"].items()}
+        estimator = attrgetter(header["estimator"])(clearlearn)(**parameters)
     estimator.model_ = model
     return estimator
 
