@@ -1,10 +1,12 @@
 """Which models each format can hold."""
 
+import re
 from typing import Any
 
 from clearlearn.core.errors import InputError, quoted, require
 from clearlearn.core.model import Model
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _FORMATS = {
     "TreeModel": ("SQL", "ONNX", "JSON", "Graphviz"),
     "LinearModel": ("SQL", "ONNX"),
@@ -54,4 +56,15 @@ def exportable(model: Any, to: str) -> Any:
         f"The model reads {quoted(texts)} as free text, which cannot be exported to {to}. "
         "Fit it again without the text.",
     )
+    _refuse_broken_text(record, to)
     return record
+
+
+def _refuse_broken_text(record: Model, to: str) -> None:
+    """Python keeps bytes that it could not decode as lone surrogates, which UTF-8 cannot hold."""
+    texts = [record.target.name, *map(str, record.target.labels), *record.schema.columns]
+    texts += [level for feature in record.schema.features for level in feature.levels]
+    texts += [marker for cells in record.schema.formats for marker in cells.missing]
+    broken = list(filter(_SURROGATE.search, texts))
+    remedy = "Read the table in its own encoding, and fit again."
+    require(not broken, f"{to} cannot hold the undecoded text {quoted(broken)}. {remedy}")

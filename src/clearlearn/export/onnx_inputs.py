@@ -4,7 +4,7 @@ Each feature is a vector of doubles, with a level as its code and NaN for missin
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from clearlearn.core.errors import require
@@ -28,7 +28,9 @@ def read_features(graph: Graph, schema: Schema, used: Iterable[int]) -> dict[int
         require(feature.column, "ONNX cannot name an input ''. Rename the column, and fit again.")
         kind, doc = _declaration(feature)
         graph.input(feature.column, kind, ["rows", 1], doc)
-    return {j: _feature(graph, schema, schema.features[j]) for j in sorted(set(used))}
+    features = {j: schema.features[j] for j in sorted(set(used))}
+    markers = spellings.markers(schema)
+    return {j: _feature(graph, f, markers[f.column]) for j, f in features.items()}
 
 
 def _declaration(feature: Feature) -> tuple[int, str]:
@@ -39,11 +41,11 @@ def _declaration(feature: Feature) -> tuple[int, str]:
     return DOUBLE, f"{'1 or 0' if feature.kind == 'flag' else 'A number'}. NaN is missing."
 
 
-def _feature(graph: Graph, schema: Schema, feature: Feature) -> str:
+def _feature(graph: Graph, feature: Feature, markers: Sequence[str]) -> str:
     cells = graph("Squeeze", feature.column, [1])
     if feature.part:
         return _date_part(graph, cells, feature.part)
-    return _level_code(graph, schema, feature, cells) if feature.levels else cells
+    return _level_code(graph, feature, markers, cells) if feature.levels else cells
 
 
 def _date_part(g: Graph, seconds: str, part: str) -> str:
@@ -71,14 +73,14 @@ def _date_part(g: Graph, seconds: str, part: str) -> str:
     return g("Add", g("Add", g("Mul", era, 400.0), year), over(month, 12))
 
 
-def _level_code(g: Graph, schema: Schema, feature: Feature, cells: str) -> str:
+def _level_code(g: Graph, feature: Feature, markers: Sequence[str], cells: str) -> str:
     """Exact matches by table. Only the cells that are left go through the slower patterns."""
     require(
         len(feature.levels) <= MOST_LEVELS,
         f"Column {feature.column!r} has {len(feature.levels):,} levels, and ONNX export takes "
         f"{MOST_LEVELS:,}. Group its values, or export to SQL.",
     )
-    slots = dict.fromkeys(["", *spellings.mistakable_markers(schema, feature)], 0)
+    slots = dict.fromkeys(["", *spellings.mistakable(markers, feature)], 0)
     slots |= {level: code + 1 for code, level in enumerate(feature.levels)}
     found = g(
         "LabelEncoder",
@@ -96,7 +98,7 @@ def _level_code(g: Graph, schema: Schema, feature: Feature, cells: str) -> str:
 def _respelt_slots(g: Graph, feature: Feature, cells: str) -> str:
     """1 + the code, or 0. Within a batch of levels, one pattern finds each bit of the position."""
     folding, size = spellings.ignores_case(feature), 2**_BITS - 1
-    patterns = [_pattern(level, feature, folding) for level in feature.levels]
+    patterns = [_pattern(*level, folding) for level in spellings.forms(feature).items()]
     found = []
     for at in range(0, len(patterns), size):
         batch = patterns[at : at + size]
@@ -110,10 +112,9 @@ def _respelt_slots(g: Graph, feature: Feature, cells: str) -> str:
     return g("Max", *found)
 
 
-def _pattern(level: str, feature: Feature, folding: bool) -> str:
+def _pattern(level: str, typed: list[str], folding: bool) -> str:
     if not folding:
         return _literal(level) if level == level.strip() else r"[^\s\S]"
-    typed = spellings.forms(level, feature)
     forms = (f"{_SPACE}+".join(map(_literal, form.split())) for form in typed)
     return "|".join(dict.fromkeys(forms))
 

@@ -80,7 +80,7 @@ def _of_bayes(model: Any) -> Scorecard:
     known = [(_axis(model.schema, j), logs) for j, logs in model.log_shares.items()]
     sides = np.stack([coins.bernoulli.logpmf(side) for side in (0, 1)], axis=-1)
     for i, j in enumerate(coins.features.tolist()):
-        known.append((_axis(model.schema, j, coins.middle[i]), sides[:, i]))
+        known.append((_axis(model.schema, j, coins.low[i] / 2 + coins.high[i] / 2), sides[:, i]))
     lookups = [Lookup((axis,), sharpness * np.pad(logs, ((0, 0), (1, 0)))) for axis, logs in known]
     shapes = normal.mu, normal.sigma * np.sqrt(2 / sharpness), sharpness * normal.logpdf(normal.mu)
     features = model.bells.features.tolist()

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from math import isnan
 
@@ -19,11 +18,14 @@ def ignores_case(feature: Feature) -> bool:
     return len(set(map(folded, feature.levels))) == len(feature.levels)
 
 
-def forms(level: str, feature: Feature) -> list[str]:
-    """The level and the other words for it, such as true and 1 for yes, each as it may be typed."""
-    codes = respelt_codes(_FLAG_WORDS, feature.levels) if len(feature.levels) == 2 else []
-    words = [w for w, code in zip(_FLAG_WORDS, codes, strict=False) if code == feature.codes[level]]
-    return [form for word in (level, *words) for form in _typed(word)]
+def forms(feature: Feature) -> dict[str, list[str]]:
+    """Each level and the other words for it, such as true and 1 for yes, as they may be typed."""
+    typed = {level: _typed(level) for level in feature.levels}
+    if len(typed) == 2:
+        for word, code in zip(_FLAG_WORDS, respelt_codes(_FLAG_WORDS, feature.levels), strict=True):
+            if not isnan(code):
+                typed[feature.levels[int(code)]] += _typed(word)
+    return typed
 
 
 def _typed(level: str) -> list[str]:
@@ -51,24 +53,12 @@ def plain_key(text: str, pairs: Sequence[tuple[str, str]]) -> str:
     return re.sub(f"[{SPACES}]+", " ", text).strip(" ").encode().lower().decode()
 
 
-def unpadded(levels: Sequence[str]) -> dict[str, str]:
-    """Codes with leading zeros, by what a column of numbers makes of them, where that is one code.
-
-    >>> unpadded(["00501", "90210", "07", "7", "000"])
-    {'501': '00501', '0': '000'}
-    """
-    bare = {level: level.lstrip("0") or "0" for level in levels if level.isdecimal()}
-    sharing = Counter(bare.values())
-    return {text: level for level, text in bare.items() if text != level and sharing[text] == 1}
+def markers(schema: Schema) -> dict[str, tuple[str, ...]]:
+    """Each column's cells, such as NA, that were read as missing at fit."""
+    return dict.fromkeys(schema.columns, ()) | {own.name: own.missing for own in schema.formats}
 
 
-def markers(schema: Schema, column: str) -> tuple[str, ...]:
-    """The cells, such as NA, that were read as missing at fit."""
-    return next((cells.missing for cells in schema.formats if cells.name == column), ())
-
-
-def mistakable_markers(schema: Schema, feature: Feature) -> list[str]:
+def mistakable(cells: Sequence[str], feature: Feature) -> list[str]:
     """The markers that would pass for a level: NA beside the level Na."""
-    cells = markers(schema, feature.column)
     codes = respelt_codes(cells, feature.levels) if cells else []
     return [cell for cell, code in zip(cells, codes, strict=True) if not isnan(code)]

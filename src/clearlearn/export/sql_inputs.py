@@ -4,9 +4,11 @@ A number becomes a double, and a category one of its levels. Missing and unseen 
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from clearlearn.core.dates import PARTS
+from clearlearn.core.levels import unpadded
 from clearlearn.core.schema import Feature, Schema
 from clearlearn.export import spellings
 from clearlearn.export.dialects import Dialect
@@ -15,18 +17,16 @@ from clearlearn.export.sql_query import Query, by_text, case, one_of
 Change = Callable[[str], str]
 
 _NESTED_REPLACES = 12
-# Loaders store a column of these words as booleans.
-_TRUTHS = [
-    (("'true', '1'", yes), ("'false', '0'", no))
-    for yes, no in (("true", "false"), ("yes", "no"), ("t", "f"))
-]
+_WHOLE = re.compile(r"-?\d+")
+_TRUTHS = ("true", "false"), ("yes", "no"), ("t", "f")  # loaders store these words as booleans
 
 
 def read_features(query: Query, schema: Schema, used: Iterable[int]) -> dict[int, str]:
     """Add the steps, and return the name of each used feature's column."""
     features = {j: schema.features[j] for j in sorted(set(used))}
     names = {j: query.alias(feature.name) for j, feature in features.items()}
-    changes = {j: _changes(query.dialect, schema, feature) for j, feature in features.items()}
+    markers = spellings.markers(schema)
+    changes = {j: _changes(query.dialect, f, markers[f.column]) for j, f in features.items()}
     for at in range(max(map(len, changes.values()), default=0)):
         columns = {}
         for j, name in names.items():
@@ -36,10 +36,10 @@ def read_features(query: Query, schema: Schema, used: Iterable[int]) -> dict[int
     return names
 
 
-def _changes(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
+def _changes(dialect: Dialect, feature: Feature, markers: Sequence[str]) -> list[Change]:
     if feature.levels and not feature.part:
-        return _level(dialect, schema, feature)
-    cells = {"", "nan", "-nan", *map(str.lower, spellings.markers(schema, feature.column))}
+        return _level(dialect, feature, markers)
+    cells = {"", "nan", "-nan", *map(str.lower, markers)}
     gaps = ", ".join(map(dialect.text, sorted(cells)))
     if feature.part:
         return [lambda x: dialect.date_cell.format(x=x, gaps=gaps), *_part(dialect, feature.part)]
@@ -63,32 +63,17 @@ def _part(dialect: Dialect, part: str) -> list[Change]:
     return changes
 
 
-def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
-    forms = (form for level in feature.levels for form in spellings.forms(level, feature))
-    numbered = any(re.fullmatch(r"-?\d+", form) for form in forms)
-    markers = list(map(dialect.text, spellings.mistakable_markers(schema, feature)))
-    folded = set(map(spellings.folded, feature.levels))
-    truths = next((words for words in _TRUTHS if folded <= {word for _, word in words}), None)
-    padded = {bare: dialect.text(code) for bare, code in spellings.unpadded(feature.levels).items()}
-
-    def as_text(x: str) -> str:
-        text = dialect.whole_text.format(x=x) if numbered else f"CAST({x} AS TEXT)"
-        text += f" COLLATE {dialect.collation}"
-        branches = [(one_of(f"trim({text})", markers), "NULL")] if markers else []
-        if truths:
-            words = [(f"{text} IN ({own})", f"'{word}'") for own, word in truths]
-            branches.append((dialect.is_boolean.format(x=x), case(words)))
-        if padded:
-            branches.append((dialect.is_number.format(x=x), by_text(dialect, text, padded, text)))
-        return case(branches, text)
-
+def _level(dialect: Dialect, feature: Feature, markers: Sequence[str]) -> list[Change]:
+    typed = spellings.forms(feature)
+    numbered = any(_WHOLE.fullmatch(form) for forms in typed.values() for form in forms)
+    as_text = partial(_as_text, dialect, feature, markers, numbered)
     if not spellings.ignores_case(feature):
         return [as_text, *_level_by_case(dialect, feature)]
     pairs = spellings.letter_pairs(feature.levels)
     levels = {
-        spellings.plain_key(form, pairs): dialect.text(level)
-        for level in feature.levels
-        for form in (level, *spellings.forms(level, feature))
+        spellings.plain_key(form, pairs): literal
+        for level, literal in zip(typed, map(dialect.text, typed), strict=True)
+        for form in (level, *typed[level])
     }
     batches = range(0, len(pairs), _NESTED_REPLACES)
     return [
@@ -97,6 +82,24 @@ def _level(dialect: Dialect, schema: Schema, feature: Feature) -> list[Change]:
         lambda x: f"trim({dialect.tidy.format(x=x)})",
         lambda x: by_text(dialect, x, levels),
     ]
+
+
+def _as_text(
+    dialect: Dialect, feature: Feature, markers: Sequence[str], numbered: bool, x: str
+) -> str:
+    """The cell as it was typed, though a loader may have made a boolean or a number of it."""
+    text = dialect.whole_text.format(x=x) if numbered else f"CAST({x} AS TEXT)"
+    text, branches = f"{text} COLLATE {dialect.collation}", []
+    if gaps := spellings.mistakable(markers, feature):
+        branches.append((one_of(f"trim({text})", list(map(dialect.text, gaps))), "NULL"))
+    for yes, no in _TRUTHS:
+        if all(spellings.folded(level) in (yes, no) for level in feature.levels):
+            tests = f"{text} IN ('true', '1')", f"{text} IN ('false', '0')"
+            word = case(zip(tests, map(dialect.text, (yes, no)), strict=True))
+            branches.append((dialect.is_boolean.format(x=x), word))
+    if padded := {bare: dialect.text(code) for bare, code in unpadded(feature.levels).items()}:
+        branches.append((dialect.is_number.format(x=x), by_text(dialect, text, padded, text)))
+    return case(branches, text)
 
 
 def _replacing(dialect: Dialect, pairs: list[tuple[str, str]]) -> Change:

@@ -5,7 +5,7 @@ for DuckDB. Everything here nests by the logarithm of its size.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 
 from clearlearn.core.errors import require
@@ -25,6 +25,7 @@ class Query:
         self._from = ".".join(map(dialect.quote, table.split("."))) + " AS t"
         self._prefix = "stage" if table.casefold().startswith("step") else "step"
         self._taken = {b"true", b"false"}  # SQLite renames a step's column with either name
+        self._tries: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
         self._read: dict[bytes, str] = {}
         self._kept = {name: self.alias(f"kept {name}") for name in keep}
         self._carried = {alias: self.raw(name) for name, alias in self._kept.items()}
@@ -37,7 +38,7 @@ class Query:
     def alias(self, wanted: str) -> str:
         """A new, quoted name for a step's column."""
         stem = inert(wanted).encode()[:48].decode(errors="ignore") or "_"
-        names = (f"{stem} {n}" if n > 1 else stem for n in count(1))
+        names = (f"{stem} {n}" if n > 1 else stem for n in self._tries[stem])
         name = next(name for name in names if self.dialect.identity(name) not in self._taken)
         self._taken.add(self.dialect.identity(name))
         return self.dialect.quote(name)

@@ -14,6 +14,7 @@ from clearlearn.tree.model import TreeModel
 
 _WIDTH = 48  # characters
 _LONGEST_STRING = 2000  # Graphviz reads 16 kB at most between two quotes
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 
 
 def to_json(model: Any) -> str:
@@ -89,7 +90,10 @@ def _branch(child: int, condition: Condition) -> dict[str, Any]:
 
 def _label(*lines: str) -> str:
     """Graphviz reads both backslash escapes and HTML entities in a quoted label."""
-    text = "\n".join(textwrap.fill(inert(line), _WIDTH, break_on_hyphens=False) for line in lines)
+    text = "\n".join(map(_wrapped, map(inert, lines)))
     pieces = (text[at : at + _LONGEST_STRING] for at in range(0, len(text) or 1, _LONGEST_STRING))
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
-    return " + ".join(f'"{piece.translate(escapes)}"' for piece in pieces)
+    return " + ".join(f'"{piece.translate(_ESCAPES)}"' for piece in pieces)
+
+
+def _wrapped(line: str) -> str:
+    return line if len(line) <= _WIDTH else textwrap.fill(line, _WIDTH, break_on_hyphens=False)

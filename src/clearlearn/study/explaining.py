@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -104,24 +105,24 @@ def _chosen(row: Any, n_rows: int, source: str) -> list[int]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
     if isinstance(value, float):
-        return value if math.isfinite(value) else None
+        return float(value) if math.isfinite(value) else None
+    if value is None or type(value) in (str, int, bool):
+        return value
     if isinstance(value, Feature):
         return value.name
-    if is_dataclass(value) or hasattr(value, "_fields"):
-        return _record(value)
+    if names := _parts(type(value)):
+        return {name: _plain(getattr(value, name)) for name in names}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
     if isinstance(value, Mapping):
         return {level_name(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return list(map(_plain, value))
-    return value if isinstance(value, str | int | None) else str(value)
+    return list(map(_plain, value)) if isinstance(value, list | tuple | range) else str(value)
 
 
-def _record(record: Any) -> dict[str, Any]:
-    own = [field.name for field in fields(record)] if is_dataclass(record) else record._fields
-    names = [*own, *(name for name in _DERIVED if hasattr(type(record), name))]
-    if "codes" in names and hasattr(record, "levels"):  # a tree's condition
-        names[names.index("codes")] = "levels"
-    return {name: _plain(getattr(record, name)) for name in names}
+@cache
+def _parts(kind: Any) -> list[str]:
+    """What the JSON of a record holds. A tree's condition gives its levels, not their codes."""
+    names = [f.name for f in fields(kind)] if is_dataclass(kind) else getattr(kind, "_fields", ())
+    names = ["levels" if name == "codes" and hasattr(kind, "levels") else name for name in names]
+    return names and names + [name for name in _DERIVED if hasattr(kind, name)]
