@@ -8,7 +8,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from clearlearn import DecisionTreeClassifier, LogisticRegression
-from clearlearn.evaluate.metrics import Outcomes
+from clearlearn.evaluate.outcomes import Outcomes
 from clearlearn.plot.charts import Axis
 from clearlearn.plot.outcomes import calibration_bins, confusion_grid, roc_chart
 from clearlearn.plot.scales import limits_of, ticks_of

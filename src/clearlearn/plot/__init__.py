@@ -1,6 +1,7 @@
 """Pictures. Each function draws on the given Matplotlib axes, or on new ones, and returns them.
 
-Names load on first use, so that the page can share the pictures' data without Matplotlib.
+Read ``charts`` first: a picture is plain data, which ``drawing`` draws here and ``report`` on a
+page. Names load on first use, so that the page does not wait for Matplotlib.
 """
 
 from importlib import import_module

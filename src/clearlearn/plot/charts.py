@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from typing import Any, Literal
-from unicodedata import east_asian_width
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats
+from clearlearn.core.arrays import Floats, Indices
 from clearlearn.plot.style import BLUE
 
 Style = Literal[
@@ -122,9 +121,9 @@ def steps(edges: Floats, heights: Floats) -> tuple[Floats, Floats]:
     return np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)
 
 
-def width_of(text: str) -> int:
-    """In Latin letters. East Asian ones are twice as wide."""
-    return sum(1 + (east_asian_width(letter) in "WF") for letter in text)
+def some_of(count: int, most: int) -> Indices:
+    """The places of the rows to draw: all of them, or the same sample on every run."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
 def short(text: str, most: int = 120) -> str:

@@ -36,18 +36,17 @@ def column_picture(column: Profile) -> Picture:
 
 
 def gain_bars(description: Description) -> Bars:
-    bars = tuple(
-        Bar(c.name, gain, f"{gain:.3f}", BLUE if gain > 2 * chance else GREY, None, "", note)
-        for c in description.ranking[:_MOST_GAINS]
-        for gain, chance in [(c.information_gain or 0.0, c.chance_gain or 0.0)]
-        for note in [f"by chance: {chance:.3f}"]
-    )
+    bars = []
+    for column in description.ranking[:_MOST_GAINS]:
+        gain, chance = column.information_gain or 0.0, column.chance_gain or 0.0
+        colour, note = BLUE if gain > 2 * chance else GREY, f"by chance: {chance:.3f}"
+        bars.append(Bar(column.name, gain, f"{gain:.3f}", colour, text_note=note))
     note = (
         f"Information gain in bits, of at most {description.target_entropy:.3f}. A column with "
         "many values gains some by chance. Those furthest above that come first, and grey ones "
         "gain less than twice it."
     )
-    return Bars(f"What each column tells of {description.target}", note, "Bits", bars)
+    return Bars(f"What each column tells of {description.target}", note, "Bits", tuple(bars))
 
 
 def _levels(column: Profile) -> Bars:

@@ -12,6 +12,7 @@ from clearlearn.core.errors import require
 from clearlearn.core.training import training_set
 from clearlearn.optimize.history import History
 from clearlearn.optimize.losses import half_squared_error, negative_log_likelihood
+from clearlearn.plot.charts import some_of
 from clearlearn.plot.style import BLUE, RED, axes, label, literal
 
 _GRID = 80
@@ -134,18 +135,9 @@ def _cost_of(fitted: Any, X: Any, y: Any) -> Any:
     """The model's mean cost at any intercept and coefficients. A large table is sampled."""
     model = fitted.model_
     classify, terms = bool(model.target.labels), model.terms
-    rows = training_set(
-        gate.apply(model.schema, X),
-        y,
-        classify,
-        None,
-        getattr(fitted, "class_weight", None),
-        known=model.target,
-    )
-    total, rows = (
-        rows.total_weight,
-        rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]],
-    )
+    data, class_weight = gate.apply(model.schema, X), getattr(fitted, "class_weight", None)
+    rows = training_set(data, y, classify, class_weight=class_weight, known=model.target)
+    total, rows = rows.total_weight, rows[some_of(len(rows), _MOST_ROWS)]
     loss, units = negative_log_likelihood if classify else half_squared_error, np.ones(len(terms))
     if fitted.standardize:
         scaled = terms.numbers[~model.schema.is_flag[terms.feature[terms.numbers]]]
@@ -168,15 +160,6 @@ def _draw_path(ax: Any, *path: Floats) -> None:
     """Early steps are the long ones, so dots are spaced geometrically."""
     dots = np.unique(np.geomspace(1, len(path[0]), _MOST_DOTS).round().astype(int) - 1).tolist()
     ax.plot(*path, color=RED, marker="o", markersize=3, markevery=dots, label="path", zorder=3)
-    ax.plot(
-        *(values[:1] for values in path),
-        "o",
-        color="black",
-        fillstyle="none",
-        label="start",
-        zorder=4,
-    )
-    ax.plot(
-        *(values[-1:] for values in path), "*", color="black", markersize=10, label="end", zorder=4
-    )
+    ax.plot(*(values[:1] for values in path), "ko", fillstyle="none", label="start", zorder=4)
+    ax.plot(*(values[-1:] for values in path), "k*", markersize=10, label="end", zorder=4)
     ax.legend(loc="upper right", framealpha=0.9)

@@ -7,6 +7,7 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import require
 from clearlearn.core.text import rounded
+from clearlearn.plot.charts import some_of
 from clearlearn.plot.style import BLUE, RED, axes, label, literal
 from clearlearn.probability import Bernoulli, Categorical, MultivariateNormal, Normal
 from clearlearn.probability.distribution import numbers
@@ -88,7 +89,7 @@ def _over_points(normal: MultivariateNormal, data: Any, ax: Any) -> Any:
     paired = points.shape[1:] == normal.mu.shape == (2,)
     require(paired, "The picture takes 2 columns. Choose them with .marginal([i, j]).")
     points = _complete(points)
-    points = points[np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS]]
+    points = points[some_of(len(points), _MOST_POINTS)]
     ax.scatter(*points.T, s=12, color=BLUE, alpha=0.45, linewidths=0, label="data")
     angles = np.linspace(0, 2 * np.pi, 200)
     circle = np.c_[np.cos(angles), np.sin(angles)] @ normal.factor.T

@@ -9,17 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from clearlearn.plot.charts import (
-    Bars,
-    Chart,
-    Diagram,
-    Grid,
-    Node,
-    Picture,
-    Series,
-    short,
-    width_of,
-)
+from clearlearn.core.text import width_of
+from clearlearn.plot.charts import Bars, Chart, Diagram, Grid, Node, Picture, Series, short
 from clearlearn.plot.scales import limits_of, ticks_of
 from clearlearn.plot.style import BLUE, GREY, GREYS, INK, RED, axes, label, literal
 
@@ -155,5 +146,5 @@ def _depth(node: Node) -> int:
 
 
 def _wrapped(text: str, width: int) -> str:
-    width = width * (len(text) + 1) // (width_of(text) + 1)
+    width = width * (len(text) + 1) // (max(len(text), width_of(text)) + 1)
     return "\n".join(map(literal, textwrap.wrap(short(text, 3 * width), width)))

@@ -110,15 +110,11 @@ def _map(where: Map, caution: str, series: list[Series], tags: Sequence = ()) ->
 
 def _trait(trait: Trait) -> Bar:
     if trait.level is None:
-        label, texts = trait.column, told_apart(trait.value, trait.overall)
+        label, (own, overall) = trait.column, told_apart(trait.value, trait.overall)
     else:
-        label, texts = (
-            f"{trait.column}={trait.level}",
-            [percent(trait.value), percent(trait.overall)],
-        )
-    return Bar(
-        label, trait.effect, texts[0], side_colour(trait.effect), text_note=f"all: {texts[1]}"
-    )
+        label = f"{trait.column}={trait.level}"
+        own, overall = percent(trait.value), percent(trait.overall)
+    return Bar(label, trait.effect, own, side_colour(trait.effect), text_note=f"all: {overall}")
 
 
 def _colour(cluster: int) -> str:

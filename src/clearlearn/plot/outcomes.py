@@ -10,11 +10,11 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import require
 from clearlearn.evaluate.intervals import wilson
-from clearlearn.plot.charts import Axis, Chart, Grid, Series, steps
+from clearlearn.plot.charts import Axis, Chart, Grid, Series, some_of, steps
 from clearlearn.plot.style import COLOURS, GREY, RED
 
 if TYPE_CHECKING:
-    from clearlearn.evaluate.metrics import Outcomes
+    from clearlearn.evaluate.outcomes import Outcomes
 
 MOST_CLASSES = 30
 _FEWEST_IN_BIN = 20
@@ -56,14 +56,8 @@ def roc_chart(outcomes: Outcomes, labels: Sequence[object]) -> Chart:
         series.append(Series(*curves[hardest], "line", f"hardest: {labels[hardest]}", RED))
     else:
         for colour, (k, xy) in zip(COLOURS, curves.items(), strict=False):
-            series.append(
-                Series(
-                    *xy,
-                    "line",
-                    f"class {labels[k]}" if len(labels) == 2 else str(labels[k]),
-                    colour,
-                )
-            )
+            name = "class " * (len(labels) == 2) + str(labels[k])
+            series.append(Series(*xy, "line", name, colour))
     return Chart(
         "Finding a class (ROC)",
         "Lowering the threshold finds more, with more false alarms. The top left is perfect.",
@@ -119,7 +113,7 @@ def residual_chart(outcomes: Outcomes, target: str, points: bool = False) -> Cha
         Series(x, ends[2], "line", "median"),
     ]
     if points:
-        some = np.random.default_rng(0).permutation(len(miss))[:_MOST_POINTS]
+        some = some_of(len(miss), _MOST_POINTS)
         series.insert(0, Series(predicted[some], miss[some], "dots", "rows", GREY))
     return Chart(
         "Where it misses (residuals)",

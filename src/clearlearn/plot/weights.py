@@ -59,7 +59,7 @@ def _outputs(model: Any, plane: Any) -> tuple[list[str], Floats, Floats, Floats]
     titles = [f"Score of {output}" for output in plane.outputs]
     intervals, evidence = np.full((*table.shape, 2), np.nan), getattr(model, "evidence", None)
     if evidence and evidence.has_tests:
-        from clearlearn.linear.inference import summarise
+        from clearlearn.linear.statistics.inference import summarise
 
         ends = np.asarray(summarise(model, 0.95).intervals)
         intervals = ends.reshape(-1, *ends.shape[-2:])[:, int(model.terms.intercept) :]
@@ -67,7 +67,9 @@ def _outputs(model: Any, plane: Any) -> tuple[list[str], Floats, Floats, Floats]
             table, intercepts = table[1:] - table[0], intercepts[1:] - intercepts[0]
             titles = [f"Log odds of {label} against {labels[0]}" for label in labels[1:]]
     if len(labels) == 2:
-        titles = [f"{'Log odds' if evidence else 'Score'} that {plane.target} is {labels[1]}"]
+        titles = [
+            f"{'Log odds' if evidence else 'Score'} that {plane.target} is {plane.outputs[0]}"
+        ]
     return titles if labels else [f"Effect on {plane.target}"], table, intercepts, intervals
 
 

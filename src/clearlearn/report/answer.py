@@ -9,12 +9,14 @@ import numpy as np
 from clearlearn.core.errors import counted, quoted
 from clearlearn.core.text import percent, rounded
 from clearlearn.evaluate.intervals import wilson
-from clearlearn.evaluate.metrics import METRICS, Outcomes
+from clearlearn.evaluate.metrics import METRICS
+from clearlearn.evaluate.outcomes import Outcomes
 from clearlearn.plot.charts import Bar
 from clearlearn.plot.outcomes import calibration_bins
 from clearlearn.plot.studies import capital
 from clearlearn.plot.weights import importance_bars
 from clearlearn.report.blocks import Notes, Row, Tile, Tiles
+from clearlearn.report.study import black_box_lead
 
 if TYPE_CHECKING:
     from clearlearn.study.curves import Learning
@@ -22,8 +24,9 @@ if TYPE_CHECKING:
 
 # The findings that bear on the score, gravest first. The rest say how the table was read.
 CAUTIONS = (
-    "leak", "formula", "no_signal", "duplicates", "groups", "time", "rare_class", "imbalance",
-    "class_weights", "not_optimal", "task", "missing_target", "yardstick",
+    "leak", "formula", "strong_column", "no_signal", "duplicates", "groups", "time", "known_levels",
+    "row_order", "rare_class", "imbalance", "class_weights", "not_optimal", "task",
+    "missing_target", "yardstick",
 )  # fmt: skip
 
 _NAMES = {
@@ -120,13 +123,10 @@ def _against_others(study: Study) -> str:
     said = f"A blind guess scores {metric.title} {metric.show(entries['baseline'].score)}."
     if "boosting" not in entries:
         return said
-    box, own = entries["boosting"].score, entries[study.winner].score
-    said += f" A black box (gradient boosting) scores {metric.show(box)}"
+    said += f" A black box (gradient boosting) scores {metric.show(entries['boosting'].score)}"
     if study.winner == "baseline":
         return f"{said}."
-    if metric.sign * (box - own) <= 0 or metric.show(box) == metric.show(own):
-        return f"{said}, so a model that you can read costs nothing here."
-    return f"{said}, so a model that you can read costs {metric.show(abs(box - own))} here."
+    return f"{said}, so a model that you can read costs {black_box_lead(study) or 'nothing'} here."
 
 
 def _tiles(study: Study) -> Tiles:

@@ -25,17 +25,17 @@ def reading_section(
     """In a wide table, the columns that were left out come first."""
     spelling = {own.name: _spelling(own) for own in formats}
     rows = [
-        (
-            role.name,
-            role.kind + spelling.get(role.name, ""),
-            f"left out: {role.reason}" if role.reason else "used",
-            f"{role.distinct:,}",
-            f"{role.missing:,}" * bool(role.missing),
-        )
+        (role.name, role.kind + spelling.get(role.name, ""), *role_cells(role))
         for role in sorted(roles, key=lambda role: role.used and len(roles) > OPEN_ROWS)
     ]
     table = folded_table(("Column", "Read as", "Use", "Values", "Missing"), rows, 3, "column")
     return Section("How the table was read", [finding_notes(findings), *table])
+
+
+def role_cells(role: Role) -> tuple[str, str, str]:
+    """A column's use, and its numbers of values and of gaps."""
+    use = f"left out: {role.reason}" if role.reason else "used"
+    return use, f"{role.distinct:,}", f"{role.missing:,}" if role.missing else ""
 
 
 def finding_notes(findings: Iterable[Finding]) -> Notes | None:

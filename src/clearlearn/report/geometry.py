@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.arrays import Floats
-from clearlearn.plot.charts import Axis, Bars, Chart, Series, width_of
+from clearlearn.core.text import width_of
+from clearlearn.plot.charts import Axis, Bars, Chart, Series
 from clearlearn.plot.scales import limits_of, ticks_of
 
 WIDTH, HEIGHT = 340, 220  # as wide as a phone, so that text keeps its size on any screen
@@ -37,7 +38,8 @@ def chart_layout(chart: Chart) -> dict[str, Any]:
     """Ticks as (position, label), and paths as (style, colour, SVG path data)."""
     xs, ys = chart.values
     y = _Scale(chart.y, limits_of(chart.y, ys), _BOTTOM, _TOP)
-    left = round(10 + _DIGIT * max([4, *(len(label) for _, label in y.ticks())]))
+    rules = y.ticks()
+    left = round(10 + _DIGIT * max([4, *(len(label) for _, label in rules)]))
     x = _Scale(chart.x, limits_of(chart.x, xs), left, _RIGHT)
     return {
         "size": f"0 0 {WIDTH} {HEIGHT}",
@@ -45,7 +47,7 @@ def chart_layout(chart: Chart) -> dict[str, Any]:
         "right": _RIGHT,
         "bottom": _BOTTOM,
         "x": x.ticks(),
-        "y": y.ticks(),
+        "y": rules,
         "paths": [path for own in chart.series for path in _paths(own, x, y)],
         "tags": [(float(x(a)), float(y(b)), text) for a, b, text in chart.tags],
         "key": {own.label: own for own in chart.series if own.label},
@@ -59,10 +61,9 @@ def bars_layout(bars: Bars) -> dict[str, Any]:
     axis, reached = Axis(""), np.append(ends[np.isfinite(ends)], 0)
     whole = float(reached.min()), float(reached.max()) or float(not reached.any())
     scale = _Scale(axis, limits_of(axis, ends.ravel()) if bars.dots else whole, 0, 100)
+    labels = (text[:80] for bar in bars.bars for text in (bar.label, bar.label_note))
     return {
-        "label": max(
-            (width_of(t[:80]) for b in bars.bars for t in (b.label, b.label_note)), default=0
-        ),
+        "label": max(map(width_of, labels), default=0),
         "zero": float(scale(0)),
         "places": scale(np.nan_to_num(ends)).tolist(),
         "ticks": scale.ticks(5) if bars.dots else [],

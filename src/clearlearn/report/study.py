@@ -11,6 +11,8 @@ from clearlearn.core.errors import counted
 from clearlearn.core.records import Finding
 from clearlearn.core.text import aligned, inert
 from clearlearn.evaluate.metrics import METRICS
+from clearlearn.plot.charts import short
+from clearlearn.report.columns import role_cells
 
 if TYPE_CHECKING:
     from clearlearn.study.evaluating import Evaluation
@@ -41,20 +43,13 @@ def study_text(study: Study) -> str:
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
-    positive = (
-        "" if evaluation.positive is None else f" The positive class is {evaluation.positive}."
-    )
-    heading = (
-        f"{evaluation.source}: {evaluation.target} in {counted(evaluation.rows, 'row')}.{positive}"
-    )
-    rows = [
-        (
-            METRICS[s.metric].title,
-            METRICS[s.metric].show(s.score),
-            METRICS[s.metric].show(*s.interval),
-        )
-        for s in evaluation.scores
-    ]
+    heading = f"{evaluation.source}: {evaluation.target} in {counted(evaluation.rows, 'row')}."
+    if evaluation.positive is not None:
+        heading += f" The positive class is {evaluation.positive}."
+    rows = []
+    for own in evaluation.scores:
+        metric = METRICS[own.metric]
+        rows.append((metric.title, metric.show(own.score), metric.show(*own.interval)))
     return "\n".join([inert(heading), "", *aligned([("Metric", "Score", "95% interval"), *rows])])
 
 
@@ -63,11 +58,8 @@ def _task(study: Study) -> list[str]:
     task = f"{study.task} of {study.target}"
     if study.classes:
         largest = Counter(study.classes).most_common(_MOST_CLASSES)
-        more = (
-            f", and {len(study.classes) - len(largest)} more"
-            if len(study.classes) > len(largest)
-            else ""
-        )
+        hidden = len(study.classes) - len(largest)
+        more = f", and {hidden} more" if hidden else ""
         task += f" ({', '.join(f'{label}: {count:,}' for label, count in largest)}{more})"
     if study.positive is not None:
         task += f"; the positive class is {study.positive}"
@@ -85,9 +77,7 @@ def _columns(study: Study) -> list[str]:
     for c in study.columns:
         seen[c.kind, c.reason] += 1
         if len(study.columns) <= _MOST_COLUMNS or seen[c.kind, c.reason] <= _FEW_ALIKE:
-            name = c.name if len(c.name) <= _LONGEST_NAME else c.name[: _LONGEST_NAME - 3] + "..."
-            fate = f"left out: {c.reason}" if c.reason else "used"
-            rows.append((name, c.kind, fate, f"{c.distinct:,}", f"{c.missing:,}" * bool(c.missing)))
+            rows.append((short(c.name, _LONGEST_NAME), c.kind, *role_cells(c)))
     lines = aligned([("Column", "Read as", "", "Values", "Missing"), *rows], left=3)
     if len(rows) < len(study.columns):
         used = sum(column.used for column in study.columns)
@@ -115,10 +105,7 @@ def entry_note(entry: Entry, winner: str) -> str:
 
 
 def verdict(study: Study) -> str:
-    metric, scores = (
-        METRICS[study.metric],
-        {entry.model: entry.score for entry in study.leaderboard},
-    )
+    metric = METRICS[study.metric]
     best = next(entry.model for entry in study.leaderboard if entry.model != "boosting")
     reason = (
         "the best readable model"
@@ -132,12 +119,19 @@ def verdict(study: Study) -> str:
         f"Chosen: {study.winner} ({reason}). On new rows, expect {metric.title} {score} "
         f"(95% interval {interval}), which allows for the tuning and for this choice."
     )
-    if "boosting" not in scores:
+    if all(entry.model != "boosting" for entry in study.leaderboard):
         return said
-    cost = metric.sign * (scores["boosting"] - scores[study.winner])
-    if cost < 5e-4 * (scores[study.winner] if metric.scale == "error" else 1):
-        return f"{said} The black box does no better."
-    return f"{said} The black box scores {metric.show(cost)} better."
+    lead = black_box_lead(study)
+    return f"{said} The black box {f'scores {lead}' if lead else 'does no'} better."
+
+
+def black_box_lead(study: Study) -> str:
+    """By how much it beats the chosen model, or nothing if the printed scores would not show it."""
+    metric, scores = METRICS[study.metric], {e.model: e.score for e in study.leaderboard}
+    box, own = scores["boosting"], scores[study.winner]
+    lead = metric.sign * (box - own)
+    slight = lead < 5e-4 * (own if metric.scale == "error" else 1)
+    return "" if slight or metric.show(box) == metric.show(own) else metric.show(lead)
 
 
 def small_tree_cost(study: Study) -> str:
