@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from clearlearn.study.checks.task import define_task
 from clearlearn.study.preparation import Wishes, prepare
 from clearlearn.tables.reader import open_table
 
@@ -79,6 +80,7 @@ def test_a_wandering_target_with_no_time_column_is_said():
         ("schoolid", ROWS // 10 * 7, noise(1)),
         ("firm", ROWS // 10, noise(1)),
         ("mrn", ROWS % 50, noise(1)[ROWS % 50] + noise(2) / 20),
+        ("chick", ROWS // 6 + 1, np.array(["p", "q"])[ROWS // 150]),
         ("cow", [f"B{i // 6:02}" for i in ROWS], np.array(["p", "q"])[ROWS // 150]),
     ],
 )
@@ -152,3 +154,95 @@ def test_a_few_whole_numbers_named_as_an_amount_are_a_quantity(name, classify):
     table = open_table(pl.DataFrame({"a": noise(0), name: ROWS % 9}))
     found = prepare(table, Wishes(name, [], None, None, None, None, [], [], None, None, 0))
     assert found.contest.task.classify == classify
+
+
+def said(found):
+    return {f.kind: f.columns for f in (*found.findings, *found.contest.plan.findings)}
+
+
+WHO = whole(5, 0, 60)
+MOSTLY_ALIKE = (noise(1)[WHO] > 0) ^ (noise(2) > 1.2)
+LONG_KEYS = np.random.default_rng(0).integers(10**5, 10**7, 60)
+
+
+@pytest.mark.parametrize("y", [MOSTLY_ALIKE, noise(1)[WHO] + noise(2) / 2], ids=["class", "amount"])
+@pytest.mark.parametrize(
+    "keys", [[f"K-{i:03}" for i in WHO], WHO + 1, LONG_KEYS[WHO]], ids=["codes", "run", "long"]
+)
+def test_a_key_of_any_name_groups_rows_whose_targets_only_tend_to_agree(keys, y):
+    age = whole(6, 20, 60)[WHO]  # it too is the same in all of a person's rows
+    found = prepared({"years": age, "zz": keys, "y": y})
+    assert (found.contest.plan.group, left_out(found)) == ("zz", {"zz": "id"})
+    assert not left_out(prepared({"zz": keys, "y": noise(3)}))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("zip", [f"z{9500 + i}" for i in WHO]),
+        ("town", [chr(65 + i // 8) * (1 + i % 8) for i in WHO]),
+    ],
+)
+def test_a_place_stays_in_use_and_the_limit_of_the_score_is_said(name, values):
+    found = prepared({name: values, "y": noise(1)[WHO] + noise(2) / 2})
+    assert (left_out(found), said(found)["known_levels"]) == ({}, (name,))
+
+
+UNITS, PRICE, HEIGHT = whole(1, 0, 9), np.exp(noise(2)).round(2), 170 + 9 * noise(3)
+
+
+@pytest.mark.parametrize(
+    ("leaks", "y"),
+    [
+        ({"units": UNITS, "price": PRICE}, (UNITS * PRICE * 1.2).round(2)),
+        ({"clicks": PRICE, "views": UNITS + 1}, 100 * PRICE / (UNITS + 1)),
+        ({"kg": 70 + 12 * noise(1), "cm": HEIGHT}, ((7e5 + 12e4 * noise(1)) / HEIGHT**2).round(1)),
+        ({"copy": noise(1) + noise(2) / 10}, noise(1)),
+        ({"y_in_cents": 100 * noise(1) + 12 * noise(2)}, noise(1)),
+        ({"y_flag": (noise(1) > 0) ^ (ROWS % 40 == 0)}, noise(1) > 0),
+    ],
+    ids=["product", "percentage", "squared", "noisy copy", "named copy", "named class"],
+)
+def test_products_and_noisy_copies_are_leaks(leaks, y):
+    assert leaked(prepared(leaks | {"b": np.exp(noise(4)), "y": y})) == set(leaks)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "y"),
+    [
+        ("last_y", noise(1) + noise(2) / 10, noise(1)),
+        ("weight", 5 * noise(1) + noise(2) / 2, noise(1)),
+        ("quote", ROWS + noise(1).cumsum() + 5 * noise(2), ROWS + noise(1).cumsum()),
+        ("odor", (noise(1) > 0) ^ (ROWS % 40 == 0), noise(1) > 0),
+    ],
+    ids=["earlier", "other units", "slow series", "class"],
+)
+def test_a_very_good_predictor_stays_and_is_said(name, values, y):
+    found = prepared({name: values, "y": y})
+    assert (left_out(found), said(found)["strong_column"]) == ({}, (name,))
+
+
+def test_a_product_with_noise_is_something_to_learn():
+    y = (UNITS + 1) * PRICE * np.exp(noise(4) / 20)
+    assert not leaked(prepared({"units": UNITS + 1, "price": PRICE, "y": y}))
+
+
+def test_several_very_good_predictors_make_an_easy_problem():
+    columns = {f"size{k}": 5 * noise(1) + noise(k) / 2 for k in (2, 3)}
+    assert not said(prepared(columns | {"y": noise(1)}))
+
+
+@pytest.mark.parametrize("copied", [True, False])
+def test_a_few_repeats_are_copies_only_if_their_targets_repeat_too(copied):
+    rows = ROWS % 280
+    found = prepared(
+        {"a": noise(0)[rows], "b": noise(2)[rows], "y": noise(1)[rows if copied else ROWS]}
+    )
+    assert ("duplicates" in said(found)) == copied
+
+
+@pytest.mark.parametrize(("name", "classify"), [("visits", False), ("fault_type", True)])
+def test_whole_numbers_that_thin_out_are_a_count_unless_named_as_classes(name, classify):
+    column = pl.Series(name, np.random.default_rng(0).poisson(1.5, N))
+    task = define_task(column, "visits.csv", None, None, None)
+    assert (task.classify, task.findings[0].kind) == (classify, "task")

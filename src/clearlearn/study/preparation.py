@@ -15,7 +15,7 @@ from clearlearn.study.checks import leaks, selection
 from clearlearn.study.checks.names import find_column
 from clearlearn.study.checks.plan import NONE, make_plan
 from clearlearn.study.checks.roles import FREE_TEXT, Role, roles_of
-from clearlearn.study.checks.task import Task, define_task
+from clearlearn.study.checks.task import define_task
 from clearlearn.study.contest import Contest
 from clearlearn.tables.reader import Table
 
@@ -65,7 +65,10 @@ def prepare(table: Table, wishes: Wishes, n_rows: int | None = None) -> Prepared
     texts = [role.name for role in roles if role.kind == "text"]
     everything = gate.learn(selection.used_columns(frame, roles, source), texts)
     gate.refuse_infinite(everything)
-    leaking, roles = _without_leaks(everything, task, roles, wishes.keep)
+    kept = set(wishes.keep)
+    found = [leak for leak in leaks.find_leaks(everything, task) if set(leak.columns) - kept]
+    leaking = [leak for leak in found if leak.certain]
+    roles = _without_leaks(leaking, roles, wishes.keep)
     features = selection.used_columns(frame, roles, source)
     if set(features.columns) <= set(texts):
         entrants = {name: entrants[name] for name in entrants if name in READERS}
@@ -76,7 +79,7 @@ def prepare(table: Table, wishes: Wishes, n_rows: int | None = None) -> Prepared
     plan = make_plan(frame, features, clues, task, wishes.folds, wishes.group, wishes.time, seed)
     contest = Contest(_narrowed(everything, features, table), task, plan, seed)
     counts = np.bincount(task.y) if task.classify else np.array([len(frame)])
-    findings = (*table.findings, *unlabelled, *selection.left_out_findings(roles))
+    findings = (*table.findings, *unlabelled, *selection.left_out_findings(roles), *_doubts(found))
     return Prepared(
         source, contest, entrants, roles, frame, features, counts, leaking,
         replace(contest, data=everything), findings,
@@ -142,11 +145,17 @@ def _labelled_rows(table: Table, target: str) -> tuple[pl.DataFrame, list[Findin
     return table.frame.filter(~unlabelled), [Finding("missing_target", (target,), message)]
 
 
-def _without_leaks(
-    data: Encoded, task: Task, roles: list[Role], keep: list[str]
-) -> tuple[list[leaks.Leak], list[Role]]:
+def _without_leaks(found: list[leaks.Leak], roles: list[Role], keep: list[str]) -> list[Role]:
     """Leaks are left out, unless nothing else is there to learn from."""
-    found = [leak for leak in leaks.find_leaks(data, task) if not set(leak.columns) <= set(keep)]
     names = {name for leak in found for name in leak.columns} - set(keep)
     rest = [replace(role, reason=selection.LEAK) if role.name in names else role for role in roles]
-    return found, rest if any(role.used for role in rest) else roles
+    return rest if any(role.used for role in rest) else roles
+
+
+def _doubts(found: list[leaks.Leak]) -> list[Finding]:
+    advice = "It is used. If it is known only after the target is, leave it out with --drop COLUMN."
+    return [
+        Finding("strong_column", leak.columns, f"{leaks.describe([leak])}. {advice}")
+        for leak in found
+        if not leak.certain
+    ]

@@ -8,9 +8,10 @@ from clearlearn.core.arrays import Indices
 _FEWEST_DISTINCT = 20
 _MOST_TWINS = 6
 _LEAST_EXCESS = 0.01  # of the rows
+_FEW_REPEATS = 0.1  # below this share of the rows, copies must have the same target too
 
 
-def copy_groups(features: pl.DataFrame) -> Indices | None:
+def copy_groups(features: pl.DataFrame, y: np.ndarray) -> Indices | None:
     """A group for each distinct row of features, or None if the repeats are natural.
 
     What is natural is found by shuffling the most varied columns. That parts copies, but leaves
@@ -21,15 +22,16 @@ def copy_groups(features: pl.DataFrame) -> Indices | None:
     counts = np.unique(whole, return_counts=True)[1]
     if len(counts) < _FEWEST_DISTINCT or n_rows - len(counts) < max(3, _LEAST_EXCESS * n_rows):
         return None
+    repeats, with_target = n_rows - len(counts), pl.DataFrame([whole, y]).n_unique()
+    if repeats < _FEW_REPEATS * n_rows and n_rows - with_target < 0.9 * repeats:
+        return None
     features = _without_twins(features, len(counts))
     shuffled = [_counts_after_shuffling(features, names) for names in _varied_sets(features)]
-    repeats, by_chance = n_rows - len(counts), max(n_rows - len(c) for c in shuffled)
+    by_chance = max(n_rows - len(c) for c in shuffled)
     alone, alone_by_chance = np.sum(counts == 1), min(np.sum(c == 1) for c in shuffled)
     excess = repeats > 2 * by_chance + max(2, _LEAST_EXCESS * n_rows)
     none_alone = alone_by_chance > max(10, n_rows / 50, 10 * alone) and np.median(counts) <= 6
-    if not (excess or none_alone):
-        return None
-    return _groups_of(whole)
+    return _groups_of(whole) if excess or none_alone else None
 
 
 def copied_texts(features: pl.DataFrame, texts: list[str]) -> Indices | None:

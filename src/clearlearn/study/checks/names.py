@@ -33,6 +33,20 @@ _WRITINGS = frozenset({
     "body", "comment", "comments", "desc", "description", "headline", "item", "message", "note",
     "notes", "product", "query", "review", "subject", "summary", "text", "title",
 })  # fmt: skip
+_PROPERTIES = frozenset({
+    "area", "category", "class", "county", "diag", "diagnosis", "district", "fips", "grade", "icd",
+    "model", "postal", "postcode", "region", "score", "tract", "type", "version", "zip", "zipcode",
+    "weight", "zone",
+})  # fmt: skip
+_CLASSES = frozenset({
+    "cat", "category", "class", "cluster", "code", "diagnosis", "group", "kind", "label", "segment",
+    "species", "status", "target", "type", "y",
+})  # fmt: skip
+_EARLIER = frozenset({
+    "ago", "base", "baseline", "before", "estimate", "estimated", "expected", "forecast", "initial",
+    "lag", "lagged", "last", "list", "old", "open", "past", "planned", "pre", "prev", "previous",
+    "prior", "sched", "scheduled", "start", "yesterday",
+})  # fmt: skip
 _UNITS_OF_STUDY = frozenset({"animal", "child", "company", "family", "farm", "firm", "worker"})
 # Ordinary words that end as keys do: paid, valid, lipid, steroid, casino, INR.
 _NO_KEY = re.compile(
@@ -101,16 +115,39 @@ def names_an_amount(name: str) -> bool:
     return words[-1] in _AMOUNTS - {"num"} or (len(words) > 1 and words[0] in ("n", "num", "total"))
 
 
-def find_column(name: str, columns: Sequence[str], source: str, role: str) -> str:
-    """The column with exactly this name. Anything else is an error that suggests the nearest."""
-    if name not in columns:
-        raise InputError(f"{source} has no column {name!r} {role}. {suggestion(name, columns)}")
-    return name
+def names_a_class(name: str) -> bool:
+    """label, fault_type; and the last column of a file with no header."""
+    return (words_of(name) or [""])[-1] in _CLASSES | {"column"}
+
+
+def names_a_property(name: str) -> bool:
+    """zip, model, age, year: what rows have in common, rather than whom they are about."""
+    return names_an_amount(name) or names_a_time(name) or not _PROPERTIES.isdisjoint(words_of(name))
 
 
 def names_a_person(name: str) -> bool:
     """Among several keys, customer_id matters more than order_id."""
     return any(word.removesuffix("id") in _ENTITIES for word in words_of(name))
+
+
+def names_an_earlier(name: str, target: str) -> bool:
+    """last_price or list_price, for price; pop2010, for pop2020."""
+    own, other = words_of(name), words_of(target)
+    numbered = own == other and re.search(r"\d", name) and re.search(r"\d", target)
+    return bool(numbered or _EARLIER.intersection(own).difference(other))
+
+
+def names_the_target(name: str, target: str) -> bool:
+    """price_usd or LogPrice, for price."""
+    words = set(words_of(target))
+    return bool(words) and words < set(words_of(name)) and not names_an_earlier(name, target)
+
+
+def find_column(name: str, columns: Sequence[str], source: str, role: str) -> str:
+    """The column with exactly this name. Anything else is an error that suggests the nearest."""
+    if name not in columns:
+        raise InputError(f"{source} has no column {name!r} {role}. {suggestion(name, columns)}")
+    return name
 
 
 def listed(names: Names) -> list[str]:

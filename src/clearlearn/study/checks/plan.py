@@ -13,6 +13,7 @@ from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
 from clearlearn.evaluate.folds import Forward, Split, list_splits
+from clearlearn.study.checks import entities
 from clearlearn.study.checks.copies import copied_texts, copy_groups
 from clearlearn.study.checks.names import names_a_person, names_a_time
 from clearlearn.study.checks.roles import ENTITY, Role
@@ -63,7 +64,9 @@ def make_plan(
     findings: list[Finding] = []
     grouped = not _is_off(group, frame)
     group = group or _entity_column(roles) if grouped else None
-    groups = _groups(frame, features, roles, group, findings) if grouped else None
+    groups = _groups(frame, features, roles, task, group, findings) if grouped else None
+    if grouped and not group:
+        findings += _possible_entity(features, roles, task)
     timeless = _is_off(time, frame)
     time = None if timeless else time or _time_column(frame, roles)
     count = _fold_count(folds, len(frame))
@@ -75,19 +78,9 @@ def make_plan(
     splits = list_splits(count, features, task.y, task.classify, groups, seed)
     require(splits, f"All rows are in one group of {group!r}. Name another column with --group.")
     kind = "leave-one-out" if count == "loo" else f"{len(splits)}-fold"
-    description = f"{kind} cross-validation" + (
-        "" if groups is None else ", keeping groups together"
-    )
-    return Plan(
-        splits,
-        _usual_folds(len(frame)),
-        groups,
-        groups,
-        description,
-        tuple(findings),
-        grouped,
-        group,
-    )
+    description = f"{kind} cross-validation{', keeping groups together' * (groups is not None)}"
+    tuning = _usual_folds(len(frame))
+    return Plan(splits, tuning, groups, groups, description, tuple(findings), grouped, group)
 
 
 def _is_off(option: str | None, frame: pl.DataFrame) -> bool:
@@ -113,15 +106,31 @@ def _fold_count(folds: int | str | None, n_rows: int) -> int | str:
 
 
 def _entity_column(roles: list[Role]) -> str | None:
-    entities = [role for role in roles if role.reason == ENTITY]
-    entities.sort(key=lambda role: (not names_a_person(role.name), -role.distinct))
-    return entities[0].name if entities else None
+    keys = [role for role in roles if role.reason == ENTITY]
+    keys.sort(key=lambda role: (not names_a_person(role.name), -role.distinct))
+    return keys[0].name if keys else None
+
+
+def _possible_entity(features: pl.DataFrame, roles: list[Role], task: Task) -> list[Finding]:
+    """Whether new rows will be of known towns, or of new ones, is for the user to say."""
+    categories = [role for role in roles if role.kind == "category" and role.name in features]
+    for role in sorted(categories, key=lambda role: -role.distinct):
+        column = features[role.name]
+        small = entities.has_small_groups(column, role.distinct, task)
+        if small and entities.sways_target(column, task):
+            message = (
+                f"Rows with the same {role.name!r} have like targets, so the score holds only for "
+                f"values of it that are in this table. To score new ones, give it to --group."
+            )
+            return [Finding("known_levels", (role.name,), message)]
+    return []
 
 
 def _groups(
     frame: pl.DataFrame,
     features: pl.DataFrame,
     roles: list[Role],
+    task: Task,
     column: str | None,
     findings: list[Finding],
 ) -> Indices | None:
@@ -135,7 +144,8 @@ def _groups(
             f"({ranks.max():,} in all). Override with --group COLUMN, --group none or --keep."
         )
         findings.append(Finding("groups", (column,), message))
-    copies, texts = copy_groups(features), [r.name for r in roles if r.used and r.kind == "text"]
+    texts = [role.name for role in roles if role.used and role.kind == "text"]
+    copies = copy_groups(features, task.y)
     copies = copied_texts(features, texts) if copies is None and texts else copies
     if copies is not None and len(np.unique(copies)) < len(copies):
         found.append(copies)
@@ -147,12 +157,12 @@ def _groups(
     return _joined(*found) if len(found) == 2 else found[0] if found else None
 
 
-def _joined(entities: Indices, copies: Indices) -> Indices:
+def _joined(keys: Indices, copies: Indices) -> Indices:
     """Groups that honour both, unless copies chain most entities together."""
-    size = entities.max() + 1
-    links = coo_array((np.ones(len(copies)), (entities, entities[copies])), shape=(size, size))
-    joined = connected_components(links, directed=False)[1][entities].astype(np.int64)
-    return joined if np.bincount(joined).max() <= len(joined) / _FOLDS else entities
+    size = keys.max() + 1
+    links = coo_array((np.ones(len(copies)), (keys, keys[copies])), shape=(size, size))
+    joined = connected_components(links, directed=False)[1][keys].astype(np.int64)
+    return joined if np.bincount(joined).max() <= len(joined) / _FOLDS else keys
 
 
 def _time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:

@@ -1,22 +1,20 @@
 """What each column is: a number, a category, a date, free text or an identifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtr, fdtrc
+from scipy.special import fdtrc
 
 from clearlearn.core.words import is_free_text
-from clearlearn.study.checks import names
+from clearlearn.study.checks import entities, names
 from clearlearn.study.checks.task import Task
 
 Kind = Literal["number", "category", "text", "date", "id"]
 
-_MANY = 20  # with fewer distinct values, a column that repeats is a category whatever its name
-_FEWEST_PEOPLE = 8  # unless its values are people
-_BY_CHANCE = 1e-5
-_PAIRS = 4  # of rows from each group, so that a common value such as 0 does not speak for all
+_MANY = entities.FEWEST_ENTITIES
+_FEWEST_PEOPLE = 8  # under a name that says that its values are people
 
 
 @dataclass(frozen=True)
@@ -34,12 +32,8 @@ class Role:
         return not self.reason
 
 
-ROW_KEY, ROW_NUMBER, ENTITY = (
-    "identifies the row",
-    "numbers the rows",
-    "identifies a repeated entity",
-)
-NEARLY_KEY = "differs in most rows"
+ROW_KEY, NEARLY_KEY = "identifies the row", "differs in most rows"
+ROW_NUMBER, ENTITY = "numbers the rows", "identifies a repeated entity"
 FREE_TEXT, CONSTANT, EMPTY = "free text", "the same in every row", "empty"
 
 
@@ -48,37 +42,45 @@ def roles_of(frame: pl.DataFrame, task: Task | None = None, of: int | None = Non
 
     If the frame is a sample, ``of`` says of how many rows.
     """
-    n_rows = len(frame)
     roles = []
-    for column, distinct in zip(frame, frame.select(pl.all().n_unique()).row(0), strict=True):
+    for column, values in zip(frame, frame.select(pl.all().n_unique()).row(0), strict=True):
         missing = column.null_count()
-        kind, reason = _judge(
-            column, distinct - bool(missing), n_rows - missing, task, of or n_rows
-        )
-        reason = EMPTY if missing == n_rows else CONSTANT if distinct == 1 else reason
-        roles.append(Role(column.name, kind, distinct - bool(missing), missing, reason))
-    return roles
+        distinct = values - bool(missing)
+        kind, reason = _judge(column, distinct, task, of or len(frame))
+        reason = EMPTY if not distinct else CONSTANT if values == 1 else reason
+        roles.append(Role(column.name, kind, distinct, missing, reason))
+    return roles if task is None else _with_entities(roles, frame, task)
 
 
 def plain_kind(column: pl.Series) -> Kind:
     """The kind that a column has when it is used as it stands."""
-    return (
-        "date"
-        if column.dtype.is_temporal()
-        else "number"
-        if column.dtype.is_numeric()
-        else "category"
-    )
+    if column.dtype.is_temporal():
+        return "date"
+    return "number" if column.dtype.is_numeric() else "category"
 
 
-def _judge(
-    column: pl.Series, distinct: int, known: int, task: Task | None, n_rows: int
-) -> tuple[Kind, str]:
-    kind = plain_kind(column)
+def _with_entities(roles: list[Role], frame: pl.DataFrame, task: Task) -> list[Role]:
+    """Columns that fix the target or, failing any entity, the finest key that sways it."""
+    grouping = [
+        role
+        for role in roles
+        if role.reason in ("", NEARLY_KEY)
+        and entities.has_small_groups(frame[role.name], role.distinct, task)
+    ]
+    found = [role for role in grouping if entities.fixes_target(frame[role.name], task)]
+    if not found and all(role.reason != ENTITY for role in roles):
+        keys = [r for r in grouping if entities.looks_like_keys(frame[r.name], r.distinct)]
+        found = [role for role in keys if entities.sways_target(frame[role.name], task)]
+        found = sorted(found, key=lambda role: -role.distinct)[:1]
+    return [replace(role, kind="id", reason=ENTITY) if role in found else role for role in roles]
+
+
+def _judge(column: pl.Series, distinct: int, task: Task | None, n_rows: int) -> tuple[Kind, str]:
+    kind, known = plain_kind(column), column.count()
     if kind == "date" or column.dtype == pl.Boolean or distinct < 2:
         return kind, ""
     if kind == "category":
-        return _judge_text(column, distinct, known, task)
+        return _judge_text(column, distinct, known)
     if column.dtype.is_float() and (distinct < 5 or (column % 1 != 0).any()):
         return kind, ""
     if names.names_an_entity(column.name):
@@ -90,9 +92,7 @@ def _judge(
             return "id", ROW_NUMBER
         keyed = distinct >= _MANY and names.hints_at_a_key(column.name)
         return ("id", ROW_KEY) if keyed else (kind, "")
-    if _is_panel_key(column, distinct) or _fixes_target(column, distinct, task):
-        return "id", ENTITY
-    return kind, ""
+    return ("id", ENTITY) if _is_panel_key(column, distinct) else (kind, "")
 
 
 def _is_panel_key(column: pl.Series, distinct: int) -> bool:
@@ -113,9 +113,7 @@ def _judge_key(column: pl.Series, distinct: int, known: int) -> tuple[Kind, str]
     return ("id", ENTITY) if distinct >= (_FEWEST_PEOPLE if people else _MANY) else ("category", "")
 
 
-def _judge_text(
-    column: pl.Series, distinct: int, known: int, task: Task | None
-) -> tuple[Kind, str]:
+def _judge_text(column: pl.Series, distinct: int, known: int) -> tuple[Kind, str]:
     if 5 * distinct > known and is_free_text(column.drop_nulls().unique().to_list(), known):
         return "text", FREE_TEXT
     mostly_distinct = 2 * distinct > len(column) and (distinct > _MANY or distinct == known >= 5)
@@ -126,9 +124,8 @@ def _judge_text(
     if mostly_distinct:
         counts = column.drop_nulls().unique_counts().to_numpy()
         if counts[counts >= max(10, len(column) / 100)].sum() < len(column) / 5:
-            key = ROW_KEY if distinct == known else NEARLY_KEY
-            return "id", ENTITY if _fixes_target(column, distinct, task) else key
-    return ("id", ENTITY) if _fixes_target(column, distinct, task) else ("category", "")
+            return "id", ROW_KEY if distinct == known else NEARLY_KEY
+    return "category", ""
 
 
 def _holds_phrases(column: pl.Series) -> bool:
@@ -143,12 +140,8 @@ def _numbers_rows(values: np.ndarray, name: str, task: Task | None, n_rows: int)
     """
     steps = np.diff(values.astype(np.float64))
     if names.names_a_counter(name):
-        return bool(
-            (steps > 0).all()
-            or (
-                np.ptp(values) < 10 * n_rows and values.min() <= 20 * (n_rows / len(values) - 1) + 1
-            )
-        )
+        starts_low = values.min() <= 20 * (n_rows / len(values) - 1) + 1  # a sample misses some
+        return bool((steps > 0).all() or (starts_low and np.ptp(values) < 10 * n_rows))
     if np.ptp(values) >= n_rows or names.names_a_time(name) or len(values) < _MANY:
         return False
     if task is None:
@@ -170,37 +163,3 @@ def _drifts(y: np.ndarray) -> bool:
     freedom = len(parts) - 1, len(y) - len(parts)
     between = y.var() * len(y) - within
     return bool(not within or fdtrc(*freedom, between / freedom[0] / (within / freedom[1])) < 1e-3)
-
-
-def _fixes_target(column: pl.Series, distinct: int, task: Task | None) -> bool:
-    """Whether many small groups each have one target, which no order of the values explains.
-
-    That is what repeated customers look like, whatever the column is called.
-    """
-    if task is None or not max(_MANY, len(column) / 100) <= distinct <= 0.8 * column.count():
-        return False
-    if distinct < 2 * len(task.target.labels):
-        return False  # the classes under other names: as groups, each would be new in its fold
-    within, between, strangers = _differences(column, task)
-    if not column.dtype.is_numeric():  # a town that nearly fixes a price is a good category
-        within, between = within > 0, strangers > 0
-    elif between.mean() < 0.6 * strangers.mean():
-        return False
-    if not len(within) or within.mean() > 0.05 * between.mean():
-        return False
-    wide = between.mean() / 2
-    return bool(bdtr(np.sum(within > wide), len(within), np.mean(between > wide)) < _BY_CHANCE)
-
-
-def _differences(column: pl.Series, task: Task) -> tuple[np.ndarray, ...]:
-    """How far targets differ within a value, between neighbouring values, and between any rows."""
-    y = pl.Series(task.y) if task.classify else pl.Series(task.y).rank()
-    # Shuffled, or in a file sorted by its target the neighbours of any key would agree.
-    random = np.random.default_rng(0)
-    rows = pl.DataFrame({"key": column, "y": y})[random.permutation(len(column))].drop_nulls()
-    rows = rows.group_by("key", maintain_order=True).head(_PAIRS + 1)
-    rows = rows.sort("key", maintain_order=True)
-    same, kept = (rows["key"] == rows["key"].shift())[1:].to_numpy(), rows["y"].to_numpy()
-    steps = np.diff([kept, random.permutation(kept)])
-    near, strangers = 1.0 * (steps != 0) if task.classify else steps**2
-    return near[same], near[~same], strangers

@@ -11,7 +11,7 @@ from clearlearn.core.limits import MAX_CLASSES
 from clearlearn.core.records import Finding
 from clearlearn.core.target import Target, learn_classes, learn_values
 from clearlearn.evaluate.metrics import Metric, metric_named
-from clearlearn.study.checks.names import names_an_amount
+from clearlearn.study.checks.names import names_a_class, names_an_amount
 
 TASKS = ("classification", "regression")
 FEWEST_ROWS = 4
@@ -36,6 +36,11 @@ class Task:
         return bool(self.target.labels)
 
     @property
+    def coded(self) -> Target:
+        """The target with each class named by its code."""
+        return replace(self.target, labels=tuple(range(len(self.target.labels))), dtype="int64")
+
+    @property
     def class_weight(self) -> str | None:
         """These metrics reward finding a rare class, which the likeliest label seldom does."""
         return "balanced" if self.metric.name in ("balanced_accuracy", "f1") else None
@@ -48,16 +53,10 @@ def define_task(
     require(task in (None, *TASKS), f"There is no task {task!r}. {suggestion(str(task), TASKS)}")
     about = f"The target {column.name!r} in {source}"
     _refuse_unlearnable(column, about)
-    findings = []
     if task is None and column.dtype.is_numeric():
         task = _task_of_options(metric, positive)
     classify = task == "classification" if task else _holds_classes(column)
-    if classify and not task and column.dtype.is_numeric() and column.n_unique() > 2:
-        message = (
-            f"{column.name!r} holds only {column.n_unique()} whole numbers, so they are taken as "
-            "classes. For a quantity, use --task regression."
-        )
-        findings.append(Finding("task", (column.name,), message))
+    findings = () if task else _how_it_was_taken(column, classify)
     if classify:
         target, y = _classes(column, about, positive)
     else:
@@ -67,10 +66,8 @@ def define_task(
         require(positive is None, "--positive names a class, but the task is regression.")
         target, y = learn_values(column.cast(pl.Float64), len(column))
     chosen = metric_named(metric or _usual_metric(target, y), classify)
-    defined = Task(replace(target, name=column.name, metric=chosen.name), y, chosen, ())
-    return with_counts(
-        replace(defined, findings=tuple(findings)), np.bincount(y if classify else [0])
-    )
+    defined = Task(replace(target, name=column.name, metric=chosen.name), y, chosen, findings)
+    return with_counts(defined, np.bincount(y)) if classify else defined
 
 
 def with_counts(task: Task, counts: np.ndarray) -> Task:
@@ -107,7 +104,7 @@ def _holds_classes(column: pl.Series) -> bool:
     values, counts = np.unique(column.to_numpy(), return_counts=True)
     if (values % 1).any() or len(column) < 3 * len(values):
         return False
-    if len(values) > _FEW_BANDS and names_an_amount(column.name):
+    if len(values) > _FEW_BANDS and _is_a_count(column.name, values, counts):
         return False
     if len(values) <= _FEW_CODES:
         return bool(np.ptp(values) < _MOST_CODES or len(column) >= 20 * len(values))
@@ -115,6 +112,29 @@ def _holds_classes(column: pl.Series) -> bool:
     return bool(
         consecutive and len(values) <= _MOST_CODES and counts.min() >= max(10, counts.max() / 2)
     )
+
+
+def _is_a_count(name: str, values: np.ndarray, counts: np.ndarray) -> bool:
+    """Named as an amount or, as visits and children do, thinning out from a peak near 0."""
+    peak = counts.argmax()
+    falls = (np.diff(counts[peak:]) <= 2 * np.sqrt(counts[peak:-1] + 1)).all()
+    thins = values[0] in (0, 1) and 2 * peak < len(counts) and 10 * counts[-1] < counts[peak]
+    return names_an_amount(name) or bool(falls and thins and not names_a_class(name))
+
+
+def _how_it_was_taken(column: pl.Series, classify: bool) -> tuple[Finding, ...]:
+    """A few whole numbers could be either classes or a quantity."""
+    count = column.n_unique()
+    whole = column.dtype.is_numeric() and (column % 1 == 0).all()
+    if not whole or count == 2 or not (classify or count <= min(_FEW_CODES, len(column) / 3)):
+        return ()
+    taken = (
+        "so they are taken as classes. For a quantity, use --task regression."
+        if classify
+        else "but they look like a quantity. For classes, use --task classification."
+    )
+    message = f"{column.name!r} holds only {count} whole numbers, {taken}"
+    return (Finding("task", (column.name,), message),)
 
 
 def _classes(column: pl.Series, about: str, positive: object) -> tuple[Target, np.ndarray]:
