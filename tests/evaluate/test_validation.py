@@ -22,7 +22,8 @@ from clearlearn import (
 )
 from clearlearn.evaluate.folds import Forward, assign_folds
 from clearlearn.evaluate.intervals import estimate
-from clearlearn.evaluate.metrics import METRICS, Outcomes
+from clearlearn.evaluate.metrics import METRICS
+from clearlearn.evaluate.outcomes import Outcomes
 
 
 def labelled(n_rows=120):

@@ -1,5 +1,6 @@
 """The ``clearlearn`` command. Bad input ends it with one line and exit status 2."""
 
+import gc
 import io
 import signal
 import sys
@@ -44,9 +45,8 @@ def _root(
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
-        return (
-            app(list(arguments) or ["--help"], prog_name="clearlearn", standalone_mode=False) or 0
-        )
+        line = list(arguments) or ["--help"]
+        return app(line, prog_name="clearlearn", standalone_mode=False) or 0
     except InputError as error:
         terminal.say(f"Error: {error}")
     except typer.TyperException as error:
@@ -63,4 +63,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that working files are removed
-    sys.exit(run(sys.argv[1:]))
+    # The libraries bring half a million lasting objects, and searching them for garbage is slow.
+    gc.set_threshold(50_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

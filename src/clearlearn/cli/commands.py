@@ -50,23 +50,10 @@ def fit(
         from clearlearn.study import job
 
         study = job.fit(
-            data,
-            target,
-            model=model or (),
-            task=task,
-            metric=metric,
-            positive=positive,
-            folds=folds,
-            drop=drop or (),
-            keep=keep or (),
-            group=group,
-            time=time,
-            seed=seed,
-            jobs=jobs,
-            memory=memory,
-            scheduler=scheduler,
-            **reading,
-        )
+            data, target, model=model or (), task=task, metric=metric, positive=positive,
+            folds=folds, drop=drop or (), keep=keep or (), group=group, time=time, seed=seed,
+            jobs=jobs, memory=memory, scheduler=scheduler, **reading,
+        )  # fmt: skip
         save(study.model, out)
         if report:
             write_whole(report, study.to_html(show_rows).encode())
@@ -109,9 +96,10 @@ def predict(
                 content, written = stack.enter_context(writing.rendered(pieces, ""))
         if not out:
             terminal.print_csv(content)
-    terminal.print_json(asdict(written) | {"saved": out}) if as_json else terminal.warn(
-        written.findings
-    )
+    if as_json:
+        terminal.print_json(asdict(written) | {"saved": out})
+    else:
+        terminal.warn(written.findings)
 
 
 @options.reads_a_table

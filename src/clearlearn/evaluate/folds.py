@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.arrays import Indices
-from clearlearn.core.errors import InputError, require
+from clearlearn.core.errors import require
+from clearlearn.core.parameters import seed_of
 from clearlearn.core.training import Training
 
 Split = tuple[Indices, Indices]
@@ -102,24 +103,12 @@ def tuning_splits(cv: Any, training: Training, random_state: Any) -> Sequence[Sp
     return list_splits(cv, X, training.y, classify, training.groups, random_state)
 
 
-def seed_of(random_state: Any) -> int:
-    """A whole-number seed. With none given, every run is the same."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31 - 1))
-    if random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0):
-        return int(random_state or 0) % 2**32
-    raise InputError(f"The seed must be a whole number of 0 or more, not {random_state!r}.")
-
-
 def group_codes(groups: Any, n_rows: int) -> Indices:
     """Number the groups from 0."""
     values = np.asarray(groups)
     require(values.shape == (n_rows,), "groups must hold one value for each row of X.")
-    return np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[
-        1
-    ]
+    sortable = values.astype(str) if values.dtype == object else values
+    return np.unique(sortable, return_inverse=True)[1]
 
 
 def assign_folds(count: int, strata: Indices, groups: Any, seed: int) -> Indices:

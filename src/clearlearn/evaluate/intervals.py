@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.evaluate.metrics import Metric, Outcomes
+from clearlearn.evaluate.metrics import Metric
+from clearlearn.evaluate.outcomes import Outcomes
 
 # Folds share training rows, and the final model is none of theirs, so out-of-fold errors understate
 # the uncertainty. The factor is checked by the simulation in benchmarks/coverage.py.
@@ -55,7 +56,7 @@ def estimate(
     """Score outcomes. Rows with the same ``units`` value are not independent, and count as one."""
     score, influence = metric.measure(outcomes)
     if units is not None:
-        influence = np.bincount(np.unique(units, return_inverse=True)[1], influence)
+        influence = np.bincount(units, influence)[np.bincount(units) > 0]
     trials = len(influence)
     if metric.scale == "share" and metric.name != "accuracy":
         counts = np.bincount(outcomes.truth)

@@ -7,34 +7,19 @@ give intervals and paired comparisons for any metric without resampling.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.arrays import Floats, Mask
 from clearlearn.core.errors import InputError, require, suggestion
 from clearlearn.core.text import rounded
+from clearlearn.evaluate.outcomes import Outcomes
 
 Measured = tuple[float, np.ndarray]
 
 _LEAST_PROBABILITY = 1e-15
-
-
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """Predictions beside the truth. For classes, both are positions among the sorted labels."""
-
-    truth: np.ndarray
-    predicted: np.ndarray
-    fold: Indices
-    probabilities: Floats | None = None  # rows × classes
-    n_classes: int = 0
-    positive: int = 1
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Outcomes":
-        p = None if self.probabilities is None else self.probabilities[rows]
-        parts = self.truth[rows], self.predicted[rows], self.fold[rows]
-        return Outcomes(*parts, p, self.n_classes, self.positive)
 
 
 def _mean(per_row: Floats) -> Measured:
@@ -84,31 +69,37 @@ def _auc(outcomes: Outcomes) -> Measured:
     Where no fold holds both classes (leave-one-out), they are compared across all rows.
     """
     scores = _probabilities(outcomes)
-    folds = np.split(np.arange(len(scores)), np.flatnonzero(np.diff(outcomes.fold)) + 1)
+    ends = [0, *np.flatnonzero(np.diff(outcomes.fold)) + 1, len(scores)]
+    folds = [slice(start, end) for start, end in pairwise(ends) if end - start > 1]
 
     def of_class(k: int) -> Measured:
         actual = outcomes.truth == k
-        mixed = [rows for rows in folds if len(rows) > 1 and 0 < actual[rows].sum() < len(rows)]
-        if actual.all() or not actual.any():
+        if not _is_mixed(actual):
             return np.nan, np.zeros(len(actual))
         won, weight = np.zeros(len(actual)), np.zeros(len(actual))
-        for rows in mixed or [np.arange(len(actual))]:
-            own, score = actual[rows], scores[rows, k]
-            won[rows[own]] = _share_below(score[~own], score[own])
-            won[rows[~own]] = 1 - _share_below(score[own], score[~own])
-            weight[rows] = np.where(own, 1 - own.mean(), own.mean())
+        for rows in [rows for rows in folds if _is_mixed(actual[rows])] or [slice(None)]:
+            won[rows] = _placements(scores[rows, k], actual[rows])
+            weight[rows] = np.abs(actual[rows] - actual[rows].mean())
         value = float(np.average(won, weights=weight))
-        return value, (won - value) * weight * 2 / weight.sum()  # DeLong's placement values
+        return value, (won - value) * weight * 2 / weight.sum()
 
     return _over_classes(outcomes, of_class)
 
 
-def _share_below(others: Floats, scores: Floats) -> Floats:
-    """Ties count half."""
-    others = np.sort(others)
-    return (others.searchsorted(scores, "left") + others.searchsorted(scores, "right")) / (
-        2 * len(others)
+def _is_mixed(actual: Mask) -> bool:
+    return 0 < np.count_nonzero(actual) < len(actual)
+
+
+def _placements(scores: Floats, actual: Mask) -> Floats:
+    """DeLong's values: the share of the other class that each row is ranked right against."""
+    rank = np.unique(scores, return_inverse=True)[1]
+    positives = np.bincount(rank, actual)
+    negatives = np.bincount(rank) - positives
+    negatives_below, positives_below = (
+        (np.cumsum(counts) - counts / 2) / counts.sum()  # ties count half
+        for counts in (negatives, positives)
     )
+    return np.where(actual, negatives_below[rank], 1 - positives_below[rank])
 
 
 def _log_loss(outcomes: Outcomes) -> Measured:
@@ -160,28 +151,25 @@ class Metric:
         return " to ".join(f"{value:z.3f}" if plain else rounded(value) for value in values)
 
 
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric(
-            "accuracy", "accuracy", "the share of rows predicted right", True, "share", _accuracy
-        ),
-        Metric(
-            "balanced_accuracy",
-            "balanced accuracy",
-            "each class counts equally",
-            True,
-            "share",
-            _balanced_accuracy,
-        ),
-        Metric("auc", "AUC", "0.5 is chance, 1 ranks every row right", True, "share", _auc),
-        Metric("log_loss", "log loss", "lower is better", True, "error", _log_loss),
-        Metric("f1", "F1", "precision and recall in one; 1 is perfect", True, "share", _f1),
-        Metric("r2", "R²", "0 is no better than the mean, 1 is perfect", False, "fit", _r2),
-        Metric("rmse", "RMSE", "root mean squared error; lower is better", False, "error", _rmse),
-        Metric("mae", "MAE", "mean absolute error; lower is better", False, "error", _mae),
-    )
-}
+_METRICS = (
+    Metric("accuracy", "accuracy", "the share of rows predicted right", True, "share", _accuracy),
+    Metric(
+        "balanced_accuracy", "balanced accuracy", "each class counts equally", True, "share",
+        _balanced_accuracy,
+    ),
+    Metric("auc", "AUC", "0.5 is chance, 1 ranks every row right", True, "share", _auc),
+    Metric("log_loss", "log loss", "lower is better", True, "error", _log_loss),
+    Metric("f1", "F1", "precision and recall in one; 1 is perfect", True, "share", _f1),
+    Metric("r2", "R²", "0 is no better than the mean, 1 is perfect", False, "fit", _r2),
+    Metric("rmse", "RMSE", "root mean squared error; lower is better", False, "error", _rmse),
+    Metric("mae", "MAE", "mean absolute error; lower is better", False, "error", _mae),
+)  # fmt: skip
+METRICS = {metric.name: metric for metric in _METRICS}
+
+
+def default_metric(classify: bool) -> str:
+    """What an estimator's own ``score`` measures."""
+    return "accuracy" if classify else "r2"
 
 
 def metric_named(name: str, classify: bool | None = None) -> Metric:

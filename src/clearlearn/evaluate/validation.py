@@ -1,7 +1,7 @@
 """Cross-validation of any estimator."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from clearlearn.core import gate
 from clearlearn.core.arrays import Floats, Indices, Mask
-from clearlearn.core.blocks import parallel_map, using_threads
+from clearlearn.core.blocks import parallel_map, thread_count, using_threads
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Estimator
 from clearlearn.core.frames import as_frame, take_rows
@@ -20,9 +20,11 @@ from clearlearn.core.target import Target, learn_classes, learn_values
 from clearlearn.core.text import Printable, rounded
 from clearlearn.evaluate.folds import Split, group_codes, list_splits
 from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, estimate
-from clearlearn.evaluate.metrics import Outcomes, metric_named
+from clearlearn.evaluate.metrics import METRICS, default_metric, metric_named
+from clearlearn.evaluate.outcomes import Answers, Outcomes, answers_of, pooled
 
-_SIDE_BY_SIDE_CELLS = range(2**13, 2**21)  # smaller fits hold the GIL; larger ones use every core
+_FEWEST_CELLS = 2**13  # a smaller fit holds the GIL for most of its time
+_MOST_CELLS = 2**23  # in all the fits that run at once
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,16 +38,22 @@ class CrossValidation(Printable):
     metric: str
     score: float
     interval: tuple[float, float]
-    fold_scores: Floats  # NaN where a fold alone does not define the metric
     predictions: np.ndarray
     probabilities: Floats | None
     tested: Mask
+    _outcomes: Outcomes
+
+    @cached_property
+    def fold_scores(self) -> Floats:
+        """NaN where a fold alone does not define the metric."""
+        ends = np.cumsum([0, *np.bincount(self._outcomes.fold)])
+        measure = METRICS[self.metric].measure
+        return np.array([measure(self._outcomes[start:end])[0] for start, end in pairwise(ends)])
 
     def __str__(self) -> str:
         score, low, high = map(rounded, (self.score, *self.interval))
-        return (
-            f"{self.metric} {score} (95% interval {low} to {high}; {len(self.fold_scores)} folds)"
-        )
+        folds = self._outcomes.fold[-1] + 1
+        return f"{self.metric} {score} (95% interval {low} to {high}; {folds:,} folds)"
 
 
 def cross_validate(
@@ -64,7 +72,7 @@ def cross_validate(
     ``cv`` is a number of shuffled folds (stratified for a classifier, with ``groups`` kept whole),
     "loo" for leave-one-out, a scikit-learn splitter, or a list of (train, test) pairs. ``metric``
     is accuracy (the default for classes), balanced_accuracy, auc, log_loss, f1, r2 (the default
-    otherwise), rmse or mae.
+    otherwise), rmse or mae. Other libraries' models run side by side only if ``n_jobs`` is given.
 
     >>> from clearlearn import LinearRegression
     >>> X, y = [[1], [2], [3], [4], [5]], [2, 1, 4, 3, 5]
@@ -72,123 +80,92 @@ def cross_validate(
     0.09426
     """
     classify = is_classifier(model)
-    measure = metric_named(metric or ("accuracy" if classify else "r2"), classify)
+    measure = metric_named(metric or default_metric(classify), classify)
     frame = as_frame(X)
     X = X.tocsr() if hasattr(X, "tocsr") else X if frame is None else frame
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     target, truth = learn_classes(y, n_rows) if classify else learn_values(y, n_rows)
     units = None if groups is None else group_codes(groups, n_rows)
-    ours, original = isinstance(model, Estimator), X
-    if hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise:
-        X = _Pairwise(np.asarray(original, np.float64), n_rows)
-    elif ours:
-        X = gate.learn(X, model._TAKES_TEXT)
-        gate.refuse_infinite(X)
-    labels = target.classes[truth.astype(np.int64)] if classify else truth
-
-    def fit(train: Indices) -> Any:
-        extra = {"groups": units[train]} if ours and units is not None else {}
-        return clone(model).fit(_part(X, train, train), labels[train], **extra)
-
+    refitter = _Refitter(model, _prepared(model, X), target, truth, units)
     with using_threads(n_jobs):
-        if (
-            _leaves_one_out(cv)
-            and groups is None
-            and hasattr(model, "leave_one_out")
-            and n_rows > 1
-        ):
-            rows, outcomes = _in_closed_form(model.leave_one_out(X, truth), fit, X, truth)
+        if _leaves_one_out(cv) and units is None and n_rows > 1 and hasattr(model, "leave_one_out"):
+            rows, outcomes = np.arange(n_rows), refitter.in_closed_form()
         else:
-            splits = list_splits(cv, original, truth, classify, groups, random_state)
+            splits = list_splits(cv, X, truth, classify, groups, random_state)
             require(len(splits), "Cross-validation needs at least 2 rows, or 2 groups.")
-            rows, outcomes = out_of_fold(fit, X, target, truth, splits, ours and suits_threads(X))
+            side_by_side = suits_threads(refitter.X) if refitter.ours else n_jobs is not None
+            folds = list((parallel_map if side_by_side else map)(refitter.answers, splits))
+            rows = np.concatenate([test for _, test in splits])
+            outcomes = pooled(folds, truth[rows], target)
     scored = estimate(
         measure, outcomes, rows if units is None else units[rows], CROSS_VALIDATION_WIDENING
     )
-    ends = np.cumsum([0, *np.bincount(outcomes.fold)])
-    fold_scores = np.array([measure.measure(outcomes[a:b])[0] for a, b in pairwise(ends)])
     predicted = target.classes[outcomes.predicted] if classify else outcomes.predicted
     tested, p = np.bincount(rows, minlength=n_rows) > 0, outcomes.probabilities
+    predicted = _in_row_order(predicted, rows, tested, None if classify else np.nan)
+    p = None if p is None else _in_row_order(p, rows, tested, np.nan)
     return CrossValidation(
-        measure.name, scored.score, scored.interval, fold_scores,
-        _in_row_order(predicted, rows, tested, None if classify else np.nan),
-        _in_row_order(p, rows, tested, np.nan) if p is not None else None,
-        tested,
-    )  # fmt: skip
+        measure.name, scored.score, scored.interval, predicted, p, tested, outcomes
+    )
 
 
-class _Pairwise:
-    """A precomputed kernel: its columns, like its rows, are the rows of the table."""
-
-    def __init__(self, matrix: Floats, n_rows: int) -> None:
-        square = matrix.shape == (n_rows, n_rows)
-        require(square, f"A precomputed kernel must be square, not of shape {matrix.shape}.")
-        self.matrix = matrix
+def suits_threads(X: Encoded) -> bool:
+    """Whether our learners are fastest side by side. A large fit uses every core by itself."""
+    return _FEWEST_CELLS <= X.matrix.size <= _MOST_CELLS / thread_count()
 
 
-def _part(X: Any, rows: Indices, train: Indices) -> Any:
-    return X.matrix[np.ix_(rows, train)] if isinstance(X, _Pairwise) else take_rows(X, rows)
+@dataclass(frozen=True)
+class _Refitter:
+    """A model, with the table on parts of which it is fitted."""
+
+    model: Any
+    X: Any
+    target: Target
+    truth: np.ndarray
+    units: Indices | None
+
+    @property
+    def ours(self) -> bool:
+        return isinstance(self.X, Encoded)
+
+    def answers(self, split: Split) -> Answers:
+        train, test = split
+        y = self.target.classes[self.truth[train]] if self.target.labels else self.truth[train]
+        grouped = isinstance(self.model, Estimator) and self.units is not None
+        extra = {"groups": np.take(self.units, train)} if grouped else {}
+        fitted = clone(self.model).fit(self._part(train, train), y, **extra)
+        return answers_of(fitted, self._part(test, train), self.target)
+
+    def in_closed_form(self) -> Outcomes:
+        """Leave-one-out by the model's formula, with a refit for each row that it left as NaN."""
+        rows, predicted = np.arange(len(self.truth)), self.model.leave_one_out(self.X, self.truth)
+        for row in np.flatnonzero(np.isnan(predicted)):
+            predicted[row] = self.answers((np.delete(rows, row), rows[[row]])).predicted[0]
+        return Outcomes(self.truth, predicted, rows)
+
+    def _part(self, rows: Indices, train: Indices) -> Any:
+        """A precomputed kernel's columns, like its rows, are the rows of the table."""
+        return self.X[np.ix_(rows, train)] if _is_pairwise(self.model) else take_rows(self.X, rows)
+
+
+def _prepared(model: Any, X: Any) -> Any:
+    """For our models, the table is encoded once for all folds."""
+    if _is_pairwise(model):
+        X = np.asarray(X, np.float64)
+        square = X.shape == (len(X), len(X))
+        require(square, f"A precomputed kernel must be square, not of shape {X.shape}.")
+    elif isinstance(model, Estimator):
+        X = gate.learn(X, model._TAKES_TEXT)
+        gate.refuse_infinite(X)
+    return X
+
+
+def _is_pairwise(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
 
 
 def _leaves_one_out(cv: Any) -> bool:
     return type(cv).__name__ == "LeaveOneOut" or (isinstance(cv, str) and cv == "loo")
-
-
-def _in_closed_form(
-    predicted: Floats, fit: Callable[[Indices], Any], X: Encoded, truth: np.ndarray
-) -> tuple[Indices, Outcomes]:
-    """Refit for the rows that the model's formula left as NaN."""
-    rows = np.arange(len(truth))
-    for row in np.flatnonzero(np.isnan(predicted)):
-        predicted[row] = fit(np.delete(rows, row)).predict(X[rows[row : row + 1]])[0]
-    return rows, Outcomes(truth, predicted, rows)
-
-
-def suits_threads(X: Any) -> bool:
-    """Whether our own learners are fastest with their folds side by side."""
-    return isinstance(X, Encoded) and X.matrix.size in _SIDE_BY_SIDE_CELLS
-
-
-def out_of_fold(
-    fit: Callable[[Indices], Any],
-    X: Any,
-    target: Target,
-    truth: np.ndarray,
-    splits: Sequence[Split],
-    side_by_side: bool,
-) -> tuple[Indices, Outcomes]:
-    """The tested rows, fold after fold, and what the model of each fold made of them."""
-
-    def run(split: Split) -> tuple[np.ndarray, Floats | None]:
-        return _answers(fit(split[0]), _part(X, split[1], split[0]), target)
-
-    predicted, p = zip(
-        *(parallel_map(run, splits) if side_by_side else map(run, splits)), strict=True
-    )
-    tests = [test for _, test in splits]
-    rows = np.concatenate(tests)
-    return rows, Outcomes(
-        truth[rows],
-        np.concatenate(predicted),
-        np.repeat(np.arange(len(splits)), list(map(len, tests))),
-        None if p[0] is None else np.concatenate(p),
-        len(target.labels),
-        1 if target.positive is None else target.positive,
-    )
-
-
-def _answers(model: Any, X: Any, target: Target) -> tuple[np.ndarray, Floats | None]:
-    """A class that the fold's model never saw has probability 0."""
-    if not target.labels:
-        return np.ravel(model.predict(X)).astype(np.float64), None
-    p = None
-    if hasattr(model, "predict_proba"):
-        own = model.predict_proba(X)
-        p = np.zeros((len(own), len(target.labels)))
-        p[:, np.searchsorted(target.classes, model.classes_)] = own
-        if hasattr(model, "model_") and isinstance(X, Encoded):  # ours predict the likeliest class
-            return p.argmax(axis=1), p
-    return np.searchsorted(target.classes, np.ravel(model.predict(X))), p
 
 
 def _in_row_order(values: np.ndarray, rows: Indices, tested: Mask, gap: float | None) -> np.ndarray:

@@ -39,6 +39,10 @@ class Lesson:
     seed: int
     stream: Stream | None = None
 
+    def __getitem__(self, rows: Indices) -> "Lesson":
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], groups=groups)
+
     def teach(self, model: Any) -> Any:
         if self.task.classify:
             model.set_params(class_weight=self.task.class_weight)
@@ -98,8 +102,7 @@ def _linear(lesson: Lesson) -> Any:
     if lesson.stream or share >= 1 or not np.ptp(lesson.y[rows]):
         return lesson.teach(model)
     # Tuned on the very sample that a stream would have, so that both give one model.
-    groups = None if lesson.groups is None else lesson.groups[rows]
-    tuned = replace(lesson, X=lesson.X[rows], y=lesson.y[rows], groups=groups).teach(model).model_
+    tuned = lesson[rows].teach(model).model_
     lesson.teach(model.set_params(penalty=tuned.penalty))
     model.model_ = replace(model.model_, path=tuned.path)
     return model.set_params(penalty="cv")

@@ -1,28 +1,37 @@
 """Cross-validating each candidate on the same folds, with its tuning inside each fold."""
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
-from typing import Any
+from functools import cached_property
+from itertools import count, product
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from clearlearn.core.arrays import Indices
+from clearlearn.core.blas import one_blas_thread
+from clearlearn.core.blocks import parallel_map
 from clearlearn.core.errors import require
 from clearlearn.core.schema import Encoded
-from clearlearn.core.target import Target
 from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, Estimate, estimate
-from clearlearn.evaluate.validation import out_of_fold, suits_threads
+from clearlearn.evaluate.outcomes import Answers, answers_of, pooled
+from clearlearn.evaluate.validation import suits_threads
 from clearlearn.study.candidates import BASELINE, YARDSTICK, Learner, Lesson, baseline
 from clearlearn.study.checks.plan import Plan
 from clearlearn.study.checks.task import Task
-from clearlearn.study.yardstick import Yardstick
+
+Item = TypeVar("Item")
 
 _log = logging.getLogger("clearlearn")
 _COMMON_ROWS = 10_000
 # A mean of n rows has an R² of about −χ²/n on new ones, which no row's influence shows.
 _ERROR_OF_THE_MEAN = 2.5
-_SMALL = 2**13  # cells, below which boosting holds the GIL
+
+
+class _Fold(NamedTuple):
+    answers: Answers
+    common_score: float  # on the rows that every fold's model is scored on, or 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +43,35 @@ class Contest:
     plan: Plan
     seed: int
 
-    @property
-    def coded(self) -> Target:
-        codes = tuple(range(len(self.task.target.labels)))
-        return replace(self.task.target, labels=codes, dtype="int64")
+    def run(self, learners: dict[str, Learner]) -> tuple[dict[str, Estimate], dict[str, Any]]:
+        """Each learner's estimate and, but for the yardstick, its model of all rows."""
+        kept = {name: learner for name, learner in learners.items() if name != YARDSTICK}
+        self.prepare(kept)
+        folds = range(len(self.plan.splits))
+        # Learners alternate, so that boosting, which holds the GIL, runs beside one that does not.
+        fits = [*product([None], kept), *product(folds, reversed(learners))]
+        started = count(1)
+
+        def work(fit: tuple[int | None, str]) -> Any:
+            fold, name = fit
+            _log.debug("Fitting model %d of %d: %s", next(started), len(fits), name)
+            if fold is None:
+                return self.final(name, learners[name])
+            return self._test(name, learners[name], fold)
+
+        _log.info("Cross-validating %s", ", ".join(name for name in learners if name != BASELINE))
+        done = dict(zip(fits, self.each(work, fits), strict=True))
+        estimates = {
+            name: self._estimate(name, [done[k, name] for k in folds]) for name in learners
+        }
+        return estimates, {name: done[None, name] for name in kept}
+
+    def each(self, work: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
+        """Work that fits models to these rows, side by side where that is faster."""
+        if not suits_threads(self.data):
+            return list(map(work, items))
+        with one_blas_thread():
+            return parallel_map(work, items)
 
     def prepare(self, learners: dict[str, Learner]) -> None:
         """Say which learners are to come. In memory, each is fitted when it is needed."""
@@ -47,60 +81,55 @@ class Contest:
         varied = rows is None or np.ptp(self.task.y[rows])
         return (learner if varied else baseline)(self.lesson(rows))
 
-    def in_memory(self) -> "Contest":
-        """The same contest, on the rows that are here."""
-        return Contest(self.data, self.task, self.plan, self.seed)
-
-    def score(self, name: str, learner: Learner) -> Estimate:
-        return self._estimate(name, learner, ours=True)
-
-    def score_yardstick(self) -> Estimate:
-        return self._estimate(YARDSTICK, Yardstick, ours=False)
-
     def final(self, name: str, learner: Learner) -> Any:
         """The model of all rows, with the table's own labels."""
-        _log.debug("Fitting %s on all rows", name)
         fitted = self.fit(name, learner, None)
         fitted.model_ = replace(fitted.model_, target=self.task.target)
         return fitted
 
     def lesson(self, rows: Indices | None) -> Lesson:
-        X, y, groups = self.data, self.task.y, self.plan.groups
-        if rows is not None:
-            X, y, groups = X[rows], y[rows], None if groups is None else groups[rows]
-        return Lesson(X, y, groups, self.task, self.plan.tuning, self.seed)
+        whole = Lesson(
+            self.data, self.task.y, self.plan.groups, self.task, self.plan.tuning, self.seed
+        )
+        return whole if rows is None else whole[rows]
 
-    def _estimate(self, name: str, learner: Learner, ours: bool) -> Estimate:
-        task, splits, started = self.task, self.plan.splits, count(1)
-        compared = ours and name != BASELINE and not self.plan.forward
-        common = np.random.default_rng(0).permutation(len(task.y))[:_COMMON_ROWS]
-        on_common_rows: list[float] = []
-        _log.info("Cross-validating %s", name)
+    def in_memory(self) -> "Contest":
+        """The same contest, on the rows that are here."""
+        return Contest(self.data, self.task, self.plan, self.seed)
 
-        def fit(rows: Indices) -> Any:
-            _log.debug("Cross-validating %s: fold %d of %d", name, next(started), len(splits))
-            model = self.fit(name, learner, rows)
-            if compared:
-                seen = out_of_fold(
-                    lambda _: model, self.data, self.coded, task.y, [(rows, common)], False
-                )
-                on_common_rows.append(task.metric.measure(seen[1])[0])
-            return model
+    @cached_property
+    def tested_rows(self) -> Indices:
+        """The row of each out-of-fold outcome."""
+        return np.concatenate([test for _, test in self.plan.splits])
 
-        side_by_side = suits_threads(self.data) or (not ours and self.data.matrix.size > _SMALL)
-        rows, outcomes = out_of_fold(fit, self.data, self.coded, task.y, splits, side_by_side)
-        if name == BASELINE and task.metric.name == "auc":
+    @cached_property
+    def _common_rows(self) -> Indices:
+        return np.sort(np.random.default_rng(0).permutation(len(self.task.y))[:_COMMON_ROWS])
+
+    def _test(self, name: str, learner: Learner, fold: int) -> _Fold:
+        train, test = self.plan.splits[fold]
+        model, target, rows = self.fit(name, learner, train), self.task.coded, self._common_rows
+        answers = answers_of(model, self.data[test], target)
+        if name in (BASELINE, YARDSTICK) or self.plan.forward:
+            return _Fold(answers, 0.0)
+        common = pooled([answers_of(model, self.data[rows], target)], self.task.y[rows], target)
+        return _Fold(answers, self.task.metric.measure(common)[0])
+
+    def _estimate(self, name: str, folds: list[_Fold]) -> Estimate:
+        metric, rows = self.task.metric, self.tested_rows
+        outcomes = pooled([fold.answers for fold in folds], self.task.y[rows], self.task.target)
+        if name == BASELINE and metric.name == "auc":
             # It ranks no row above another. Its folds' shares differ, but that is not a ranking.
             outcomes = replace(outcomes, probabilities=np.ones((len(rows), outcomes.n_classes)))
         units = None if self.plan.units is None else self.plan.units[rows]
-        scored = estimate(task.metric, outcomes, units, CROSS_VALIDATION_WIDENING)
+        scored = estimate(metric, outcomes, units, CROSS_VALIDATION_WIDENING)
         require(
             np.isfinite(scored.score),
-            f"{task.metric.title} is undefined: {task.target.name!r} does not vary enough in the "
+            f"{metric.title} is undefined: {self.task.target.name!r} does not vary enough in the "
             "rows that are tested. Use --time none if the rows are sorted by it.",
         )
-        if name == BASELINE and task.metric.name == "r2":
+        if name == BASELINE and metric.name == "r2":
             return replace(scored, instability=_ERROR_OF_THE_MEAN / len(scored.influence))
         # The saved model may differ from the folds' models as much as they differ from each other.
-        wobble = np.nan_to_num(np.std(sorted(on_common_rows), ddof=1)) if compared else 0.0
-        return replace(scored, instability=float(wobble))
+        wobble = np.std([fold.common_score for fold in folds], ddof=len(folds) > 1)
+        return replace(scored, instability=float(np.nan_to_num(wobble)))

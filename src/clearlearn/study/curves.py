@@ -18,7 +18,7 @@ from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, estimate, s
 from clearlearn.study.candidates import BASELINE, Learner, candidates
 from clearlearn.study.contest import Contest
 from clearlearn.study.margins import MOST_KERNEL_ROWS
-from clearlearn.study.refits import Refits, tested_rows
+from clearlearn.study.refits import Refits
 
 if TYPE_CHECKING:
     from clearlearn.study.results import Study
@@ -71,8 +71,9 @@ def curves_of(study: Study) -> Curves:
     refits = Refits(study.trial.contest, _as_tuned(study))
     with using_threads(study.trial.arguments.get("jobs")), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # these fits are not the user's model
+        learning = _learning(study, refits)
         own = _OWN_DIAL.get(study.winner, lambda *_: None)(study, refits)
-        return Curves(own or _by_leaves(study), _learning(study, refits))
+        return Curves(own or _by_leaves(study), learning)
 
 
 def _as_tuned(study: Study) -> Learner:
@@ -120,17 +121,17 @@ def _by_penalty(study: Study, refits: Refits) -> Complexity | None:
         return evidence.loss / evidence.weight
 
     loss, factor = ("log loss", 1) if study.classes else ("mean squared error", 2)
-    training, held_out = np.array([training_loss(k) for k in kept]), path.losses[kept]
+    training = np.array(refits.contest.each(training_loss, kept.tolist()))
     return Complexity(
         "the linear model", "Freedom (1 / penalty)", loss, 1 / path.penalties[kept],
-        factor * training, factor * held_out, int(np.searchsorted(kept, best)),
+        factor * training, factor * path.losses[kept], int(np.searchsorted(kept, best)),
     )  # fmt: skip
 
 
 def _by_steps(study: Study, refits: Refits) -> Complexity | None:
     """The curves of a model that the learning curve needs anyway, averaged over fewer ranges."""
     size = round(_full_size(refits.contest) * _SHARES[-1])
-    models, metric = refits.fitted(size), refits.contest.task.metric
+    [models], metric = refits.fitted(size), refits.contest.task.metric
     if not all(hasattr(model.model_, "terms") for model in models):  # it saw only one class
         return None
     axes = [term.axes[0] for model in models for term in model.model_.terms if len(term.axes) == 1]
@@ -179,15 +180,12 @@ def _learning(study: Study, refits: Refits) -> Learning | None:
     sizes = [size for share in shares if refits.pools(size := round(full * share))]
     if study.winner == BASELINE or not sizes:
         return None
-    training = [refits.outcomes(refits.fitted(size), refits.pools(size)) for size in sizes]
+    fitted = dict(zip(sizes, refits.fitted(*sizes), strict=True))
+    training = [refits.outcomes(fitted[size], refits.pools(size)) for size in sizes]
     training.append(refits.outcomes([study.model], [np.arange(len(task.y))], task.target))
-    held_out = [refits.outcomes(refits.fitted(size), refits.tests) for size in sizes]
-    rows, tested, place = (
-        np.concatenate(refits.tests),
-        tested_rows(contest),
-        np.zeros(len(task.y), int),
-    )
-    place[tested] = np.arange(len(tested))
+    held_out = [refits.outcomes(fitted[size], refits.tests) for size in sizes]
+    rows, place = np.concatenate(refits.tests), np.zeros(len(task.y), int)
+    place[contest.tested_rows] = np.arange(len(contest.tested_rows))
     held_out.append(replace(study.trial.outcomes[study.winner][place[rows]], fold=held_out[0].fold))
     units = None if units is None else units[rows]
     scored = [estimate(task.metric, own, units, CROSS_VALIDATION_WIDENING) for own in held_out]

@@ -19,7 +19,6 @@ from clearlearn.report.columns import byline, reading_section
 from clearlearn.report.html import render
 from clearlearn.report.models import model_blocks
 from clearlearn.report.study import entry_note, small_tree_cost, verdict
-from clearlearn.study.refits import tested_rows
 from clearlearn.tables.frames import FRAME
 
 if TYPE_CHECKING:
@@ -55,8 +54,8 @@ def _is_sampled(study: Study) -> bool:
 
 def _direction(study: Study) -> str:
     """Of two classes, a sum scores the second, while the page may have opened with the first."""
-    labels = list(study.classes)
-    if labels[:1] != [study.positive] or not getattr(study.model.explain(), "outputs", ()):
+    labels, scored = list(study.classes), tuple(getattr(study.model.explain(), "outputs", ()))
+    if labels[:1] != [study.positive] or scored in ((), (study.positive,)):
         return ""
     return (
         f"Mind the signs: what is positive here speaks for {quoted(labels[1:])}, and what is "
@@ -123,13 +122,11 @@ def _mistakes(study: Study) -> list[Any]:
     if labels:
         size = (size > 0) * (1 if p is None else 2 - p[np.arange(len(p)), outcomes.truth])
     worst = np.argsort(-size, stable=True)[: min(_MOST_ROWS, np.count_nonzero(size))]
-    features, weights = (
-        contest.data.schema.features,
-        getattr(study.model.explain(), "importances", {}),
-    )
+    features = contest.data.schema.features
+    weights = getattr(study.model.explain(), "importances", {})
     shown = sorted(range(len(features)), key=lambda j: -weights.get(features[j].name, 0))
     shown, table = shown[:_MOST_COLUMNS], []
-    for at, row in zip(worst, tested_rows(contest)[worst], strict=True):
+    for at, row in zip(worst, contest.tested_rows[worst], strict=True):
         ends = outcomes.truth[at], outcomes.predicted[at]
         cells = (features[j].decode(contest.data.matrix[row, j]) for j in shown)
         table.append([

@@ -1,7 +1,7 @@
 """Scoring a fitted model on new rows whose answers are known."""
 
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +16,8 @@ from clearlearn.core.records import CellFormat, Finding
 from clearlearn.core.target import Label
 from clearlearn.core.text import Printable
 from clearlearn.evaluate.intervals import estimate
-from clearlearn.evaluate.metrics import METRICS, Outcomes, metric_named
+from clearlearn.evaluate.metrics import METRICS, default_metric, metric_named
+from clearlearn.evaluate.outcomes import Outcomes
 from clearlearn.report.study import evaluation_text
 from clearlearn.study.large.notes import Notes
 from clearlearn.study.large.scale import each_piece
@@ -66,51 +67,19 @@ def evaluate_table(
     fitted = table_model(model)
     require(fitted.supervised, "This model learnt without answers, so it cannot be scored on any.")
     classify, name = bool(fitted.target.labels), target or fitted.target.name
-    usual = metric_named(
-        metric or fitted.target.metric or ("accuracy" if classify else "r2"), classify
-    )
-    known, most = (
-        [*known_formats(fitted), _format(fitted, name)],
-        _MOST_CELLS // (4 + len(fitted.target.labels)),
-    )
-    pieces = list(
-        each_piece(partial(_answered, fitted, name), data, known, most_rows=most, **options)
-    )
-    source = os.fsdecode(data) if len(pieces) > 1 else pieces[0].source
-    answers = pl.concat([piece.answers.to_frame() for piece in pieces], how="vertical_relaxed")[
-        name
-    ]
-    answers = answers.cast(pl.String) if answers.dtype == pl.Categorical else answers
-    labelled = answers.is_not_null().to_numpy()
-    require(
-        labelled.any(), f"{name!r} is empty in every row of {source}, so there is nothing to score."
-    )
-    findings = list(sum((Notes.of(piece.findings) for piece in pieces), Notes()).findings)
-    if skipped := answers.null_count():
-        message = f"Left out {counted(skipped, 'row')} with no {name!r}."
-        findings.append(Finding("missing_target", (name,), message))
-    outputs = np.concatenate([piece.outputs for piece in pieces])[labelled]
-    outcomes = _outcomes(fitted, outputs, answers.drop_nulls(), source, findings)
+    usual = metric_named(metric or fitted.target.metric or default_metric(classify), classify)
+    source, answers, outputs, findings = _labelled(fitted, name, data, options)
+    outcomes = _outcomes(fitted, outputs, answers, source, findings)
     estimates = (estimate(m, outcomes) for m in METRICS.values() if m.for_classes == classify)
-    scores = sorted(
-        (Score(e.metric.name, e.score, e.interval) for e in estimates if np.isfinite(e.score)),
-        key=lambda score: score.metric != usual.name,
-    )
+    scores = [Score(e.metric.name, e.score, e.interval) for e in estimates if np.isfinite(e.score)]
+    scores.sort(key=lambda score: score.metric != usual.name)
     if scores[0].metric != usual.name:
         message = f"{usual.title} is undefined, since {name!r} does not vary enough in these rows."
         findings.append(Finding("metric", (name,), message))
     positive = fitted.target.labels[outcomes.positive] if len(fitted.target.labels) == 2 else None
-    first = scores[0]
+    headline = astuple(scores[0])
     return Evaluation(
-        source,
-        name,
-        positive,
-        len(outputs),
-        first.metric,
-        first.score,
-        first.interval,
-        tuple(scores),
-        tuple(findings),
+        source, name, positive, len(outputs), *headline, tuple(scores), tuple(findings)
     )
 
 
@@ -118,7 +87,25 @@ class _Answered(NamedTuple):
     source: str
     answers: pl.Series
     outputs: np.ndarray
-    findings: tuple[Finding, ...]
+    findings: list[Finding]
+
+
+def _labelled(model: Model, name: str, data: Any, options: dict[str, Any]) -> _Answered:
+    """The rows that have an answer, from all the pieces of the table."""
+    known = [*known_formats(model), _format(model, name)]
+    most = _MOST_CELLS // (4 + len(model.target.labels))
+    work = partial(_answered, model, name)
+    pieces = list(each_piece(work, data, known, most_rows=most, **options))
+    source = os.fsdecode(data) if len(pieces) > 1 else pieces[0].source
+    frame = pl.concat([piece.answers.to_frame() for piece in pieces], how="vertical_relaxed")
+    answers = frame.cast({pl.Categorical: pl.String})[name]
+    require(answers.count(), f"{name!r} is empty in every row of {source}: nothing to score.")
+    findings = list(sum((Notes.of(piece.findings) for piece in pieces), Notes()).findings)
+    if skipped := answers.null_count():
+        message = f"Left out {counted(skipped, 'row')} with no {name!r}."
+        findings.append(Finding("missing_target", (name,), message))
+    outputs = np.concatenate([piece.outputs for piece in pieces])[answers.is_not_null().to_numpy()]
+    return _Answered(source, answers.drop_nulls(), outputs, findings)
 
 
 def _answered(model: Model, name: str, table: Table) -> _Answered:
@@ -129,7 +116,7 @@ def _answered(model: Model, name: str, table: Table) -> _Answered:
     encoded, answers = encode(model, table), table.frame[name]
     # Text would keep the buffers of its whole piece alive.
     answers = answers.cast(pl.Categorical) if answers.dtype == pl.String else answers
-    return _Answered(table.source, answers, model.outputs(encoded.rows), encoded.findings)
+    return _Answered(table.source, answers, model.outputs(encoded.rows), [*encoded.findings])
 
 
 def _format(model: Model, name: str) -> CellFormat:
@@ -155,14 +142,10 @@ def _outcomes(
 
 def _class_codes(model: Model, answers: pl.Series, source: str, findings: list[Finding]) -> Indices:
     """Labels match whatever their case or a closing full stop. All others share one more code."""
-    labels, values = (
-        [level_name(label) for label in model.target.labels],
-        answers.unique(maintain_order=True),
-    )
-    names, exact = (
-        [level_name(value) for value in values],
-        {label: k for k, label in enumerate(labels)},
-    )
+    labels = [level_name(label) for label in model.target.labels]
+    values = answers.unique(maintain_order=True)
+    names = [level_name(value) for value in values]
+    exact = {label: code for code, label in enumerate(labels)}
     loose = respelt_codes(names, labels)
     codes = np.array([exact.get(name, code) for name, code in zip(names, loose, strict=True)])
     unknown = [name for name, code in zip(names, codes, strict=True) if np.isnan(code)]

@@ -1,12 +1,13 @@
 """The main job: a table in; a tuned, honestly scored, readable model out."""
 
+import logging
 import os
 from dataclasses import asdict
 from typing import Any
 
 from clearlearn.core.blocks import using_threads
+from clearlearn.core.parameters import seed_of
 from clearlearn.core.records import Finding
-from clearlearn.evaluate.folds import seed_of
 from clearlearn.evaluate.intervals import Estimate
 from clearlearn.study import yardstick
 from clearlearn.study.candidates import BASELINE, SMALL_TREE_LEAVES, YARDSTICK, baseline, small_tree
@@ -20,6 +21,8 @@ from clearlearn.study.large.streaming import prepare_stream
 from clearlearn.study.preparation import Prepared, Wishes, prepare
 from clearlearn.study.results import Alternative, Entry, Study, Trial
 from clearlearn.tables.reader import ReadOptions, open_table
+
+_log = logging.getLogger("clearlearn")
 
 
 def fit(
@@ -67,11 +70,8 @@ def _run(prepared: Prepared, named: bool, arguments: dict[str, Any]) -> Study:
     """If the models were ``named``, the baseline cannot win."""
     contest, learners = prepared.contest, {BASELINE: baseline, **prepared.entrants}
     task, labels = contest.task, contest.task.target.labels
-    contest.prepare(learners)
-    estimates = {name: contest.score(name, learner) for name, learner in learners.items()}
-    if len(labels) <= yardstick.MOST_CLASSES:
-        estimates[YARDSTICK] = contest.score_yardstick()
-    fitted = {name: contest.final(name, learner) for name, learner in learners.items()}
+    black_box = {YARDSTICK: yardstick.Yardstick} if len(labels) <= yardstick.MOST_CLASSES else {}
+    estimates, fitted = contest.run(learners | black_box)
     sizes = {name: model.model_.size for name, model in fitted.items()}
     eligible = sorted(prepared.entrants if named else fitted, key=sizes.__getitem__)
     winner, score, interval = choose({name: estimates[name] for name in eligible})
@@ -110,8 +110,8 @@ def _small_tree(contest: Contest, tree: Any, scored: Estimate) -> Alternative:
     name = "tree"
     if tree.model_.size > SMALL_TREE_LEAVES:
         name = "small-tree"
-        contest.prepare({name: small_tree})
-        scored, tree = contest.score(name, small_tree), contest.final(name, small_tree)
+        estimates, fitted = contest.run({name: small_tree})
+        scored, tree = estimates[name], fitted[name]
     return Alternative(Entry(name, scored.score, scored.interval, tree.model_.size), tree)
 
 
@@ -123,10 +123,9 @@ def _leak_findings(prepared: Prepared) -> list[Finding]:
     if not left_out:
         message = f"{leaks.describe(found)}. With nothing else to learn from, that is used."
         return [Finding("formula", tuple(name for leak in found for name in leak.columns), message)]
+    _log.info("Scoring again with the leak, to say what it is worth")
     metric = contest.task.metric
-    scores = [
-        contest.score(f"{name} with the leak", model).score for name, model in entrants.items()
-    ]
+    scores = [estimate.score for estimate in contest.run(entrants)[0].values()]
     message = (
         f"Left out as a leak: {leaks.describe(found)}. With that, {metric.title} would be "
         f"{metric.show(max(scores, key=lambda score: metric.sign * score))}. If it is truly known "

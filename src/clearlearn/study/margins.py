@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ import numpy as np
 import clearlearn
 from clearlearn.core.arrays import Indices
 from clearlearn.evaluate.folds import Split, list_splits
-from clearlearn.evaluate.validation import out_of_fold
+from clearlearn.evaluate.outcomes import answers_of, pooled
 
 if TYPE_CHECKING:
     from clearlearn.study.candidates import Lesson
@@ -95,21 +94,19 @@ def _usual_gamma(lesson: "Lesson") -> float:
 def _judge(lesson: "Lesson") -> Callable[[Any], float]:
     """A model's held-out score by the job's metric, with higher better."""
     task, splits = lesson.task, _trial_splits(lesson)
-    coded = replace(task.target, labels=tuple(range(len(task.target.labels))), dtype="int64")
 
     def score(model: Any) -> float:
         if not splits:
             return 0.0
         if task.classify:
             model.set_params(class_weight=task.class_weight)
-
-        def fit(rows: Indices) -> Any:
-            return model.fit(lesson.X[rows], lesson.y[rows])
-
-        outcomes = out_of_fold(fit, lesson.X, coded, lesson.y, splits, False)[1]
-        return float(
-            np.nan_to_num(task.metric.sign * task.metric.measure(outcomes)[0], nan=-np.inf)
-        )
+        folds = [
+            answers_of(model.fit(lesson.X[train], lesson.y[train]), lesson.X[test], task.coded)
+            for train, test in splits
+        ]
+        truth = np.concatenate([lesson.y[test] for _, test in splits])
+        value = task.metric.measure(pooled(folds, truth, task.target))[0]
+        return float(np.nan_to_num(task.metric.sign * value, nan=-np.inf))
 
     return score
 

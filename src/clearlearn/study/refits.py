@@ -1,15 +1,15 @@
 """Extra fits on part of a study's rows, scored on rows that they have not seen."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from clearlearn.core.arrays import Indices
 from clearlearn.core.target import Target
-from clearlearn.evaluate.metrics import Outcomes
-from clearlearn.evaluate.validation import out_of_fold
+from clearlearn.evaluate.outcomes import Outcomes, answers_of, pooled
 from clearlearn.study.candidates import Learner
 from clearlearn.study.contest import Contest
 
@@ -39,19 +39,25 @@ class Refits:
         whole = min(map(len, pools)) >= _NEARLY * size  # one large group can make the halves uneven
         return pools if whole and size >= _FEWEST_ROWS and min(counts) >= fewest else []
 
-    def fitted(self, size: int) -> list[Any]:
-        if size not in self._fits:
-            pools = self.pools(size)
-            self._fits[size] = [self.contest.fit("refit", self.learner, rows) for rows in pools]
-        return self._fits[size]
+    def fitted(self, *sizes: int) -> list[list[Any]]:
+        """For each size, the model of each of its pools. Each is fitted once, the largest first."""
+        new = sorted(set(sizes) - self._fits.keys(), reverse=True)
+        pools = {size: self.pools(size) for size in new}
+        learn = partial(self.contest.fit, "refit", self.learner)
+        models = iter(self.contest.each(learn, list(chain(*pools.values()))))
+        self._fits.update({size: [next(models) for _ in pools[size]] for size in new})
+        return [self._fits[size] for size in sizes]
 
     def outcomes(
         self, models: list[Any], rows: list[Indices], target: Target | None = None
     ) -> Outcomes:
         """Each model's answers on its rows. Classes are codes, unless ``target`` names them."""
-        task, target = self.contest.task, target or self.contest.coded
-        splits: Any = list(zip(models, map(_thinned, rows), strict=True))
-        return out_of_fold(lambda model: model, self.contest.data, target, task.y, splits, False)[1]
+        data, task, rows = self.contest.data, self.contest.task, list(map(_thinned, rows))
+        folds = [
+            answers_of(model, data[own], target or task.coded)
+            for model, own in zip(models, rows, strict=True)
+        ]
+        return pooled(folds, task.y[np.concatenate(rows)], task.target)
 
     @cached_property
     def _halves(self) -> list[tuple[Indices, Indices]]:
@@ -67,11 +73,6 @@ class Refits:
         first, second = np.split(order, [np.searchsorted(rank[order], rank[order[n_rows // 2]])])
         both = [(first, _thinned(np.sort(second))), (second, np.sort(first))]
         return both[: 1 if n_rows >= _ONE_SAMPLE_ROWS else 2]
-
-
-def tested_rows(contest: Contest) -> Indices:
-    """The row of each out-of-fold outcome."""
-    return np.concatenate([test for _, test in contest.plan.splits])
 
 
 def _thinned(rows: Indices) -> Indices:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from clearlearn.core.records import Finding
 from clearlearn.core.target import Label
 from clearlearn.core.text import Printable
-from clearlearn.evaluate.metrics import Outcomes
+from clearlearn.evaluate.outcomes import Outcomes
 from clearlearn.report.study import study_text
 from clearlearn.study.candidates import Learner
 from clearlearn.study.checks.roles import Role

@@ -17,6 +17,7 @@ MOST_ROWS = 200_000
 
 _MOST_LEVELS, _MOST_WORDS = 254, 200
 _HEAVY = 1000  # features × trees per round, above which fewer and smaller trees are grown
+_FEW_ROUNDS = 30
 _EARLY_STOPPING_ROWS = 10_000
 
 
@@ -52,12 +53,10 @@ class Yardstick:
             return self.model_.predict_proba(self._recoded(X))
 
     def _unfitted(self, categories: np.ndarray, y: np.ndarray) -> Any:
-        n_classes = len(self.task.target.labels)
         options: dict[str, Any] = {"categorical_features": categories, "random_state": self.seed}
-        options["min_samples_leaf"] = min(20, max(2, len(y) // 10))
-        if len(categories) * (n_classes if n_classes > 2 else 1) > _HEAVY:
-            options |= {"max_iter": 30, "learning_rate": 0.3, "max_leaf_nodes": 10}
-            options |= {} if categories.any() else {"max_bins": 31}
+        options |= _tree_sizes(len(y), len(categories), len(self.task.target.labels))
+        if options["max_iter"] == _FEW_ROUNDS and not categories.any():
+            options["max_bins"] = 31
         if not self.task.classify:
             return HistGradientBoostingRegressor(**options)
         spare = len(y) > _EARLY_STOPPING_ROWS and np.unique(y, return_counts=True)[1].min() >= 20
@@ -74,6 +73,17 @@ class Yardstick:
             if self.known[j]:
                 matrix[:, j] = recoding[np.nan_to_num(matrix[:, j], nan=-1).astype(np.int64)]
         return matrix if X.words is None else np.hstack([matrix, X.words[:, self.words].toarray()])
+
+
+def _tree_sizes(n_rows: int, n_features: int, n_classes: int) -> dict[str, Any]:
+    """scikit-learn's 100 trees of 31 leaves overfit a small table, and take twice as long."""
+    trees = n_classes if n_classes > 2 else 1
+    sizes: dict[str, Any] = {"min_samples_leaf": min(20, max(2, n_rows // 10))}
+    if n_features * trees > _HEAVY:
+        return sizes | {"max_iter": _FEW_ROUNDS, "learning_rate": 0.3, "max_leaf_nodes": 10}
+    scale = np.sqrt(2 * n_rows / max(2, n_classes))
+    rounds, leaves = int(np.clip(scale / 2, 50, 70)), int(np.clip(scale / 2, 12, 31))
+    return sizes | {"max_iter": rounds, "learning_rate": 0.2, "max_leaf_nodes": leaves}
 
 
 def _one_thread() -> Any:
