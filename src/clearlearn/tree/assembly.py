@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Indices
+from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.kernel import kernel
 from clearlearn.core.training import Training
 from clearlearn.tree.splitting import RANK_SHIFT, ROW_MASK, ROW_SHIFT
@@ -12,32 +13,33 @@ from clearlearn.tree.structure import Splits, Tree, breadth_first
 from clearlearn.tree.tally import tally
 from clearlearn.tree.thresholds import threshold_between
 
+_SPLITS_PER_TASK = 2**14
+
 
 def assemble(nodes: Any, words: Indices, training: Training, criterion: int) -> Tree:
     """Number the nodes breadth first, turn cuts into thresholds and levels, and tally the rows."""
     order = breadth_first(nodes["first_child"].copy(), nodes["n_children"].copy())
-    n_children = nodes["n_children"][order]
-    split = n_children > 0
-    feature = np.where(split, nodes["feature"][order], np.int32(-1))
-    n_levels = training.data.schema.n_levels
-    category = split & (n_levels[feature] > 0)
+    n_levels, leaves = training.data.schema.n_levels, np.full(len(training), -1)
+    feature, n_children, missing_branch, below, above = np.zeros((5, len(order)), np.int32)
+    _read_off(
+        nodes, order, words, (ROW_SHIFT, ROW_MASK),
+        feature, n_children, missing_branch, below, above, leaves,
+    )  # fmt: skip
+    category = (n_children > 0) & (n_levels[feature] > 0)
+    threshold, at = np.full(len(order), np.nan), np.flatnonzero((n_children > 0) & ~category)
 
-    threshold, at = np.full(len(order), np.nan), np.flatnonzero(split & ~category)
-    below, above = (
-        training.data.matrix[nodes[side][order[at]], feature[at]]
-        for side in ("row_below", "row_above")
-    )
-    threshold[at] = threshold_between(below, above)
+    def fill(part: slice) -> None:
+        own = at[part]
+        ends = (training.data.matrix[rows[own], feature[own]] for rows in (below, above))
+        threshold[own] = threshold_between(*ends)
+
+    parallel_map(fill, row_blocks(len(at), _SPLITS_PER_TASK))
     levels = _listed_levels(nodes, order, np.flatnonzero(category), words, int(n_levels.max()))
-    splits = Splits(feature, threshold, n_children, nodes["missing_branch"][order] * split, *levels)
-
-    leaf = np.flatnonzero(~split)
-    leaf = leaf[np.argsort(nodes["start"][order[leaf]])]
-    sizes = nodes["end"][order[leaf]] - nodes["start"][order[leaf]]
-    held = words[np.repeat(nodes["source"][order[leaf]], sizes), np.arange(words.shape[1])]
-    held >>= ROW_SHIFT
-    held &= ROW_MASK
-    return tally(splits, training, np.repeat(leaf, sizes), criterion, held)
+    splits = Splits(feature.copy(), threshold, n_children.copy(), missing_branch.copy(), *levels)
+    if words.shape[1] == len(training):
+        return tally(splits, training, leaves, criterion)
+    rows = np.flatnonzero(leaves >= 0)
+    return tally(splits, training, leaves[rows], criterion, rows)
 
 
 def _listed_levels(
@@ -51,6 +53,24 @@ def _listed_levels(
         _collect(*arguments, np.full(most_levels, -1), listed)
         listed = listed[np.argsort(listed[:, 0].astype(np.int64) << 32 | listed[:, 1])]
     return listed[:, 0].copy(), listed[:, 1].copy(), listed[:, 2].copy()
+
+
+@kernel()
+def _read_off(
+    nodes: Any, order: Indices, words: Indices, layout: tuple[int, int],
+    feature: Codes, n_children: Codes, missing_branch: Codes, below: Codes, above: Codes,
+    leaves: Indices,
+) -> None:  # fmt: skip
+    """Each node's test, with the rows either side of its threshold, and each row's leaf."""
+    for number in range(len(order)):
+        node, feature[number] = nodes[order[number]], -1
+        if node.n_children:
+            feature[number], n_children[number] = node.feature, node.n_children
+            missing_branch[number] = node.missing_branch
+            below[number], above[number] = node.row_below, node.row_above
+        else:
+            for i in range(node.start, node.end):
+                leaves[words[node.source, i] >> layout[0] & layout[1]] = number
 
 
 @kernel()

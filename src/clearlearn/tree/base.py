@@ -1,5 +1,6 @@
 """What every tree estimator offers once it is fitted."""
 
+from dataclasses import replace
 from typing import Any
 
 from clearlearn.core.arrays import Floats, Indices
@@ -14,6 +15,8 @@ from clearlearn.tree.workings import work_through
 
 
 class TreeEstimator(Estimator[TreeModel]):
+    _TAKES_SPARSE = True
+
     def rules(self) -> Listing[Rule]:
         """One rule per leaf, in the user's names and units. Each row meets exactly one."""
         return self._fitted.rules()
@@ -48,6 +51,13 @@ class TreeEstimator(Estimator[TreeModel]):
     def feature_importances_(self) -> Floats:
         """Each input column's share of the impurity removed. A date's parts are added up."""
         return self._fitted.schema.per_column(self._fitted.importances())
+
+    def _training(self, *arguments: Any, **named: Any) -> Training:
+        """Only predicting reads sparse rows as they are."""
+        training = super()._training(*arguments, **named)
+        return (
+            replace(training, data=training.data.dense()) if training.data.is_sparse else training
+        )
 
     def _growth(self, training: Training) -> Growth:
         raise NotImplementedError

@@ -1,6 +1,7 @@
 """Training against validation loss as a tree grows: by price per leaf, and by depth."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,26 +12,40 @@ from clearlearn.tree.growing import Growth
 from clearlearn.tree.pruning import (
     ROUNDING,
     distinct_prices,
-    strengths,
     totals_above,
     training_cost,
 )
 from clearlearn.tree.structure import Tree
 from clearlearn.tree.tables import DepthCurve, PruningPath
-from clearlearn.tree.validation import HeldOut, Loss, grow_with_folds, pooled_loss
+from clearlearn.tree.validation import HeldOut, Loss, grow_with_folds, pooled
+
+_MOST_EXCESS_ERRORS = 0.5  # standard errors
 
 
-def pruning_path(tree: Tree, by_error: bool, folds: list[HeldOut]) -> tuple[PruningPath, Floats]:
-    """The path, and the strength of each split."""
-    cost = training_cost(tree, by_error)
-    strength = strengths(tree, cost)
+def pruning_path(tree: Tree, cost: Floats, strength: Floats) -> PruningPath:
+    """Every pruning, with its training cost."""
     prices = distinct_prices(strength)
     added = totals_above(strength, np.maximum(tree.splits.n_children - 1.0, 0), prices)
-    training = np.maximum(cost[0] - totals_above(strength, tree.improvement(cost), prices), 0)
+    leaves, training = 1 + np.rint(added).astype(np.int64), _cost_at(tree, cost, strength, prices)
+    return PruningPath(prices, leaves, training, np.empty(0), np.empty(0))
+
+
+def validated(path: PruningPath, folds: list[HeldOut], se_rule: float) -> tuple[PruningPath, float]:
+    """With the held-out loss, and the highest price within ``se_rule`` standard errors of the best.
+
+    Small leaves state their probabilities too boldly, so the Brier score alone can prefer a single
+    leaf to a tree that labels far more rows rightly. So pruning stops where labels begin to suffer.
+    """
+    if not folds:
+        return path, 0.0
     # Each pruning holds over a range of prices. The folds are cut in the middle of that range.
-    middles = np.append(np.sqrt(prices[:-1]) * np.sqrt(prices[1:]), np.inf)
-    held_out = pooled_loss(folds, middles) if folds else (np.empty(0), np.empty(0))
-    return PruningPath(prices, 1 + np.rint(added).astype(np.int64), training, *held_out), strength
+    roots = np.sqrt(path.ccp_alphas)
+    loss, standard_error, excess = pooled(folds, np.append(roots[:-1] * roots[1:], np.inf))
+    smallest = np.flatnonzero(excess <= max(se_rule, _MOST_EXCESS_ERRORS))[-1]
+    best = loss[: smallest + 1].argmin()
+    limit = (loss[best] + se_rule * standard_error[best]) * (1 + ROUNDING)
+    price = float(path.ccp_alphas[np.flatnonzero(loss[: smallest + 1] <= limit)[-1]])
+    return replace(path, validation_loss=loss, standard_error=standard_error), price
 
 
 def depth_curve(training: Training, growth: Growth, splits: Sequence[Split]) -> DepthCurve:
@@ -39,20 +54,13 @@ def depth_curve(training: Training, growth: Growth, splits: Sequence[Split]) -> 
     tree, folds = grow_with_folds(training, growth, splits, Loss(by_error, 0.0), _shallowness)
     depths = np.arange(tree.splits.depth[-1] + 1)
     prices, cost = 1 / (depths[::-1] + 1.0), training_cost(tree, by_error)
-    fitted = np.maximum(
-        cost[0] - totals_above(_shallowness(tree), tree.improvement(cost), prices), 0
-    )
-    return DepthCurve(depths, *(values[::-1] for values in (fitted, *pooled_loss(folds, prices))))
+    fitted = _cost_at(tree, cost, _shallowness(tree), prices)
+    return DepthCurve(depths, *(values[::-1] for values in (fitted, *pooled(folds, prices)[:2])))
+
+
+def _cost_at(tree: Tree, cost: Floats, strength: Floats, prices: Floats) -> Floats:
+    return np.maximum(cost[0] - totals_above(strength, tree.improvement(cost), prices), 0)
 
 
 def _shallowness(tree: Tree) -> Floats:
     return 1 / (tree.splits.depth + 1.0)
-
-
-def chosen_price(path: PruningPath, se_rule: float) -> float:
-    """The highest price whose loss is within ``se_rule`` standard errors of the least."""
-    if not len(path.validation_loss):
-        return 0.0
-    best = path.validation_loss.argmin()
-    limit = path.validation_loss[best] + se_rule * path.standard_error[best]
-    return float(path.ccp_alphas[path.validation_loss <= limit * (1 + ROUNDING)][-1])

@@ -12,9 +12,10 @@ import numpy as np
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Classifier, Regressor
+from clearlearn.core.parameters import seed_of
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
-from clearlearn.evaluate.folds import Split, seed_of, tuning_splits
+from clearlearn.evaluate.folds import Split, tuning_splits
 from clearlearn.tree import curves, pruning, splitting
 from clearlearn.tree.base import TreeEstimator
 from clearlearn.tree.binned.fetching import allowance, fetch
@@ -54,7 +55,8 @@ class _GreedyTree(TreeEstimator):
         with using_threads(self.n_jobs):
             training = self._training(X, y, sample_weight)
             tree = grow(training, self._growth(training))
-            return curves.pruning_path(tree, self._cost_is_error(), [])[0]
+            cost = pruning.training_cost(tree, self._cost_is_error())
+            return curves.pruning_path(tree, cost, pruning.strengths(tree, cost))
 
     def depth_curve(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
@@ -113,8 +115,9 @@ class _GreedyTree(TreeEstimator):
         """With ``prune="cv"``, the tree is cut at the price that the folds choose."""
         (prune, loss), price, path = self._pruning(training), self._number("ccp_alpha", 0), None
         if prune == "cv":
-            path, strength = curves.pruning_path(tree, loss.by_error, held_out)
-            price = curves.chosen_price(path, self._number("se_rule", 0))
+            cost, strength = pruning.training_cost(tree, loss.by_error), loss.strengths(tree)
+            path = curves.pruning_path(tree, cost, strength)
+            path, price = curves.validated(path, held_out, self._number("se_rule", 0))
             tree = tree.cut(strength > price * (1 + pruning.ROUNDING))
         return TreeModel(training.data.schema, training.target, tree, loss.smoothing, price, path)
 

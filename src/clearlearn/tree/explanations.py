@@ -1,6 +1,8 @@
 """A tree in words: its rules, and the path of a row. All are plain records that print well."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from clearlearn.core.errors import counted
 from clearlearn.core.target import Label
@@ -69,14 +71,19 @@ class Path(Leaf):
         return "\n".join([f"Predicts {super().__str__()}", *(f"  {step}" for step in self.steps)])
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TreeExplanation(Printable):
     """A tree's rules, and each feature's share of the impurity that its splits remove."""
 
     target: str
     depth: int
-    rules: Listing[Rule]
     importances: dict[str, float]
+    list_rules: Callable[[], Listing[Rule]]
+
+    @cached_property
+    def rules(self) -> Listing[Rule]:
+        """Listed when first asked for, since a large tree's take far longer than all else here."""
+        return self.list_rules()
 
     def __str__(self) -> str:
         return self.words()

@@ -29,7 +29,7 @@ class TreeModel(Model):
         return int(self.tree.is_leaf.sum())
 
     def outputs(self, matrix: Floats) -> Floats:
-        return self._outputs[self.tree.splits.leaves_of(matrix)]
+        return self._outputs.take(self.tree.splits.leaves_of(matrix), axis=0)
 
     def predict(self, matrix: Floats) -> np.ndarray:
         return self._predictions[self.tree.splits.leaves_of(matrix)]
@@ -64,14 +64,14 @@ class TreeModel(Model):
             self.schema.features[j].name: float(shares[j]) for j in np.argsort(-shares, stable=True)
         }
         return TreeExplanation(
-            self.target.name, int(self.tree.splits.depth[-1]), self.rules(), ranked
+            self.target.name, int(self.tree.splits.depth[-1]), ranked, self.rules
         )
 
-    def explain_rows(self, matrix: Floats) -> Listing[Path]:
+    def explain_rows(self, matrix: Any) -> Listing[Path]:
         splits, paths = self.tree.splits, []
         conditions = cache(lambda node: branch_conditions(splits, self.schema, node))
         for row, leaf in zip(matrix, splits.leaves_of(matrix).tolist(), strict=True):
-            steps, child = [], leaf
+            steps, child, row = [], leaf, row if isinstance(row, np.ndarray) else row.toarray()
             while child:
                 node = int(splits.parent[child])
                 condition = conditions(node)[child - splits.first_child[node]]

@@ -13,6 +13,7 @@ from clearlearn.tree.splitting import MISSING_RANK, RANK_SHIFT, ROW_MASK, ROW_SH
 MAX_ROWS = ROW_MASK
 
 _CELLS_PER_TASK = 2**16
+_FEWEST_ROWS = 128
 _MOST_COUNTED = 4096
 _LAYOUT = (RANK_SHIFT, ROW_MASK, MISSING_RANK)
 _DONE, _KEYED, _INFINITE = range(3)
@@ -26,9 +27,13 @@ def presort(training: Training, rows: Indices | None = None) -> Indices:
     tags = ids << ROW_SHIFT | (training.y[ids] if training.n_classes else 0)
     words = np.empty((matrix.shape[1], len(ids)), np.int64)
 
+    cells = words.view(np.float64)  # holds each column's values until its words replace them
+
+    def transpose(part: slice) -> None:
+        cells[:, part] = matrix[part if rows is None else rows[part]].T
+
     def sort(columns: slice) -> None:
-        values = matrix.T[columns] if rows is None else matrix.T[columns][:, rows]
-        values, own = np.require(values, None, ["C", "W"]), words[columns]
+        values, own = cells[columns].copy(), words[columns]
         counts = np.empty(max(min(_MOST_COUNTED, len(ids)), n_levels[columns].max()) + 1, np.int64)
         state = np.empty(len(own), np.int64)
         _count_or_key(values, n_levels[columns] > 0, tags, own, counts, state, _LAYOUT)
@@ -40,6 +45,7 @@ def presort(training: Training, rows: Indices | None = None) -> Indices:
         while (j := _rank(values, tags, own, state, in_order, _LAYOUT)) >= 0:
             own[j] = np.argsort(values[j], kind="stable")
 
+    parallel_map(transpose, row_blocks(len(ids), max(_FEWEST_ROWS, _CELLS_PER_TASK // len(words))))
     parallel_map(sort, row_blocks(len(words), _CELLS_PER_TASK // len(ids)))
     return words
 

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearlearn.core.arrays import Codes, Floats, Indices, Mask
+from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.kernel import kernel, subkernel
 
 ROW_SHIFT, RANK_SHIFT = 12, 38
@@ -37,14 +37,22 @@ MOST_BRANCHES = 2**16 - 1
 _GRAIN = math.pi * 1e-11  # the grid, as a share of the impurity; irrational, so no tie is on a line
 _LEAST_SHARE = 1e-10  # a lighter side is lost in the rounding of the running sums
 _NONE = -np.inf
+_ROW_BY_ROW = 48  # a shorter scan gains nothing from blocks
+_FEW_ROWS = 8
 
 NODE = np.dtype(
-    [(name, np.float64) for name in ("weight", "size", "mean", "impurity", "gain")]
-    + [(name, np.int32) for name in ("start", "end", "depth", "key", "source", "width")]
-    + [(name, np.int32) for name in ("feature", "cut", "missing_branch", "first_child")]
-    + [(name, np.int32) for name in ("n_children", "row_below", "row_above")],
+    [("gain", np.float64)]
+    + [(name, np.int32) for name in ("start", "end", "source")]  # its words, in column ``source``
+    + [(name, np.int32) for name in ("depth", "seed", "next", "first_child", "n_children")]
+    + [(name, np.int32) for name in ("feature", "cut", "missing_branch", "row_below", "row_above")],
     align=True,
 )
+# The node that is being searched. It has ``width`` classes, of which ``last_class`` is the last.
+OPEN_NODE = np.dtype(
+    [(name, np.float64) for name in ("weight", "size", "mean", "purity", "impurity", "grain")]
+    + [(name, np.int64) for name in ("start", "end", "width", "last_class")]
+)
+# A column's best split. ``merit`` is the gain less any charge; ``spread`` divides a gain ratio.
 CANDIDATE = np.dtype(
     [(name, np.float64) for name in ("gain", "merit", "spread")]
     + [(name, np.int32) for name in ("cut", "missing_branch")]
@@ -57,15 +65,13 @@ class Rows(NamedTuple):
     weights: Floats  # empty for equal weights
     repeats: Floats  # empty where each row counts once
     xlogx: Floats  # x log₂ x for whole x; empty where weights are fractions
-    n_levels: Codes  # 0 for a column of numbers
-    many_levels: Mask
-    branch: np.ndarray  # uint16 per row: where the current split sends it
 
 
 class Settings(NamedTuple):
     criterion: int
     choice: int
     multiway: bool
+    few_levels: float  # a category with more has to beat chance, as well as the other columns
     max_depth: int
     min_split: float
     min_leaf: float
@@ -73,21 +79,43 @@ class Settings(NamedTuple):
     min_gain: float
 
 
+class Found(NamedTuple):
+    """What the search of a node finds. Threads that share its columns share this."""
+
+    candidates: Any  # per column
+    n_levels: Codes  # per column: 0 for numbers
+    first_group: Indices  # per column: where its groups start in ``group_branch``
+    group_branch: Indices  # a group is a level that is present in the node
+
+
+class Routes(NamedTuple):
+    """Where its node's split sends each row."""
+
+    side: np.ndarray  # uint8, for two branches: so small that it stays in the cache
+    branch: np.ndarray  # uint16, for more
+
+
+class Groups(NamedTuple):
+    """The target, summed within each group of one category."""
+
+    table: Floats  # flat: group × class
+    amounts: Floats  # rows WEIGHT, SIZE and KEY; one column per group
+    order: Indices
+    subsets: Floats  # rows WEIGHT, SIZE, SUM and SCORE; one column per subset of groups
+
+
 class Scratch(NamedTuple):
     """One thread's working memory. Classes are renumbered to those present in the node."""
 
+    opened: Any  # one OPEN_NODE
     place: Indices  # class → its number in this node
     sums: Floats  # rows TOTAL, LEFT, RIGHT and two for scans; one column per class
-    table: Floats  # flat: group × class, where a group is a level present in the node
-    groups: Floats  # rows WEIGHT, SIZE and KEY; one column per group
-    plan: Indices  # rows ORDER and BRANCH; one column per group
-    subsets: Floats  # rows WEIGHT, SIZE, SUM and SCORE; one column per subset of groups
+    groups: Groups
     spare: Indices
 
 
 TOTAL, LEFT, RIGHT, LEFT_TERM, RIGHT_TERM = range(5)
 WEIGHT, SIZE, KEY, SUM, SCORE = 0, 1, 2, 2, 3
-ORDER, BRANCH = range(2)
 
 
 # ---- Criteria
@@ -101,18 +129,24 @@ def _xlogx(x: float, table: Floats) -> float:
 
 
 @subkernel
-def _purity(criterion: int, sums: Floats, weight: float, xlogx: Floats) -> float:
+def _purity(criterion: int, sums: Floats, width: int, weight: float, xlogx: Floats) -> float:
+    """Of the first ``width`` sums."""
     result = 0.0
-    if criterion == ENTROPY:
-        for k in range(len(sums)):
+    for k in range(width):
+        if criterion == ENTROPY:
             result += _xlogx(sums[k], xlogx)
-        return result - _xlogx(weight, xlogx)
-    for k in range(len(sums)):
-        if criterion != ERROR:
+        elif criterion != ERROR:
             result += sums[k] * sums[k]
         elif sums[k] > result:
             result = sums[k]
+    if criterion == ENTROPY:
+        return result - _xlogx(weight, xlogx)
     return result if criterion == ERROR else result / weight
+
+
+@subkernel
+def _snap(gain: float, node: Any) -> float:
+    return np.rint(gain / node.grain) * node.grain
 
 
 @subkernel
@@ -120,17 +154,9 @@ def _gain(criterion: int, node: Any, sums: Floats, left_weight: float, xlogx: Fl
     """The gain of sending ``sums[LEFT]`` one way and the rest of the node the other."""
     for k in range(node.width):
         sums[RIGHT, k] = sums[TOTAL, k] - sums[LEFT, k]
-    return (
-        _purity(criterion, sums[LEFT][: node.width], left_weight, xlogx)
-        + _purity(criterion, sums[RIGHT][: node.width], node.weight - left_weight, xlogx)
-        - _purity(criterion, sums[TOTAL][: node.width], node.weight, xlogx)
-    )
-
-
-@subkernel
-def _snap(gain: float, node: Any) -> float:
-    grain = node.impurity * _GRAIN
-    return np.rint(gain / grain) * grain
+    left = _purity(criterion, sums[LEFT], node.width, left_weight, xlogx)
+    right = _purity(criterion, sums[RIGHT], node.width, node.weight - left_weight, xlogx)
+    return _snap(left + right - node.purity, node)
 
 
 @subkernel
@@ -139,110 +165,190 @@ def _row(word: int) -> int:
 
 
 @subkernel
+def _differ(word: int, other: int) -> bool:
+    """Whether two words have different values, so that a threshold can come between them."""
+    return (word ^ other) >> RANK_SHIFT != 0
+
+
+@subkernel
+def _count_up_to(words: Indices, word: int) -> int:
+    """How many words have this one's rank or a lower. Unsigned, the missing rank is the highest."""
+    at, left, last = 0, len(words), np.uint64(word | (1 << RANK_SHIFT) - 1)
+    while left > 1:
+        at += left // 2 * (np.uint64(words[np.uint64(at + left // 2)]) <= last)
+        left -= left // 2
+    return at + (np.uint64(words[at]) <= last)
+
+
+@subkernel
 def _amount(amounts: Floats, word: int) -> float:
     return amounts[_row(word)] if len(amounts) else 1.0
 
 
 @subkernel
-def _open(rows: Rows, settings: Settings, node: Any, scratch: Scratch) -> bool:
-    """Total the node's rows, and say whether it may be split."""
-    words, total = rows.words[node.source][node.start : node.end], scratch.sums[TOTAL]
-    weight, size, width, moment, varies = 0.0, 0.0, 0, 0.0, False
+def _sum_of(amounts: Floats, words: Indices) -> float:
+    total = 0.0
+    for i in range(len(words) if len(amounts) else 0):
+        total += amounts[_row(words[i])]
+    return total if len(amounts) else float(len(words))
+
+
+@subkernel
+def _target(values: Floats, node: Any, word: int) -> float:
+    """A row's value or, of two classes, 0 or 1."""
+    return values[_row(word)] if len(values) else 1.0 * (word & LABEL_MASK == node.last_class)
+
+
+@subkernel
+def _moments(
+    words: Indices, values: Floats, weights: Floats, node: Any, centre: float
+) -> tuple[float, float, float]:
+    """The rows' weight, and the weighted sums of (target − centre) and of its size."""
+    if len(values) == len(weights) == 0:  # a count, which is vectorised
+        ones, label = 0, node.last_class
+        for i in range(len(words)):
+            ones += words[i] & LABEL_MASK == label
+        above, below = ones * (1 - centre), (len(words) - ones) * centre
+        return float(len(words)), above - below, above + below
+    weight = moment = swing = 0.0
+    for i in range(len(words)):
+        amount = _amount(weights, words[i])
+        step = amount * (_target(values, node, words[i]) - centre)
+        weight, moment, swing = weight + amount, moment + step, swing + abs(step)
+    return weight, moment, swing
+
+
+@subkernel
+def _open(
+    rows: Rows, criterion: int, words: Indices, node: Any, place: Indices, total: Floats
+) -> bool:
+    """Total a node's rows, and say whether their targets differ."""
+    values, weights, varies = rows.values, rows.weights, False
+    node.weight, node.size = _sum_of(weights, words), _sum_of(rows.repeats, words)
     for k in range(len(total)):
         total[k] = 0.0
-    for word in words:
-        amount = _amount(rows.weights, word)
-        weight += amount
-        size += _amount(rows.repeats, word)
-        if len(rows.values):
-            moment += amount * rows.values[_row(word)]
-            varies |= rows.values[_row(word)] != rows.values[_row(words[0])]
-        else:
-            total[word & LABEL_MASK] += amount
-    if len(rows.values):
-        mean, impurity, width = moment / weight, 0.0, 1
-        for word in words:
-            deviation = rows.values[_row(word)] - mean
-            impurity += _amount(rows.weights, word) * deviation * deviation
+    if len(values):
+        node.mean = _moments(words, values, weights, node, 0.0)[1] / node.weight
+        squares, first = 0.0, values[_row(words[0])]
+        for i in range(len(words)):
+            value = values[_row(words[i])]
+            squares += _amount(weights, words[i]) * (value - node.mean) * (value - node.mean)
+            varies |= value != first
+        node.width, node.purity, node.impurity = 1, 0.0, squares
     else:
+        for i in range(len(words)):
+            total[words[i] & LABEL_MASK] += _amount(weights, words[i])
+        node.width = 0
         for k in range(len(total)):
             if total[k] > 0:
-                scratch.place[k], total[width] = width, total[k]
-                width += 1
-        mean, varies = total[1] / weight, width > 1
-        impurity = 0.0 if settings.criterion == ENTROPY else weight
-        impurity -= _purity(settings.criterion, total[:width], weight, rows.xlogx)
-    node.weight, node.size, node.mean, node.impurity, node.width = (
-        weight,
-        size,
-        mean,
-        impurity,
-        width,
-    )
-    return varies and impurity * _GRAIN > 0 and size >= settings.min_split
+                place[k], total[node.width], node.last_class = node.width, total[k], k
+                node.width += 1
+        node.mean, varies = total[1] / node.weight, node.width > 1
+        node.purity = _purity(criterion, total, node.width, node.weight, rows.xlogx)
+        node.impurity = (0.0 if criterion == ENTROPY else node.weight) - node.purity
+    node.grain = node.impurity * _GRAIN
+    return varies and node.grain > 0
+
+
+@subkernel
+def _ceiling(rows: Rows, criterion: int, words: Indices, node: Any, sums: Floats) -> float:
+    """A gain that no two-way split can pass. In a small node, some column soon reaches it.
+
+    The ideal split sets the heaviest class apart (Breiman, 1996), or cuts on the target itself.
+    """
+    if not len(rows.values) and (criterion != ENTROPY or node.width <= 3):
+        heaviest = 0
+        for k in range(node.width):
+            sums[LEFT, k] = 0.0
+            heaviest = k if sums[TOTAL, k] > sums[TOTAL, heaviest] else heaviest
+        sums[LEFT, heaviest] = sums[TOTAL, heaviest]
+        return _gain(criterion, node, sums, sums[TOTAL, heaviest], rows.xlogx)
+    if not len(rows.values) or len(words) > _FEW_ROWS:
+        return np.inf
+    most = 0.0
+    for cut in range(len(words)):
+        weight = moment = 0.0
+        for i in range(len(words)):
+            value = rows.values[_row(words[i])]
+            amount = _amount(rows.weights, words[i]) * (value < rows.values[_row(words[cut])])
+            weight, moment = weight + amount, moment + amount * (value - node.mean)
+        gain = node.weight * moment * moment / (weight * (node.weight - weight))
+        most = gain if gain > most else most
+    return _snap(most, node)
 
 
 # ---- Thresholds on a column of numbers
 #
-# A scan moves rows to the left one at a time: first ``missing``, then ``words`` up to ``last``.
-# It returns the best gain above ``best`` among cuts from ``first`` on, the cut and its left weight.
+# A scan moves rows to the left one at a time: first those from ``end`` on, which are missing, then
+# the rest up to ``last``. It returns the best gain above ``best`` among cuts from ``first`` on,
+# and the cut, or 0 if there is none.
 
 
 @subkernel
 def _scan_means(
-    words: Indices, missing: Indices, first: int, last: int, best: float, node: Any,
-    values: Floats, weights: Floats, place: Indices,
-) -> tuple[float, int, float]:  # fmt: skip
-    """Squared error, and Gini for two classes, which is twice the squared error of a 0-1 label."""
-    total, mean, margin = node.weight, node.mean, node.impurity * _GRAIN / 4
+    words: Indices, first: int, last: int, end: int, best: float, node: Any,
+    values: Floats, weights: Floats,
+) -> tuple[float, int]:  # fmt: skip
+    """Squared error, and Gini for two classes, which is twice the squared error of a 0-1 label.
+
+    A block of rows is summed first. Most are then passed over, as no cut in them could win.
+    """
+    total, mean, margin = node.weight, node.mean, node.grain / 4
     scale = total if len(values) else 2 * total
-    weight, moment, cut, cut_weight, bar = 0.0, 0.0, 0, 0.0, (best + margin) / scale
-    for word in missing:
-        y = values[_row(word)] if len(values) else float(place[word & LABEL_MASK])
-        weight += _amount(weights, word)
-        moment += _amount(weights, word) * (y - mean)
-    for i in range(last):
-        word = words[i]
-        y = values[_row(word)] if len(values) else float(place[word & LABEL_MASK])
-        weight += _amount(weights, word)
-        moment += _amount(weights, word) * (y - mean)
-        balance = weight * (total - weight)
-        if moment * moment > bar * balance and (word ^ words[i + 1]) >> RANK_SHIFT:
-            gain = _snap(scale * moment * moment / balance, node)
-            if gain > best and i + 1 >= first and total - weight > total * _LEAST_SHARE:
-                best, cut, cut_weight, bar = gain, i + 1, weight, (gain + margin) / scale
-    return best, cut, cut_weight
+    cut, bar = 0, (best + margin) / scale if best > _NONE else -1.0
+    start, block = 0, last if last < _ROW_BY_ROW else 16 + int(math.sqrt(last)) // 32 * 16
+    weight = moment = more_weight = more_moment = 0.0
+    if not _differ(words[0], words[end // 2]):  # mostly one value: stand just before its last row
+        start = _count_up_to(words, words[0]) - 1
+    if start or end < len(words):
+        weight, moment, _ = _moments(words[start:end], values, weights, node, mean)
+        weight, moment = total - weight, -moment
+    while start < last:
+        stop = start + block if start + block < last else last
+        hopeful = _differ(words[start], words[stop])
+        if block < last:
+            more_weight, more_moment, swing = _moments(
+                words[start:stop], values, weights, node, mean
+            )
+            reach = abs(moment + more_moment / 2) + swing / 2
+            edge = weight if 2 * weight + more_weight < total else weight + more_weight
+            hopeful &= reach * reach >= bar * edge * (total - edge)
+        left, excess = weight, moment
+        for i in range(np.uint64(start), np.uint64(stop if hopeful else start)):
+            amount = _amount(weights, words[i])
+            left += amount
+            excess += amount * (_target(values, node, words[i]) - mean)
+            balance, after = left * (total - left), np.int64(i) + 1
+            if excess * excess > bar * balance and _differ(words[i], words[after]):
+                gain = _snap(scale * excess * excess / balance, node)
+                if gain > best and after >= first and total - left > total * _LEAST_SHARE:
+                    best, cut, bar = gain, int(after), (gain + margin) / scale
+        start, weight, moment = stop, weight + more_weight, moment + more_moment
+    return best, cut
 
 
 @subkernel
 def _scan_classes(
-    words: Indices, missing: Indices, first: int, last: int, best: float, node: Any,
+    words: Indices, first: int, last: int, end: int, best: float, node: Any,
     criterion: int, weights: Floats, xlogx: Floats, place: Indices, sums: Floats,
-) -> tuple[float, int, float]:  # fmt: skip
+) -> tuple[float, int]:  # fmt: skip
     """Any number of classes. Moving a row changes one class's term in each side's purity."""
-    total, margin = node.weight, node.impurity * _GRAIN / 4
-    totals, lefts, left_terms, right_terms = (
-        sums[TOTAL],
-        sums[LEFT],
-        sums[LEFT_TERM],
-        sums[RIGHT_TERM],
-    )
-    weight, left, right, cut, cut_weight = 0.0, 0.0, 0.0, 0, 0.0
+    total, before, margin = node.weight, node.purity, node.grain / 4
+    totals, lefts = sums[TOTAL], sums[LEFT]
+    left_terms, right_terms = sums[LEFT_TERM], sums[RIGHT_TERM]
+    weight, left, right, cut, bar = 0.0, 0.0, 0.0, 0, before + best + margin
     for k in range(node.width):
         lefts[k] = 0.0
-    for word in missing:
-        weight += _amount(weights, word)
-        lefts[place[word & LABEL_MASK]] += _amount(weights, word)
+    for i in range(end, len(words)):
+        weight += _amount(weights, words[i])
+        lefts[place[words[i] & LABEL_MASK]] += _amount(weights, words[i])
     for k in range(node.width):
         rest = totals[k] - lefts[k]
         left_terms[k] = _xlogx(lefts[k], xlogx) if criterion == ENTROPY else lefts[k] * lefts[k]
         right_terms[k] = _xlogx(rest, xlogx) if criterion == ENTROPY else rest * rest
         left, right = left + left_terms[k], right + right_terms[k]
-    before = _purity(criterion, totals[: node.width], total, xlogx)
-    bar = before + best + margin
     for i in range(last):
-        word = words[i]
-        c, amount = np.uint32(place[word & LABEL_MASK]), _amount(weights, word)
+        c, amount = np.uint32(place[words[i] & LABEL_MASK]), _amount(weights, words[i])
         weight += amount
         moved = lefts[c] + amount
         lefts[c], rest, other = moved, totals[c] - moved, total - weight
@@ -255,122 +361,112 @@ def _scan_classes(
             left += amount * (moved + moved - amount)
             right -= amount * (rest + rest + amount)
             after, per = left * other + right * weight, weight * other
-        if (after > bar * per or criterion == ERROR) and (word ^ words[i + 1]) >> RANK_SHIFT:
-            gain = after / per - before
-            gain = _snap(
-                _gain(ERROR, node, sums, weight, xlogx) if criterion == ERROR else gain, node
-            )
+        if (after > bar * per or criterion == ERROR) and _differ(words[i], words[i + 1]):
+            gain = _snap(after / per - before, node)
+            if criterion == ERROR:
+                gain = _gain(criterion, node, sums, weight, xlogx)
             if gain > best and i + 1 >= first and other > total * _LEAST_SHARE:
-                best, cut, cut_weight, bar = gain, i + 1, weight, before + gain + margin
-    return best, cut, cut_weight
+                best, cut, bar = gain, i + 1, before + gain + margin
+    return best, cut
 
 
 @subkernel
 def _fewest_rows(
     words: Indices, at: int, step: int, size: float, weight: float, weights: Floats, repeats: Floats
 ) -> int:
-    """How many rows from one end make up a size and a weight. At least one."""
+    """How many rows, from ``at`` by ``step``, make up a size and a weight. At least one."""
+    if not len(weights):
+        most = size if size > weight else weight
+        return int(np.ceil(most)) if most > 1 else 1
     count = 0
-    while count < len(words) and (count == 0 or size > 0 or weight > 0):
-        size -= _amount(repeats, words[at + step * count])
-        weight -= _amount(weights, words[at + step * count])
-        count += 1
+    while 0 <= at < len(words) and (count == 0 or size > 0 or weight > 0):
+        size, weight = size - _amount(repeats, words[at]), weight - weights[_row(words[at])]
+        count, at = count + 1, at + step
     return count
 
 
 @subkernel
-def _best_threshold(
-    rows: Rows,
-    settings: Settings,
-    node: Any,
-    scratch: Scratch,
-    words: Indices,
-    best: float,
-    found: Any,
-) -> None:
-    """Try every threshold with missing values on the right, then with them on the left."""
-    weights, repeats = rows.weights, rows.repeats
-    present, missing_size, missing_weight = len(words), 0.0, 0.0
-    while words[present - 1] >> RANK_SHIFT == MISSING_RANK:
-        present -= 1
-        missing_size += _amount(repeats, words[present])
-        missing_weight += _amount(weights, words[present])
-    size, weight, left_weight = settings.min_leaf, settings.min_leaf_weight, 0.0
-    for on_left in range(2 if present < len(words) else 1):
-        end = present if on_left else len(words)
-        scanned, missing = words[:end], words[end:]
-        short_size, short_weight = size - on_left * missing_size, weight - on_left * missing_weight
-        first = _fewest_rows(scanned, 0, 1, short_size, short_weight, weights, repeats)
-        last = end - _fewest_rows(scanned, end - 1, -1, size, weight, weights, repeats)
-        last = last if last < present else present
-        if settings.criterion == SQUARED_ERROR or (settings.criterion == GINI and node.width == 2):
-            best, cut, cut_weight = _scan_means(
-                scanned, missing, first, last, best, node, rows.values, weights, scratch.place
+def _best_thresholds(
+    rows: Rows, settings: Settings, node: Any, place: Indices, sums: Floats, found: Found,
+    lane: int, lanes: int, ceiling: float,
+) -> float:  # fmt: skip
+    """Try each number's thresholds with missing values on the right, then on the left.
+
+    Returns the merit that other columns have to reach.
+    """
+    weights, repeats, criterion, bar = rows.weights, rows.repeats, settings.criterion, _NONE
+    size, weight, forward = settings.min_leaf, settings.min_leaf_weight, np.int64(1)
+    for j in range(lane, len(rows.words), lanes):
+        words, best = rows.words[j][node.start : node.end], found.candidates[j]
+        best.gain = best.merit = _NONE
+        if found.n_levels[j] or bar >= ceiling or not _differ(words[0], words[len(words) - 1]):
+            continue
+        present, gain = len(words), bar
+        if words[present - 1] < 0:
+            present = _count_up_to(words, np.int64(MISSING_RANK - 1 << RANK_SHIFT))
+        for on_left in range(2 if present < len(words) else 1):
+            end, short_size, short_weight = len(words), size, weight
+            if on_left:
+                end, missing = present, words[present:]
+                short_size -= _sum_of(repeats, missing)
+                short_weight -= _sum_of(weights, missing)
+            first = _fewest_rows(
+                words, forward - 1, forward, short_size, short_weight, weights, repeats
             )
-        else:
-            best, cut, cut_weight = _scan_classes(
-                scanned, missing, first, last, best, node,
-                settings.criterion, weights, rows.xlogx, scratch.place, scratch.sums,
-            )  # fmt: skip
-        if cut:
-            found.gain, found.merit, found.cut, left_weight = best, best, cut, cut_weight
-            heavier = 0 if 2 * cut_weight >= node.weight else 1
-            found.missing_branch = 1 - on_left if present < len(words) else heavier
-    if settings.choice == BY_GAIN_RATIO and found.gain > _NONE:
-        found.spread = _xlogx(node.weight, rows.xlogx) - _xlogx(left_weight, rows.xlogx)
-        found.spread -= _xlogx(node.weight - left_weight, rows.xlogx)
-        thresholds = 0
-        for i in range(len(words) - 1):
-            thresholds += (words[i] ^ words[i + 1]) >> RANK_SHIFT != 0
-        # C4.5 charges the bits that it takes to name the threshold.
-        found.merit = _snap(best - math.log2(thresholds) * node.weight / node.size, node)
+            last = end - _fewest_rows(words, end - 1, -forward, size, weight, weights, repeats)
+            span = (words, first, last if last < present else present, end, gain, node)
+            if criterion == SQUARED_ERROR or (criterion == GINI and node.width == 2):
+                gain, cut = _scan_means(*span, rows.values, weights)
+            else:
+                gain, cut = _scan_classes(*span, criterion, weights, rows.xlogx, place, sums)
+            if cut:
+                best.gain, best.merit, best.cut = gain, gain, cut
+                best.missing_branch = 1 - on_left if present < len(words) else -1
+        if settings.choice == BY_GAIN:
+            bar = gain
+        elif settings.choice == BY_GAIN_RATIO and best.gain > _NONE:
+            _charge_for_threshold(rows, node, words, present, best)
+    return bar
+
+
+@subkernel
+def _charge_for_threshold(rows: Rows, node: Any, words: Indices, present: int, best: Any) -> None:
+    """C4.5 takes off the gain the bits that name the threshold."""
+    right = _sum_of(rows.weights, words[best.cut : len(words) if best.missing_branch else present])
+    best.spread = _xlogx(node.weight, rows.xlogx) - _xlogx(right, rows.xlogx)
+    best.spread -= _xlogx(node.weight - right, rows.xlogx)
+    thresholds = 0
+    for i in range(len(words) - 1):
+        thresholds += _differ(words[i], words[i + 1])
+    best.merit = _snap(best.gain - math.log2(thresholds) * node.weight / node.size, node)
 
 
 # ---- Subsets of a category's levels
 #
-# Each search writes the branch of every group to ``plan[BRANCH]``, and returns the gain.
+# Each search writes the branch of every group to ``branch``, and returns the gain.
 
 
 @subkernel
-def _run_length(words: Indices) -> int:
-    """How many words share the first one's rank."""
-    length = 1
-    for step in (64, 1):
-        while (
-            length + step <= len(words) and (words[length + step - 1] ^ words[0]) >> RANK_SHIFT == 0
-        ):
-            length += step
-    return length
-
-
-@subkernel
-def _tabulate(rows: Rows, node: Any, scratch: Scratch, words: Indices) -> int:
+def _tabulate(rows: Rows, node: Any, words: Indices, place: Indices, groups: Groups) -> int:
     """Sum the target within each level that is present, and return how many there are."""
-    count, plain = 0, len(rows.weights) == 0 and len(rows.values) == 0
-    while len(words):
-        sums, end = scratch.table[count * node.width : (count + 1) * node.width], _run_length(words)
-        run, words = words[:end], words[end:]
-        for k in range(len(sums)):
-            sums[k] = 0.0
-        weight = size = 0.0
-        if plain and node.width == 2:  # a count of equal labels, which is vectorised
-            label, alike = run[0] & LABEL_MASK, 0
-            for i in range(len(run)):
-                alike += run[i] & LABEL_MASK == label
-            sums[scratch.place[label]], sums[1 - scratch.place[label]] = alike, len(run) - alike
-            weight = size = float(len(run))
+    count, start, table = 0, 0, groups.table
+    while start < len(words):
+        end, at = start + _count_up_to(words[start:], words[start]), count * node.width
+        run = words[start:end]
+        if len(rows.values):
+            weight, table[at], _ = _moments(run, rows.values, rows.weights, node, node.mean)
+        elif node.width == 2 and not len(rows.weights):
+            weight, table[at + 1], _ = _moments(run, rows.values, rows.weights, node, 0.0)
+            table[at] = weight - table[at + 1]
         else:
-            moment = 0.0
-            for word in run:
-                amount = _amount(rows.weights, word)
-                weight, size = weight + amount, size + _amount(rows.repeats, word)
-                if len(rows.values):
-                    moment += amount * (rows.values[_row(word)] - node.mean)
-                else:
-                    sums[np.uint32(scratch.place[word & LABEL_MASK])] += amount
-            sums[0] += moment
-        scratch.groups[WEIGHT, count], scratch.groups[SIZE, count] = weight, size
-        count += 1
+            weight = _sum_of(rows.weights, run)
+            for k in range(node.width):
+                table[np.uint64(at + k)] = 0.0
+            for i in range(len(run)):
+                table[np.uint64(at + place[run[i] & LABEL_MASK])] += _amount(rows.weights, run[i])
+        groups.amounts[WEIGHT, count] = weight
+        groups.amounts[SIZE, count] = _sum_of(rows.repeats, run)
+        count, start = count + 1, end
     return count
 
 
@@ -383,21 +479,35 @@ def _allowed(settings: Settings, node: Any, weight: float, size: float) -> bool:
 
 
 @subkernel
-def _move(node: Any, scratch: Scratch, group: int, sign: float) -> None:
+def _move(node: Any, sums: Floats, table: Floats, group: int, sign: float) -> None:
     """Add a group to the left side, or take it away."""
     for k in range(node.width):
-        scratch.sums[LEFT, k] += sign * scratch.table[group * node.width + k]
+        sums[LEFT, k] += sign * table[np.uint64(group * node.width + k)]
 
 
 @subkernel
-def _sort(order: Indices, keys: Floats) -> None:
-    """Shell's sort of ``0 .. len(order) - 1`` by key. Kernels cannot allocate, as NumPy's would."""
-    gap = len(order)
-    for i in range(len(order)):
+def _fill_left(node: Any, sums: Floats, groups: Groups, branch: Indices) -> tuple[float, float]:
+    """Put the groups of branch 0 on the left. Returns their weight and size."""
+    weight = size = 0.0
+    for k in range(node.width):
+        sums[LEFT, k] = 0.0
+    for group in range(len(branch)):
+        if branch[group] == 0:
+            _move(node, sums, groups.table, group, 1.0)
+            weight += groups.amounts[WEIGHT, group]
+            size += groups.amounts[SIZE, group]
+    return weight, size
+
+
+@subkernel
+def _sort(order: Indices, count: int, keys: Floats) -> None:
+    """Shell's sort of ``0 .. count - 1`` by key. Kernels cannot allocate, as NumPy's would."""
+    gap = count
+    for i in range(count):
         order[i] = i
     while gap > 1:
         gap = 1 if gap < 12 else (gap * 5 - 1) // 11
-        for i in range(gap, len(order)):
+        for i in range(gap, count):
             item, at = order[i], i
             while at >= gap and keys[order[at - gap]] > keys[item]:
                 order[at] = order[at - gap]
@@ -407,400 +517,397 @@ def _sort(order: Indices, keys: Floats) -> None:
 
 @subkernel
 def _best_in_order(
-    settings: Settings, node: Any, scratch: Scratch, xlogx: Floats, count: int, k: int, best: float
+    settings: Settings, node: Any, sums: Floats, xlogx: Floats, groups: Groups, branch: Indices
 ) -> tuple[float, bool]:
-    """Sort the groups by their share of class k (or their mean), and try each cut in that order.
+    """Sort the groups by their mean, or by each class's share in turn, and try each cut.
 
     For two classes and for regression the best subset is such a cut (Breiman and others, 1984),
-    unless the limits on leaf size rule it out: the second result says whether they did.
+    unless the limits on leaf size rule it out. The second result says whether it is the best.
     """
-    groups, order = scratch.groups, scratch.plan[ORDER][:count]
-    for group in range(count):
-        groups[KEY, group] = scratch.table[group * node.width + k] / groups[WEIGHT, group]
-    _sort(order, groups[KEY])
-    for other in range(node.width):
-        scratch.sums[LEFT, other] = 0.0
-    weight, size, cut, ruled_out = 0.0, 0.0, 0, _NONE
-    for i in range(count - 1):
-        _move(node, scratch, order[i], 1.0)
-        weight, size = weight + groups[WEIGHT, order[i]], size + groups[SIZE, order[i]]
-        gain = _snap(_gain(settings.criterion, node, scratch.sums, weight, xlogx), node)
-        if gain > best and _allowed(settings, node, weight, size):
-            best, cut = gain, i + 1
-        elif gain > ruled_out:
-            ruled_out = gain
-    for i in range(count if cut else 0):
-        scratch.plan[BRANCH, order[i]] = i >= cut
-    return best, ruled_out > best
+    amounts, order, best, ruled_out = groups.amounts, groups.order, _NONE, _NONE
+    for k in range(1 if node.width == 2 else 0, node.width, 1 + node.width // 33):
+        for group in range(len(branch)):
+            amounts[KEY, group] = groups.table[group * node.width + k] / amounts[WEIGHT, group]
+        _sort(order, len(branch), amounts[KEY])
+        for other in range(node.width):
+            sums[LEFT, other] = 0.0
+        weight, size, cut = 0.0, 0.0, 0
+        for i in range(len(branch) - 1):
+            _move(node, sums, groups.table, order[i], 1.0)
+            weight, size = weight + amounts[WEIGHT, order[i]], size + amounts[SIZE, order[i]]
+            gain = _gain(settings.criterion, node, sums, weight, xlogx)
+            if gain > best and _allowed(settings, node, weight, size):
+                best, cut = gain, i + 1
+            elif gain > ruled_out:
+                ruled_out = gain
+        for i in range(len(branch) if cut else 0):
+            branch[order[i]] = i >= cut
+    return best, node.width <= 2 and ruled_out <= best
 
 
 @subkernel
-def _subset_sums(sums: Floats, items: Floats, first: int, step: int, count: int) -> None:
-    """``sums[subset]`` for every subset of the items, by doubling the list once per item."""
+def _subset_sums(sums: Floats, items: Floats, count: int) -> None:
+    """``sums[subset]`` for every subset of the first items, by doubling the list once per item."""
     sums[0] = 0.0
     for i in range(count):
-        without, within, item = sums[: 1 << i], sums[1 << i :], items[first + i * step]
-        for subset in range(len(without)):
-            within[subset] = without[subset] + item
+        within, item = sums[1 << i :], items[i]
+        for subset in range(1 << i):
+            within[subset] = sums[subset] + item
+
+
+@subkernel
+def _score_by_squares(node: Any, totals: Floats, groups: Groups, count: int) -> None:
+    """Each subset's Gini or squared-error gain, in time that hardly grows with the classes.
+
+    It is the squared length of the subset's excess over the node's shares, and a group that joins
+    adds its own square and twice its product with each member.
+    """
+    table, weights, products = groups.table, groups.amounts[WEIGHT], groups.amounts[KEY]
+    scores, sums, total = groups.subsets[SCORE], groups.subsets[SUM], node.weight
+    scores[0] = 0.0
+    for i in range(count):
+        for other in range(i + 1):
+            products[other] = 0.0
+        for k in range(node.width):
+            share = totals[k] / total
+            excess = 2 * (table[i * node.width + k] - weights[i] * share)
+            for other in range(i + 1):
+                at = np.uint64(other * node.width + k)
+                products[other] += excess * (table[at] - weights[other] * share)
+        _subset_sums(sums, products, i)
+        within, own = scores[1 << i :], products[i] / 2
+        for s in range(1 << i):
+            within[s] = scores[s] + sums[s] + own
+    for s in range(1 << count):
+        scores[s] *= total / (groups.subsets[WEIGHT, s] * (total - groups.subsets[WEIGHT, s]))
+
+
+@subkernel
+def _score_by_entropy(node: Any, totals: Floats, xlogx: Floats, groups: Groups, count: int) -> None:
+    scores, sums, items = groups.subsets[SCORE], groups.subsets[SUM], groups.amounts[KEY]
+    for s in range(1 << count):
+        weight = groups.subsets[WEIGHT, s]
+        scores[s] = -node.purity - _xlogx(weight, xlogx) - _xlogx(node.weight - weight, xlogx)
+    for k in range(node.width):
+        for group in range(count):
+            items[group] = groups.table[group * node.width + k]
+        _subset_sums(sums, items, count)
+        for s in range(1 << count):
+            scores[s] += _xlogx(sums[s], xlogx) + _xlogx(totals[k] - sums[s], xlogx)
 
 
 @subkernel
 def _best_subset(
-    settings: Settings, node: Any, scratch: Scratch, xlogx: Floats, count: int
-) -> float:
-    """Try every subset. The last group stays on the right, since a mirrored split is the same."""
-    n_subsets, criterion, total = 1 << (count - 1), settings.criterion, node.weight
-    weights, sizes = scratch.subsets[WEIGHT][:n_subsets], scratch.subsets[SIZE]
-    sums, scores = scratch.subsets[SUM], scratch.subsets[SCORE]
-    _subset_sums(weights, scratch.groups[WEIGHT], 0, 1, count - 1)
-    _subset_sums(sizes, scratch.groups[SIZE], 0, 1, count - 1)
-    for s in range(n_subsets):
-        scores[s] = 0.0
-    for k in range(node.width if criterion != ERROR else 0):
-        _subset_sums(sums, scratch.table, k, node.width, count - 1)
-        in_class = scratch.sums[TOTAL, k]
-        if criterion == ENTROPY:
-            for s in range(n_subsets):
-                scores[s] += _xlogx(sums[s], xlogx) + _xlogx(in_class - sums[s], xlogx)
-        else:
-            for s in range(n_subsets):
-                excess = sums[s] - weights[s] * (in_class / total)
-                scores[s] += excess * excess
-    before = _purity(criterion, scratch.sums[TOTAL][: node.width], total, xlogx)
-    best, chosen = _NONE, 0
-    for s in range(1, n_subsets):
-        if criterion == ENTROPY:
-            gain = (
-                scores[s] - _xlogx(weights[s], xlogx) - _xlogx(total - weights[s], xlogx) - before
-            )
-        elif criterion == ERROR:
-            for k in range(node.width):
-                scratch.sums[LEFT, k] = 0.0
-            for group in range(count - 1):
-                _move(node, scratch, group, float(s >> group & 1))
-            gain = _gain(criterion, node, scratch.sums, weights[s], xlogx)
-        else:
-            gain = scores[s] * total / (weights[s] * (total - weights[s]))
-        if (
-            gain > best
-            and _snap(gain, node) > best
-            and _allowed(settings, node, weights[s], sizes[s])
-        ):
-            best, chosen = _snap(gain, node), s
-    for group in range(count):
-        scratch.plan[BRANCH, group] = 1 - (chosen >> group & 1)
+    settings: Settings, node: Any, sums: Floats, xlogx: Floats, groups: Groups, branch: Indices,
+    bar: float,
+) -> float:  # fmt: skip
+    """Score every subset roughly, and those that may reach ``bar`` exactly.
+
+    The last group stays on the right, since a mirrored split is the same.
+    """
+    free, criterion, subsets = len(branch) - 1, settings.criterion, groups.subsets
+    _subset_sums(subsets[WEIGHT], groups.amounts[WEIGHT], free)
+    _subset_sums(subsets[SIZE], groups.amounts[SIZE], free)
+    if criterion == ENTROPY:
+        _score_by_entropy(node, sums[TOTAL], xlogx, groups, free)
+    elif criterion != ERROR:
+        _score_by_squares(node, sums[TOTAL], groups, free)
+    best, chosen, bar = _NONE, 0, bar - node.grain
+    for s in range(1, 1 << free):
+        hopeful = criterion == ERROR or subsets[SCORE, s] > bar
+        if hopeful and _allowed(settings, node, subsets[WEIGHT, s], subsets[SIZE, s]):
+            for group in range(len(branch)):
+                branch[group] = 1 - (s >> group & 1)
+            gain = _gain(criterion, node, sums, _fill_left(node, sums, groups, branch)[0], xlogx)
+            if gain > best:
+                best, chosen, bar = gain, s, gain + node.grain / 4
+    for group in range(len(branch)):
+        branch[group] = 1 - (chosen >> group & 1)
     return best
 
 
 @subkernel
 def _improve_subset(
-    settings: Settings, node: Any, scratch: Scratch, xlogx: Floats, count: int, best: float
-) -> float:
+    settings: Settings, node: Any, sums: Floats, xlogx: Floats, groups: Groups, branch: Indices,
+    best: float,
+) -> float:  # fmt: skip
     """Move one group at a time to the other side, for as long as that raises the gain."""
-    groups, branch = scratch.groups, scratch.plan[BRANCH]
-    weight, size, before = 0.0, 0.0, _NONE
-    for k in range(node.width):
-        scratch.sums[LEFT, k] = 0.0
-    for group in range(count):
-        if branch[group] == 0:
-            _move(node, scratch, group, 1.0)
-            weight, size = weight + groups[WEIGHT, group], size + groups[SIZE, group]
+    (weight, size), before = _fill_left(node, sums, groups, branch), _NONE
     while best > before:
         before = best
-        for group in range(count):
+        for group in range(len(branch)):
             sign = 2.0 * branch[group] - 1
-            new_weight, new_size = (
-                weight + sign * groups[WEIGHT, group],
-                size + sign * groups[SIZE, group],
-            )
+            new_weight = weight + sign * groups.amounts[WEIGHT, group]
+            new_size = size + sign * groups.amounts[SIZE, group]
             if _allowed(settings, node, new_weight, new_size):
-                _move(node, scratch, group, sign)
-                gain = _snap(_gain(settings.criterion, node, scratch.sums, new_weight, xlogx), node)
+                _move(node, sums, groups.table, group, sign)
+                gain = _gain(settings.criterion, node, sums, new_weight, xlogx)
                 if gain > best:
-                    best, weight, size, branch[group] = (
-                        gain,
-                        new_weight,
-                        new_size,
-                        1 - branch[group],
-                    )
+                    best, weight, size = gain, new_weight, new_size
+                    branch[group] = 1 - branch[group]
                 else:
-                    _move(node, scratch, group, -sign)
+                    _move(node, sums, groups.table, group, -sign)
     return best
 
 
 @subkernel
-def _gain_of_all(criterion: int, node: Any, scratch: Scratch, xlogx: Floats, count: int) -> float:
-    """The gain of giving every group its own branch, which no coarser split can pass."""
-    gain = -_purity(criterion, scratch.sums[TOTAL][: node.width], node.weight, xlogx)
-    for group in range(count):
-        sums = scratch.table[group * node.width : (group + 1) * node.width]
-        gain += _purity(criterion, sums, scratch.groups[WEIGHT, group], xlogx)
-    return gain
-
-
-@subkernel
 def _branch_per_level(
-    settings: Settings, node: Any, scratch: Scratch, xlogx: Floats, count: int
+    settings: Settings, node: Any, sums: Floats, xlogx: Floats, groups: Groups, branch: Indices
 ) -> float:
-    """A multiway split. Groups too small for a leaf share one branch, or join the lightest."""
-    groups, branch = scratch.groups, scratch.plan[BRANCH]
-    branches, lightest, weight, size = 0, -1, 0.0, 0.0
-    gain = -_purity(settings.criterion, scratch.sums[TOTAL][: node.width], node.weight, xlogx)
-    for k in range(node.width):
-        scratch.sums[LEFT, k] = 0.0
-    for group in range(count):
-        if (
-            groups[SIZE, group] < settings.min_leaf
-            or groups[WEIGHT, group] < settings.min_leaf_weight
-        ):
-            _move(node, scratch, group, 1.0)
-            weight, size, branch[group] = (
-                weight + groups[WEIGHT, group],
-                size + groups[SIZE, group],
-                -1,
-            )
-        else:
-            branch[group] = 0
-            if lightest < 0 or groups[WEIGHT, group] < groups[WEIGHT, lightest]:
-                lightest = group
-    if (
-        size > 0
-        and lightest >= 0
-        and (size < settings.min_leaf or weight < settings.min_leaf_weight)
-    ):
-        _move(node, scratch, lightest, 1.0)
-        weight, branch[lightest] = weight + groups[WEIGHT, lightest], -1
-    for group in range(count):
-        if branch[group] == 0:
-            sums = scratch.table[group * node.width : (group + 1) * node.width]
-            gain += _purity(settings.criterion, sums, groups[WEIGHT, group], xlogx)
-            branch[group] = branches
+    """A multiway split. Groups too small for a leaf share the last branch, or join the lightest."""
+    weights, sizes, criterion = groups.amounts[WEIGHT], groups.amounts[SIZE], settings.criterion
+    least_size, least_weight, lightest = settings.min_leaf, settings.min_leaf_weight, -1
+    for group in range(len(branch)):
+        branch[group] = sizes[group] >= least_size and weights[group] >= least_weight
+        if branch[group] and (lightest < 0 or weights[group] < weights[lightest]):
+            lightest = group
+    weight, size = _fill_left(node, sums, groups, branch)
+    if size > 0 and lightest >= 0 and (size < least_size or weight < least_weight):
+        branch[lightest] = 0
+        weight, size = _fill_left(node, sums, groups, branch)
+    gain = _purity(criterion, sums[LEFT], node.width, weight, xlogx) if size > 0 else 0.0
+    branches = 0
+    for group in range(len(branch)):
+        if branch[group]:
+            own = groups.table[group * node.width :]
+            gain += _purity(criterion, own, node.width, weights[group], xlogx)
             branches += 1
-    for group in range(count):
-        branch[group] = branches if branch[group] < 0 else branch[group]
-    if size > 0:
-        gain += _purity(settings.criterion, scratch.sums[LEFT][: node.width], weight, xlogx)
-    return _snap(gain, node) if branches + (size > 0) > 1 else _NONE
+            branch[group] = branches
+    for group in range(len(branch)):
+        branch[group] = branch[group] - 1 if branch[group] else branches
+    return _snap(gain - node.purity, node) if branches + (size > 0) > 1 else _NONE
 
 
 @subkernel
-def _beyond_chance(node: Any, scratch: Scratch, xlogx: Floats, count: int) -> float:
+def _purity_of_all(criterion: int, node: Any, xlogx: Floats, groups: Groups, count: int) -> float:
+    """With every group in its own branch, which no coarser split can pass."""
+    purity = 0.0
+    for group in range(count):
+        own = groups.table[group * node.width :]
+        purity += _purity(criterion, own, node.width, groups.amounts[WEIGHT, group], xlogx)
+    return purity
+
+
+@subkernel
+def _beyond_chance(node: Any, totals: Floats, xlogx: Floats, groups: Groups, count: int) -> float:
     """The share of a category's gain that its number of levels does not explain.
 
     Dealing n rows at random into g groups removes (g − 1) / (n − 1) of the Gini impurity or squared
     error on average. Two standard deviations are added to that.
     """
-    impurity = node.impurity
-    if node.width > 1:
-        impurity = node.weight - _purity(
-            GINI, scratch.sums[TOTAL][: node.width], node.weight, xlogx
-        )
+    purity = _purity(np.int64(GINI), totals, node.width, node.weight, xlogx)
+    impurity = node.weight - purity if node.width > 1 else node.impurity
     chance = impurity * (count - 1 + 2 * math.sqrt(2 * (count - 1))) / (node.size - 1)
-    between = _gain_of_all(GINI, node, scratch, xlogx, count)
+    between = _purity_of_all(np.int64(GINI), node, xlogx, groups, count) - purity
     return 1 - chance / between if between > chance else 0.0
 
 
 @subkernel
-def _best_grouping(
-    rows: Rows, settings: Settings, node: Any, scratch: Scratch, j: int, best: float, found: Any
+def _weigh_branches(
+    node: Any, xlogx: Floats, amounts: Floats, branch: Indices, has_missing: bool, best: Any
 ) -> None:
-    """Split a category's levels. ``found.cut`` is the number of branches."""
-    words, xlogx = rows.words[j][node.start : node.end], rows.xlogx
-    count = _tabulate(rows, node, scratch, words)
-    credit = _beyond_chance(node, scratch, xlogx, count) if rows.many_levels[j] else 1.0
-    if _snap(credit * _gain_of_all(settings.criterion, node, scratch, xlogx, count), node) < best:
-        return
-    gain, exhaustive = _NONE, node.width > 2
-    if settings.multiway and count <= MOST_BRANCHES:
-        gain, exhaustive = _branch_per_level(settings, node, scratch, xlogx, count), False
-    elif node.width <= 2:
-        gain, exhaustive = _best_in_order(
-            settings, node, scratch, xlogx, count, node.width - 1, gain
-        )
-    if exhaustive and count <= EXACT_GROUPS:
-        gain = _best_subset(settings, node, scratch, xlogx, count)
-    elif exhaustive:
-        for k in range(0, node.width if node.width > 2 else 0, 1 + node.width // 33):
-            gain, _ = _best_in_order(settings, node, scratch, xlogx, count, k, gain)
-        if gain > _NONE:
-            gain = _improve_subset(settings, node, scratch, xlogx, count, gain)
-    if gain == _NONE:
-        return
-    branch, branch_weights, branches, heaviest = scratch.plan[BRANCH], scratch.groups[KEY], 0, 0
-    for group in range(count):
-        branch_weights[group] = 0.0
-    for group in range(count):
-        branch_weights[branch[group]] += scratch.groups[WEIGHT, group]
+    """Complete a category's candidate. Its ``cut`` is the number of branches."""
+    weights, branches = amounts[KEY], 0
+    for group in range(len(branch)):
+        weights[group] = 0.0
+    for group in range(len(branch)):
+        weights[branch[group]] += amounts[WEIGHT, group]
         branches = branch[group] + 1 if branch[group] >= branches else branches
-    found.spread = _xlogx(node.weight, xlogx) if settings.choice == BY_GAIN_RATIO else 0.0
+    best.spread, heaviest = _xlogx(node.weight, xlogx), 0
     for b in range(branches):
-        found.spread -= (
-            _xlogx(branch_weights[b], xlogx) if settings.choice == BY_GAIN_RATIO else 0.0
-        )
-        heaviest = b if branch_weights[b] > branch_weights[heaviest] else heaviest
-    has_missing = words[len(words) - 1] >> RANK_SHIFT == MISSING_RANK
-    found.missing_branch = branch[count - 1] if has_missing else heaviest
-    found.gain, found.merit, found.cut = gain, _snap(gain * credit, node), branches
+        best.spread -= _xlogx(weights[b], xlogx)
+        heaviest = b if weights[b] > weights[heaviest] else heaviest
+    best.cut, best.missing_branch = branches, branch[len(branch) - 1] if has_missing else heaviest
+
+
+@subkernel
+def _best_groupings(
+    rows: Rows, settings: Settings, node: Any, place: Indices, sums: Floats, groups: Groups,
+    found: Found, lane: int, lanes: int, bar: float, ceiling: float,
+) -> None:  # fmt: skip
+    """Split the levels of each category that may reach the merit ``bar``."""
+    xlogx = rows.xlogx
+    for j in range(lane, len(rows.words), lanes):
+        best = found.candidates[j]
+        if best.merit >= ceiling:
+            return
+        words = rows.words[j][node.start : node.end]
+        if not found.n_levels[j] or not _differ(words[0], words[len(words) - 1]):
+            continue
+        count, credit = _tabulate(rows, node, words, place, groups), 1.0
+        if found.n_levels[j] > settings.few_levels:
+            credit = _beyond_chance(node, sums[TOTAL], xlogx, groups, count)
+        most = _purity_of_all(settings.criterion, node, xlogx, groups, count) - node.purity
+        if _snap(credit * most, node) < bar:
+            continue
+        branch = found.group_branch[found.first_group[j] :][:count]
+        search, gain, settled = (settings, node, sums, xlogx, groups, branch), _NONE, False
+        if settings.multiway and count <= MOST_BRANCHES:
+            gain, settled = _branch_per_level(*search), True
+        elif node.width <= 2 or count > EXACT_GROUPS:
+            gain, settled = _best_in_order(*search)
+        if not settled and count <= EXACT_GROUPS:
+            gain = _best_subset(*search, bar)
+        elif not settled and gain > _NONE:
+            gain = _improve_subset(*search, gain)
+        if gain > _NONE and _snap(gain * credit, node) >= bar:
+            best.gain, best.merit = gain, _snap(gain * credit, node)
+            _weigh_branches(node, xlogx, groups.amounts, branch, words[len(words) - 1] < 0, best)
+            bar = best.merit if settings.choice == BY_GAIN else bar
+        if best.merit >= ceiling:
+            return
 
 
 # ---- One node
 
 
 @subkernel
-def _scramble(key: int, salt: int) -> int:
+def _scramble(seed: int, salt: int) -> int:
     """A repeatable random number, so that a random choice does not depend on the threads."""
     for _ in range(3):
-        key = ((key ^ (key >> 15)) * 1103515245 + salt * 40503 + 12345) & 0x7FFFFFFF
-    return key
+        seed = ((seed ^ (seed >> 15)) * 1103515245 + salt * 40503 + 12345) & 0x7FFFFFFF
+    return seed
 
 
 @subkernel
-def _search(
-    rows: Rows, settings: Settings, node: Any, scratch: Scratch, found: Any, first: int, step: int
-) -> None:
-    """Find the best split of columns ``first``, ``first + step``, ..."""
-    splittable, best = _open(rows, settings, node, scratch), _NONE
-    for j in range(first, len(found), step):
-        words = rows.words[j][node.start : node.end]
-        found[j].gain = found[j].merit = _NONE
-        if not splittable or (words[0] ^ words[len(words) - 1]) >> RANK_SHIFT == 0:
-            continue
-        if rows.n_levels[j]:
-            _best_grouping(rows, settings, node, scratch, j, best, found[j])
-        else:
-            _best_threshold(rows, settings, node, scratch, words, best, found[j])
-        if settings.choice == BY_GAIN and found[j].merit > best:
-            best = found[j].merit
-
-
-@subkernel
-def _choose(settings: Settings, node: Any, found: Any) -> None:
+def _choose(settings: Settings, node: Any, candidates: Any, slack: float) -> None:
     """Pick the node's column: by gain, by gain ratio among above-average gains, or at random."""
     mean_merit, useful, best = 0.0, 0, _NONE
-    for j in range(len(found) if settings.choice == BY_GAIN_RATIO else 0):
-        if found[j].merit > 0:
-            mean_merit, useful = mean_merit + found[j].merit, useful + 1
-    for j in range(len(found)):
-        score, slack = found[j].merit, node.impurity * _GRAIN
-        if score == _NONE or found[j].gain + slack < settings.min_gain:
+    for j in range(len(candidates) if settings.choice == BY_GAIN_RATIO else 0):
+        if candidates[j].merit > 0:
+            mean_merit, useful = mean_merit + candidates[j].merit, useful + 1
+    for j in range(len(candidates)):
+        own = candidates[j]
+        score = own.merit
+        if score == _NONE or own.gain + slack < settings.min_gain:
             continue
         if settings.choice == AT_RANDOM:
-            score = float(_scramble(node.key, j))
+            score = float(_scramble(node.seed, j))
         elif useful:
             above_average = score + slack >= mean_merit / useful
-            score = np.rint(score / found[j].spread / _GRAIN / 100) if above_average else _NONE
+            score = np.rint(score / own.spread / _GRAIN / 100) if above_average else _NONE
         if score > best:
-            best, node.feature, node.gain = score, j, found[j].gain
-            node.cut, node.missing_branch = found[j].cut, found[j].missing_branch
+            best, node.feature, node.gain = score, j, own.gain
+            node.cut, node.missing_branch = own.cut, own.missing_branch
 
 
 @subkernel
-def _make_children(
-    rows: Rows,
-    settings: Settings,
-    nodes: Any,
-    index: int,
-    n_nodes: int,
-    scratch: Scratch,
-    found: Any,
+def _route(
+    node: Any, words: Indices, weights: Floats, found: Found, routes: Routes, counts: Indices
 ) -> None:
-    """Append the children of an open node, and note the branch of each of its rows."""
-    node = nodes[index]
-    words, category = (
-        rows.words[node.feature][node.start : node.end],
-        rows.n_levels[node.feature] > 0,
-    )
-    if category:
-        _best_grouping(rows, settings, node, scratch, node.feature + 0, _NONE, found[0])
-    else:
-        node.row_below, node.row_above = _row(words[node.cut - 1]), _row(words[node.cut])
-    node.first_child, node.n_children = n_nodes, node.cut if category else 2
-    counts, group = scratch.plan[ORDER], 0
+    """Note the branch of each row of a node whose split is chosen, and count each branch's rows."""
+    category, group = found.n_levels[node.feature] > 0, found.first_group[node.feature]
+    node.n_children = node.cut if category else 2
     for b in range(node.n_children):
         counts[b] = 0
+    if not category:
+        node.row_below, node.row_above = _row(words[node.cut - 1]), _row(words[node.cut])
+    if node.missing_branch < 0:  # no row is missing, so one that is will follow the heavier side
+        left = _sum_of(weights, words[: node.cut])
+        node.missing_branch = left < _sum_of(weights, words[node.cut :])
     for i in range(len(words)):
+        b = node.missing_branch if words[i] < 0 else int(i >= node.cut)
         if category:
-            group += i > 0 and (words[i] ^ words[i - 1]) >> RANK_SHIFT != 0
-            b = scratch.plan[BRANCH, group]
+            group += i > 0 and _differ(words[i], words[i - 1])
+            b = found.group_branch[group]
+        if node.n_children == 2:
+            routes.side[_row(words[i])] = b
         else:
-            b = (
-                node.missing_branch
-                if words[i] >> RANK_SHIFT == MISSING_RANK
-                else int(i >= node.cut)
-            )
-        rows.branch[_row(words[i])] = b
-        counts[b] += 1
-    at = node.start
+            routes.branch[_row(words[i])] = b
+        counts[np.uint32(b)] += 1
+
+
+@subkernel
+def _add_children(nodes: Any, node: Any, first_child: int, counts: Indices) -> None:
+    node.first_child, at = first_child, node.start
     for b in range(node.n_children):
-        child = nodes[n_nodes + b]
-        child.start, child.end, child.depth = at, at + counts[b], node.depth + 1
-        child.key, child.source = _scramble(node.key, -1 - b), node.feature
+        child = nodes[first_child + b]
+        child.start, child.end, child.source = at, at + counts[b], node.feature
+        child.depth, child.seed = node.depth + 1, _scramble(node.seed, -1 - b)
+        child.next = first_child + b + 1 if b + 1 < node.n_children else node.next
         child.feature, child.n_children = -1, 0
         at += counts[b]
 
 
 @subkernel
-def _worth_opening(rows: Rows, settings: Settings, node: Any) -> bool:
-    enough = node.end - node.start >= (2 if len(rows.repeats) else settings.min_split)
-    return enough and node.depth < settings.max_depth
-
-
-@subkernel
 def _partition(
-    rows: Rows, settings: Settings, nodes: Any, index: int, scratch: Scratch, first: int, step: int
-) -> None:
-    """Move each child's rows together, in order. Columns that no search will read are left."""
-    node, branch, spare, cursor = nodes[index], rows.branch, scratch.spare, scratch.plan[ORDER]
-    searched = False
-    for b in range(node.n_children):
-        searched |= _worth_opening(rows, settings, nodes[node.first_child + b])
-    for j in range(first, len(rows.words), step):
-        words = rows.words[j][node.start : node.end]
-        varies = (words[0] ^ words[len(words) - 1]) >> RANK_SHIFT != 0
-        if not (searched and varies) and j != node.feature:
+    words: Indices, nodes: Any, node: Any, routes: Routes, spare: Indices, cursor: Indices,
+    lane: int, lanes: int,
+) -> None:  # fmt: skip
+    """Move each child's rows together, in order, in every column that varies."""
+    for j in range(lane, len(words), lanes):
+        own, n_left, n_moved = words[j][node.start : node.end], np.uint64(0), np.uint64(0)
+        if not _differ(own[0], own[len(own) - 1]):
             continue
-        left = right = np.uint64(0)
         if node.n_children == 2:
-            for word in words:  # both stores always happen, so there is no branch to mispredict
-                side = np.uint64(branch[_row(word)])
-                words[left] = spare[right] = word
-                left, right = left + (side ^ np.uint64(1)), right + side
+            for i in range(len(own)):  # both stores always happen: there is no branch to mispredict
+                word = own[i]
+                side = np.uint64(routes.side[_row(word)])
+                own[n_left] = spare[n_moved] = word
+                n_left, n_moved = n_left + (side ^ np.uint64(1)), n_moved + side
         else:
             for b in range(node.n_children):
                 cursor[b] = nodes[node.first_child + b].start - node.start
-            for word in words:
-                spare[np.uint64(cursor[branch[_row(word)]])] = word
-                cursor[branch[_row(word)]] += 1
-        rest = words[np.int64(left) :]
+            for i in range(len(own)):
+                b = routes.branch[_row(own[i])]
+                spare[np.uint64(cursor[b])] = own[i]
+                cursor[b] += 1
+        rest = own[np.int64(n_left) :]
         for i in range(len(rest)):
             rest[i] = spare[i]
 
 
-SEARCH, CHOOSE, BRANCH_OUT, PARTITION, FINISH = range(5)
+@subkernel
+def _worth_opening(settings: Settings, node: Any, repeats: Floats) -> bool:
+    enough = node.end - node.start >= (2 if len(repeats) else settings.min_split)
+    return enough and node.depth < settings.max_depth
+
+
+SEARCH, CHOOSE, BRANCH_OUT, PARTITION, DESCEND = 1, 2, 4, 8, 16
+WHOLE_SUBTREE = SEARCH | CHOOSE | BRANCH_OUT | PARTITION | DESCEND
 
 
 @kernel()
 def advance(
-    stage: int, rows: Rows, settings: Settings, nodes: Any, index: int, n_nodes: int,
-    scratch: Scratch, found: Any, first: int, step: int,
+    steps: int, rows: Rows, settings: Settings, routes: Routes, nodes: Any, index: int,
+    n_nodes: int, found: Found, scratch: Scratch, lane: int, lanes: int,
 ) -> int:  # fmt: skip
-    """Take a node through one stage, or with FINISH grow its whole subtree. Returns ``n_nodes``.
+    """Take a node through some steps and, with DESCEND, all below it. Returns ``n_nodes``.
 
-    SEARCH and PARTITION cover columns ``first``, ``first + step``, ..., so threads can share them.
+    SEARCH and PARTITION cover columns ``lane``, ``lane + lanes``, ..., so threads can share them.
+    The search of a node that may not be split leaves ``found`` as it was.
     """
-    whole = stage == FINISH
+    opened, place, sums, groups = scratch.opened[0], scratch.place, scratch.sums, scratch.groups
+    nodes[index].next = -1
     while index >= 0:
-        node = nodes[index]
-        if stage == SEARCH or (whole and _worth_opening(rows, settings, node)):
-            _search(rows, settings, node, scratch, found, first, step)
-        if stage == CHOOSE or (whole and _worth_opening(rows, settings, node)):
-            _choose(settings, node, found)
-        if stage == BRANCH_OUT:
-            _open(rows, settings, node, scratch)
-        if stage == BRANCH_OUT or (whole and node.feature >= 0):
-            _make_children(rows, settings, nodes, index, n_nodes, scratch, found)
+        node, todo = nodes[index], steps
+        if steps & SEARCH:
+            words = rows.words[node.source][node.start : node.end]
+            opened.start, opened.end = node.start, node.end
+            if (
+                _worth_opening(settings, node, rows.repeats)
+                and _open(rows, settings.criterion, words, opened, place, sums[TOTAL])
+                and opened.size >= settings.min_split
+            ):
+                search, ceiling = (rows, settings, opened, place, sums), np.inf
+                if settings.choice == BY_GAIN and not settings.multiway:
+                    ceiling = _ceiling(rows, settings.criterion, words, opened, sums)
+                bar = _best_thresholds(*search, found, lane, lanes, ceiling)
+                _best_groupings(*search, groups, found, lane, lanes, bar, ceiling)
+            else:
+                todo = 0
+        if todo & CHOOSE:
+            _choose(settings, node, found.candidates, opened.grain)
+        if todo & BRANCH_OUT and node.feature >= 0:
+            words = rows.words[node.feature][node.start : node.end]
+            _route(node, words, rows.weights, found, routes, groups.order)
+            _add_children(nodes, node, n_nodes, groups.order)
             n_nodes += node.n_children
-        if stage == PARTITION or (whole and node.feature >= 0):
-            _partition(rows, settings, nodes, index, scratch, first, step)
-        index = index + 1 if whole and index + 1 < n_nodes else -1
+        if todo & PARTITION and node.n_children:
+            searched = False  # if no child will be, only the split's own column has to move
+            for b in range(node.n_children):
+                searched |= _worth_opening(settings, nodes[node.first_child + b], rows.repeats)
+            columns = rows.words if searched else rows.words[node.feature : node.feature + 1]
+            _partition(columns, nodes, node, routes, scratch.spare, groups.order, lane, lanes)
+        index = node.first_child if steps & DESCEND and node.n_children else node.next
     return n_nodes

@@ -17,6 +17,7 @@ from clearlearn.core.errors import require
 from clearlearn.core.kernel import kernel
 
 _ROWS_PER_TASK = 4096
+_PACK, _PACK_CELLS = 256, 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,21 +66,28 @@ class Splits:
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
 
-    def leaves_of(self, matrix: Floats) -> Indices:
-        """The leaf that each encoded row reaches."""
-        leaves, cells = np.empty(len(matrix), np.int64), flat(matrix)
-        if len(matrix) <= _ROWS_PER_TASK:
-            _descend(*cells, 0, len(matrix), leaves, *self._arrays)
+    def leaves_of(self, matrix: Any) -> Indices:
+        """The leaf that each encoded row reaches. The matrix is dense, or CSR."""
+        leaves, tests = np.empty(matrix.shape[0], np.int64), self._tests
+
+        def dense(rows: slice) -> None:
+            _descend(*flat(matrix), rows.start, leaves[rows], np.empty(_PACK, np.uint32), *tests)
+
+        def sparse(rows: slice) -> None:
+            pack = np.zeros((min(_PACK, _PACK_CELLS // matrix.shape[1] + 1), matrix.shape[1]))
+            cells = matrix.data, matrix.indices, matrix.indptr[rows.start :], pack, flat(pack)[0]
+            _descend_sparse(*cells, leaves[rows], np.empty(_PACK, np.uint32), *tests)
+
+        work = dense if isinstance(matrix, np.ndarray) else sparse
+        if len(leaves) <= _ROWS_PER_TASK:
+            work(slice(0, None))
         else:
-            parallel_map(
-                lambda rows: _descend(*cells, rows.start, rows.stop, leaves, *self._arrays),
-                row_blocks(len(matrix), _ROWS_PER_TASK),
-            )
+            parallel_map(work, row_blocks(len(leaves), _ROWS_PER_TASK))
         return leaves
 
     def subtree_sums(self, per_node: np.ndarray) -> Floats:
-        """For each node, the sum over itself and everything below it."""
-        sums = np.array(per_node, np.float64, order="C")
+        """For each node, the sum over itself and everything below it. Floats are overwritten."""
+        sums = np.ascontiguousarray(per_node, np.float64)
         _add_up(self.parent, sums.reshape(len(self), -1))
         return sums
 
@@ -152,7 +160,7 @@ class Splits:
         require((np.diff(keys) > 0).all(), "levels are out of order")
 
     @cached_property
-    def _arrays(self) -> tuple[Any, ...]:
+    def _tests(self) -> tuple[Any, ...]:
         """What a descent reads, writable even if the model was mapped from a read-only file."""
         names = "feature threshold first_child missing_branch level_start level_code level_branch"
         arrays = (getattr(self, name) for name in names.split())
@@ -221,26 +229,24 @@ def _within(indices: np.ndarray, stop: Any) -> bool:
 
 @kernel()
 def _descend(
-    cells: Floats, row_step: int, column_step: int, start: int, stop: int, leaves: Indices,
-    feature: Codes, threshold: Floats, first_child: Codes, missing_branch: Codes,
-    level_start: Indices, level_code: Codes, level_branch: Codes,
+    cells: Floats, row_step: int, column_step: int, first_row: int, leaves: Indices,
+    moving: np.ndarray, feature: Codes, threshold: Floats, first_child: Codes,
+    missing_branch: Codes, level_start: Indices, level_code: Codes, level_branch: Codes,
 ) -> None:  # fmt: skip
-    """Rows go down in small packs, a step each in turn, so that their memory reads overlap."""
-    for pack in range(start, stop, 8):
-        end, moving = pack + 8 if pack + 8 < stop else stop, True
-        for row in range(pack, end):
-            leaves[row] = 0
-        while moving:
-            moving = False
-            for row in range(pack, end):
-                node = np.uint64(leaves[row])
-                if feature[node] < 0:
-                    continue
-                value = cells[np.uint64(row * row_step + feature[node] * column_step)]
-                branch, moving = np.int32(value > threshold[node]), True
-                if value != value:
-                    branch = missing_branch[node]
-                elif threshold[node] != threshold[node]:
+    """Rows go down in packs, a step each in turn, so that their memory reads overlap."""
+    for start in range(0, len(leaves), _PACK):
+        count = 0
+        while count < _PACK and start + count < len(leaves):
+            moving[count], leaves[start + count] = count, 0
+            count += 1
+        while count and feature[0] >= 0:
+            before, count = count, 0
+            for i in range(before):
+                row = start + moving[i]
+                node = np.uint64(leaves[np.uint64(row)])
+                value = cells[np.uint64((first_row + row) * row_step + feature[node] * column_step)]
+                branch = (value > threshold[node]) + (value != value) * missing_branch[node]
+                if threshold[node] != threshold[node]:
                     at, after = level_start[node], level_start[node + np.uint64(1)]
                     left = after - at
                     while left > 1:
@@ -248,7 +254,26 @@ def _descend(
                         left -= left // 2
                     listed = left and level_code[at] == value
                     branch = level_branch[at] if listed else missing_branch[node]
-                leaves[row] = first_child[node] + branch
+                leaves[np.uint64(row)] = child = first_child[node] + branch
+                moving[np.uint64(count)] = moving[i]
+                count += feature[np.uint64(child)] >= 0
+
+
+@kernel()
+def _descend_sparse(
+    values: Floats, columns: Codes, starts: Codes, pack: Floats, cells: Floats, leaves: Indices,
+    moving: np.ndarray, *tests: Any,
+) -> None:  # fmt: skip
+    """A few rows at a time are written out in ``pack``, of which ``cells`` is the flat view."""
+    for start in range(0, len(leaves), len(pack)):
+        own = leaves[start : start + len(pack)]
+        for row in range(len(own)):
+            for at in range(starts[start + row], starts[start + row + 1]):
+                pack[row, columns[at]] = values[at]
+        _descend(cells, pack.shape[1], np.int64(1), np.int64(0), own, moving, *tests)
+        for row in range(len(own)):
+            for at in range(starts[start + row], starts[start + row + 1]):
+                pack[row, columns[at]] = 0.0
 
 
 @kernel()

@@ -23,6 +23,7 @@ def tally(
     count = splits.subtree_sums(np.bincount(leaves, repeats, n_nodes))
     if not training.n_classes:
         return Tree(splits, count, *_moments(splits, leaves, y, weights))
+    weights = np.ones(len(y)) if weights is None else weights  # so that the sums are floats
     cells = np.bincount(leaves * training.n_classes + y, weights, n_nodes * training.n_classes)
     shares = splits.subtree_sums(cells.reshape(n_nodes, -1))
     weight = np.einsum("nk->n", shares)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,16 +31,17 @@ class Loss:
         return strengths(tree, training_cost(tree, self.by_error))
 
     def per_node(self, tree: Tree, training: Training, rows: Indices) -> Floats:
-        """The weighted loss of the rows that reach each node, and the same of its square."""
+        """Of the rows that reach each node: the weighted loss, its square, and the wrong labels."""
         table = tree.smoothed(self.smoothing)
+        labels = table.argmax(axis=1) if training.n_classes else np.empty(0, np.int64)
         if self.by_error:
-            table = 1.0 * (np.arange(table.shape[1]) != table.argmax(axis=1)[:, None])
+            table = 1.0 * (np.arange(table.shape[1]) != labels[:, None])
         elif training.n_classes:
             table = 1 - 2 * table + np.einsum("nk,nk->n", table, table)[:, None]
         weights = np.ones(len(rows)) if training.weights is None else training.weights[rows]
-        leaves, sums = tree.splits.leaves_of(training.data[rows].matrix), np.zeros((2, len(tree)))
+        leaves, sums = tree.splits.leaves_of(training.data[rows].matrix), np.zeros((3, len(tree)))
         y = training.y[rows].astype(np.float64)
-        _add_losses(tree.splits.parent, table, training.n_classes > 0, leaves, y, weights, sums)
+        _add_losses(tree.splits.parent, table, labels, leaves, y, weights, sums)
         return sums
 
 
@@ -48,8 +50,8 @@ class HeldOut:
     """One fold's tree, reduced to what scoring its prunings needs."""
 
     strength: Floats
-    at_root: Floats  # rows, weight, loss, squared loss
-    saved: Floats  # 2 × splits: what each split takes off the loss and the squared loss
+    at_root: Floats  # rows, weight, loss, squared loss, wrong labels
+    saved: Floats  # 3 × splits: what each split takes off the last three
 
 
 def held_out(
@@ -93,28 +95,38 @@ def grow_with_folds(
     return whole, folds  # type: ignore[return-value]
 
 
-def pooled_loss(folds: list[HeldOut], prices: Floats) -> tuple[Floats, Floats]:
-    """The mean held-out loss at each price, and its standard error."""
+class Pooled(NamedTuple):
+    """The held-out rows of all folds, at each of some prices."""
+
+    loss: Floats
+    standard_error: Floats
+    excess_errors: Floats  # the error rate less the lowest, in standard errors of the lowest
+
+
+def pooled(folds: list[HeldOut], prices: Floats) -> Pooled:
     count, weight, *at_root = np.sum([fold.at_root for fold in folds], axis=0)
     strength = np.concatenate([fold.strength for fold in folds])
     saved = np.concatenate([fold.saved for fold in folds], axis=1)
-    mean, square = (
-        np.maximum(at_root[i] - totals_above(strength, saved[i], prices), 0) / weight
-        for i in (0, 1)
+    mean, square, wrong = (
+        np.maximum(total - totals_above(strength, per_split, prices), 0) / weight
+        for total, per_split in zip(at_root, saved, strict=True)
     )
-    return mean, np.sqrt(np.maximum(square - mean**2, 0) / count)
+    doubt = np.sqrt(max(wrong.min() * (1 - wrong.min()), 1 / count) / count)
+    standard_error = np.sqrt(np.maximum(square - mean**2, 0) / count)
+    return Pooled(mean, standard_error, (wrong - wrong.min()) / doubt)
 
 
 @kernel()
 def _add_losses(
-    parent: Indices, table: Floats, classify: bool, leaves: Indices, y: Floats, weights: Floats,
+    parent: Indices, table: Floats, labels: Indices, leaves: Indices, y: Floats, weights: Floats,
     sums: Floats,
 ) -> None:  # fmt: skip
     for row in range(len(leaves)):
         node = leaves[row]
         while node >= 0:
             miss = y[row] - table[node, 0]
-            loss = table[node, int(y[row])] if classify else miss * miss
+            loss = table[node, int(y[row])] if len(labels) else miss * miss
             sums[0, node] += weights[row] * loss
             sums[1, node] += weights[row] * loss * loss
+            sums[2, node] += weights[row] if len(labels) and labels[node] != y[row] else 0.0
             node = parent[node]

@@ -50,7 +50,7 @@ class Judge:
         depth, leaves = int(trunk.splits.depth[-1]), int(trunk.is_leaf.sum())
         folds = self.on_sample(stream, replace(growth, max_depth=depth, max_leaves=leaves))
         strength = np.concatenate([np.empty(0), *(fold.strength for fold in folds)])
-        saved = np.hstack([np.empty((2, 0)), *(fold.saved for fold in folds)])
+        saved = np.hstack([np.empty((3, 0)), *(fold.saved for fold in folds)])
         saved *= totals.weight / (sum(fold.at_root[1] for fold in folds) or 1)
         rest = trunk.is_leaf
         rest[judged] = False
@@ -61,4 +61,4 @@ class Judge:
 
 def as_part(fold: HeldOut, share: float, scale: float) -> HeldOut:
     """Of a subtree with this share of the weight, where a test row stands for ``scale`` rows."""
-    return HeldOut(fold.strength * share, fold.at_root * [0, 0, scale, scale], fold.saved * scale)
+    return HeldOut(fold.strength * share, fold.at_root * [0, 0, *[scale] * 3], fold.saved * scale)
