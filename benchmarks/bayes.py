@@ -23,6 +23,11 @@ def word_codes(n_rows, n_words, length=20):
     return codes % n_words, y
 
 
+def word_counts(codes):
+    rows = np.arange(len(codes)).repeat(codes.shape[1])
+    return csr_array((np.ones(codes.size), (rows.astype("i4"), codes.ravel().astype("i4"))))
+
+
 def compared(name, peer, X, y, theirs=None):
     theirs = X if theirs is None else theirs
     peers = {"scikit-learn": fitting(peer, theirs, y)}
@@ -42,9 +47,7 @@ def cases():
     frame, codes, y = categories(200_000)
     yield compared("naive Bayes, 200k × 20 categories", CategoricalNB(), frame, y, codes)
     codes, y = word_codes(200_000, 50_000)
-    rows = np.arange(len(y)).repeat(codes.shape[1])
-    counts = csr_array((np.ones(codes.size), (rows.astype("i4"), codes.ravel().astype("i4"))))
-    yield compared("naive Bayes, 200k × 50k counts", MultinomialNB(), counts, y)
+    yield compared("naive Bayes, 200k × 50k counts", MultinomialNB(), word_counts(codes), y)
     texts = [" ".join(f"w{code}" for code in row) for row in codes[-70_000:].tolist()]
     peer = make_pipeline(CountVectorizer(), MultinomialNB())
     yield compared("naive Bayes, 50k texts", peer, pd.DataFrame({"t": texts}), y[-70_000:], texts)

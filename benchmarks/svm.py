@@ -5,8 +5,10 @@ from functools import partial
 import numpy as np
 from sklearn import linear_model, svm
 from sklearn.datasets import make_classification, make_friedman1
+from sklearn.preprocessing import normalize
 
 import clearlearn
+from benchmarks.bayes import word_codes, word_counts
 from benchmarks.timing import Case, Entrant, optional
 
 
@@ -23,6 +25,12 @@ def pictures(n_rows):
     X, y = classes(n_rows, 40, 10)
     random = np.random.default_rng(0)
     return (X @ random.normal(size=(40, 784)) + random.normal(size=(len(X), 784))).clip(0), y
+
+
+def texts(n_rows):
+    """Word counts, each row of length 1. The class shifts a third of the words."""
+    codes, y = word_codes(n_rows + 5000, 20_000)
+    return normalize(word_counts(codes[: n_rows + 5000])), y[: n_rows + 5000]
 
 
 def values(n_rows, n_columns):
@@ -76,6 +84,8 @@ def cases():
     )
     for n_rows in (50_000, 200_000):
         yield linear_case(n_rows, 30)
+    yield fit_case("RBF SVC, sparse, 5,000 x 20,000", "SVC", texts(5000))
+    yield fit_case("small: RBF SVC, 20 classes, 200 x 20", "SVC", classes(200, 20, 20))
     yield fit_case("small: RBF SVC, 200 x 10", "SVC", small)
     yield fit_case("small: RBF SVC, 3 classes, 200 x 10", "SVC", classes(200, 10, 3))
     yield fit_case("small: linear SVC, 200 x 10", "SVC", small, kernel="linear")

@@ -5,14 +5,16 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array, eye_array
 from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
-from clearlearn import SVC, SVR, InputError, cross_validate
-from clearlearn.svm import cache
+from clearlearn import SVC, SVR, InputError, cross_validate, load, save
+from clearlearn.svm import batches, cache
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -45,8 +47,8 @@ def dual_objective(model, K, y, epsilon=0.0):
 @pytest.mark.parametrize(
     ("kernel", "n_rows", "n_columns", "C"),
     [
-        ("rbf", 150, 4, 1), ("rbf", 1500, 5, 1), ("rbf", 1200, 100, 10), ("rbf", 600, 2, 500),
-        ("rbf", 700, 3, 0.001), ("poly", 100, 3, 1), ("poly", 800, 6, 0.3),
+        ("rbf", 150, 4, 1), ("rbf", 1500, 5, 1), ("rbf", 1200, 100, 10), ("rbf", 520, 1, 1000),
+        ("rbf", 1100, 3, 0.001), ("poly", 100, 3, 1), ("poly", 1100, 6, 0.1),
         ("linear", 150, 5, 1), ("linear", 900, 8, 0.5), ("linear", 60, 200, 10),
     ],
 )  # fmt: skip
@@ -71,11 +73,14 @@ def test_optimal_and_equal_to_libsvm(kernel, n_rows, n_columns, C, regress):
     assert gain[beta < high].max() < 3e-3 and cost[beta > low].min() > -3e-3
 
 
-@pytest.mark.parametrize(
-    ("kernel", "n_columns"), [("rbf", 4), ("rbf", 100), ("linear", 4), ("linear", 100)]
-)
-def test_many_classes_follow_libsvm(kernel, n_columns):
-    X, y = problem(300, n_columns, 4)
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("n_columns", [4, 100])
+@pytest.mark.parametrize("n_classes", [4, 12])
+def test_many_classes_follow_libsvm(kernel, n_columns, n_classes, monkeypatch):
+    monkeypatch.setattr(batches, "_SMALL_CLASS", 40)  # four classes go one by one
+    monkeypatch.setattr(batches, "_GROUP", 100)
+    X, y = problem(300, n_columns, n_classes)
+    y = y.clip(max=9)  # and so do the contests of this larger class
     options = {"kernel": kernel, "tol": 1e-6, "class_weight": {0: 2.0, 3: 0.5}}
     for shape in ("ovo", "ovr"):
         ours, theirs = (
@@ -85,7 +90,10 @@ def test_many_classes_follow_libsvm(kernel, n_columns):
             ours.decision_function(X + 0.1), theirs.decision_function(X + 0.1), atol=2e-3
         )
     np.testing.assert_array_equal(ours.support_, theirs.support_)
-    np.testing.assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=5e-3)
+    if kernel == "linear":  # on few columns, several sets of β can give one plane
+        np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-3)
+    else:
+        np.testing.assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=5e-3)
 
 
 @pytest.mark.parametrize("kind", [SVC, SVR])
@@ -100,7 +108,7 @@ def test_whole_weights_equal_repeated_rows(kind, kernel):
     np.testing.assert_allclose(scores(X), repeated, atol=1e-5)
 
 
-@pytest.mark.parametrize("n_rows", [100, 700])
+@pytest.mark.parametrize("n_rows", [100, 1600])
 def test_a_precomputed_kernel_equals_the_named_one(n_rows):
     X, y = problem(n_rows, 3, 3)
     K, weights = gram(X, "rbf", 0.5), np.arange(n_rows) % 3
@@ -173,10 +181,42 @@ def test_a_machine_that_memorises_noise_is_not_confident(probability, kernel):
     assert log_loss(y[120:], model.predict_proba(X[120:])) < np.log(2) + 0.06
 
 
+@pytest.mark.parametrize("probability", [False, True])
+def test_small_classes_are_calibrated_as_well_as_by_platt(probability):
+    X, y = load_digits(return_X_y=True)
+    p = SVC(probability=probability).fit(X[::4], y[::4]).predict_proba(X[1::4])
+    platt = CalibratedClassifierCV(svm.SVC(), ensemble=False).fit(X[::4], y[::4])
+    assert log_loss(y[1::4], p) < log_loss(y[1::4], platt.predict_proba(X[1::4]))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(1100, 0), (600, 2), (90, 3)])
+def test_sparse_rows_equal_dense_ones(kernel, n_rows, n_classes, tmp_path):
+    X, y = problem(n_rows, 60, n_classes)
+    X[np.abs(X) < 2] = 0
+    model = (SVC if n_classes else SVR)(kernel=kernel, coef0=1, tol=1e-6)
+    method = "decision_function" if n_classes else "predict"
+    expected = getattr(model.fit(X, y), method)(csr_array(X))
+    save(model.fit(csr_array(X), y), tmp_path / "m.clm")
+    for rows in (X, csr_array(X)):
+        scores = getattr(load(tmp_path / "m.clm"), method)(rows)
+        np.testing.assert_allclose(scores, expected, atol=1e-3)
+    row = model.explain(csr_array(X[:5]))[4]
+    assert row.base + row.parts.sum() == pytest.approx(row.score)
+
+
+def test_only_the_linear_kernel_takes_sparse_rows_of_any_size():
+    X, y = eye_array(30_000, format="csr"), np.arange(30_000) % 2
+    assert SVC(kernel="linear").fit(X, y).score(X, y) == 1
+    with pytest.raises(InputError, match='Use kernel="linear"'):
+        SVC().fit(X, y)
+
+
 def test_a_small_cache_changes_nothing_and_bounds_memory(monkeypatch):
     X, y = problem(3000, 100)
     expected = SVC().fit(X, y).objective_
     monkeypatch.setattr(cache, "CACHE_BYTES", 7 * 2**20)
+    monkeypatch.setattr(cache, "_WORTH_COPYING", 100)
     tracemalloc.start()
     model = SVC(n_jobs=1).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
@@ -207,7 +247,7 @@ def test_the_linear_kernel_takes_thousands_of_levels():
     assert primal == pytest.approx(-model.objective_[0], rel=1e-5)
 
 
-@pytest.mark.parametrize(("kernel", "n_rows"), [("rbf", 100), ("rbf", 900), ("linear", 900)])
+@pytest.mark.parametrize(("kernel", "n_rows"), [("rbf", 100), ("rbf", 1100), ("linear", 900)])
 def test_a_fit_that_is_cut_short_says_so(kernel, n_rows):
     with pytest.warns(ConvergenceWarning, match="after 3 steps"):
         assert not SVC(kernel=kernel, max_iter=3).fit(*problem(n_rows, 3)).converged_

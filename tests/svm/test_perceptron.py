@@ -1,10 +1,16 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.optimize import linprog
+from scipy.sparse import csr_array
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import OneHotEncoder
 
 from clearlearn import InputError, Perceptron
 from clearlearn.svm import perceptron
+from clearlearn.svm.overlap import overlap
+from clearlearn.svm.points import Points
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -79,6 +85,40 @@ def test_overlap_is_proved_in_a_few_passes(rows):
     model = Perceptron().fit(*rows)
     assert not model.converged_ and model.margin_ <= 0 and model.n_iter_ <= 20
     assert "did not separate" in str(model.explain())
+
+
+@pytest.mark.parametrize("form", ["wide", "levels", "words"])
+def test_overlap_is_proved_early_among_many_coordinates(form):
+    random = np.random.default_rng(0)
+    codes = random.zipf(1.3, (3000, 3)) % 2000
+    if form == "wide":
+        X = random.normal(size=(3000, 200))
+        y = X[:, 0] > 0
+    else:
+        X, y = pd.DataFrame(codes.astype(str)), codes[:, 0] % 2 > 0
+        X = OneHotEncoder().fit_transform(X) if form == "words" else X
+    model = Perceptron().fit(X, y ^ (random.random(3000) < 0.05))
+    assert not model.converged_ and model.n_iter_ <= 10 and model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_the_proof_of_overlap_agrees_with_a_linear_programme(intercept):
+    random, found, truth = np.random.default_rng(0), [], []
+    for _ in range(40):
+        X, signs = random.normal(size=(12, 5)) * np.logspace(-4, 4, 5), random.choice([-1, 1], 12)
+        signed = (np.c_[X, np.ones(12)] if intercept else X) * signs[:, None]
+        truth.append(not linprog(0 * signed[0], -signed, -np.ones(12), bounds=(None, None)).success)
+        found.append(overlap(Points(X), signs * 1.0, intercept))
+    assert not np.greater(found, truth).any() and sum(found) >= 0.8 * sum(truth) > 0
+
+
+def test_sparse_rows_take_the_same_steps():
+    X = np.random.default_rng(0).poisson(0.05, (200, 50)) * 1.0
+    y = X[:, :10].sum(axis=1).clip(max=2)
+    expected = Perceptron(standardize=False).fit(X, y).decision_function(X)
+    model = Perceptron().fit(csr_array(X), y)
+    np.testing.assert_allclose(model.decision_function(csr_array(X)), expected)
+    assert model.explain(csr_array(X))[0].prediction == model.predict(X)[0]
 
 
 def test_it_warns_at_the_limit_of_work(monkeypatch):

@@ -1,6 +1,7 @@
 """Support vector machines and the perceptron.
 
-``space`` turns rows into ``points``, and ``kernels`` compares them. ``dual`` states the problem
-that SVC and SVR share; ``smo`` is the textbook solver, ``decomposition`` applies it to many rows,
-and ``primal`` serves the linear kernel. ``perceptron`` is the perceptron's rule.
+Read ``dual`` first, which states the problem that SVC and SVR share, and then ``smo``, the textbook
+solver. ``decomposition`` applies it to many rows, ``primal`` serves the linear kernel, and
+``tournament`` pairs the classes. ``space`` turns rows into ``points``, which ``kernels`` compares.
+``perceptron`` is the perceptron's rule.
 """

@@ -4,8 +4,7 @@ Twenty classes make 190 machines, and on a few rows each, the work around SMO wo
 So their problems are laid end to end, and share one kernel matrix and one calibration.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -34,14 +33,14 @@ def batches(sizes: Indices, first: Indices, second: Indices) -> list[Indices]:
     return [chosen[keys == key] for key in np.unique(keys)]
 
 
-@dataclass(frozen=True, eq=False)
 class Batch:
     """Contest c is ``dual[ends[c] : ends[c + 1]]``, on those ``rows`` of the sample."""
 
-    dual: Dual
-    rows: Indices
-    ends: Indices
-    sample: Sample
+    def __init__(self, dual: Dual, rows: Indices, sizes: Indices, sample: Sample) -> None:
+        self.dual, self.rows, self.sample = dual, rows, sample
+        self.ends, self._contest = np.append(0, sizes.cumsum()), np.arange(len(sizes)).repeat(sizes)
+        used = np.bincount(rows) > 0
+        self._K, self._places = sample[np.flatnonzero(used)].whole(), (used.cumsum() - 1)[rows]
 
     def machines(self, most_steps: int | None, fold: Indices | None) -> list[Machine]:
         """One that has not converged in a few steps is left for the usual solver to do again."""
@@ -51,8 +50,9 @@ class Batch:
         converged = (steps < most) & np.isfinite(objectives)
         scores, bias = self._scores(self.dual, beta, residual)
         scores -= self._squared_span(beta) * beta
-        for k in () if fold is None else np.unique(fold):
-            self._hold_out(fold[self.rows] == k, scores, most)
+        if fold is not None:
+            for k in np.unique(fold):
+                self._hold_out(fold[self.rows] == k, scores, most)
         weights = (self.dual.high - self.dual.low) * converged[self._contest]
         slopes = calibration.pooled_slopes(scores, self.dual.y > 0, weights, self._contest)
         support = np.flatnonzero(beta)
@@ -61,19 +61,9 @@ class Batch:
         planes = self._planes(beta)
         return list(map(Machine, rows, betas, bias, planes, slopes, objectives, steps, converged))
 
-    @cached_property
-    def _contest(self) -> Indices:
-        return np.arange(len(self.ends) - 1).repeat(np.diff(self.ends))
-
-    @cached_property
-    def _matrix(self) -> tuple[Floats, Indices]:
-        """The kernel matrix of the rows that take part, and each one's place in it."""
-        used = np.bincount(self.rows) > 0
-        return self.sample[np.flatnonzero(used)].whole(), (used.cumsum() - 1)[self.rows]
-
     def _solved(self, dual: Dual, most: int) -> tuple[Floats, Floats, Indices]:
         """β, the residuals, and each contest's steps."""
-        (K, places), scratch = self._matrix, np.empty((3, 2 * _SMALL_CLASS))
+        K, places, scratch = self._K, self._places, np.empty((3, 2 * _SMALL_CLASS))
         beta, residual, steps = np.zeros(len(places)), dual.y.copy(), []
         for start, stop in pairwise(self.ends.tolist()):
             own, block = slice(start, stop), np.empty((stop - start, stop - start))

@@ -7,8 +7,9 @@ from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.svm import tiles
 from clearlearn.svm.kernels import Sample
 
-CACHE_BYTES = 128 * 2**20
+CACHE_BYTES = 160 * 2**20
 _WORTH_THREADS = 2**19  # cells
+_WORTH_COPYING = 400  # coordinates
 
 
 class Recomputed:
@@ -24,30 +25,30 @@ class Recomputed:
         """K[:, rows] @ amounts"""
         return self.sample.sums(self.sample[rows], amounts)
 
+    def release(self, rows: Indices) -> None:
+        """These rows have reached a bound, and are unlikely to move again."""
+
+    def keeps(self, n_rows: int) -> bool:
+        """Whether so many rows fit here, and would be dear to work out again."""
+        return False
+
 
 class Cached(Recomputed):
-    """Keeps each row of K that is used, in place of the one that has gone longest unused."""
+    """Keeps each row of K that is used, in place of one that was released or long unused."""
 
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
         n, room = len(sample), self.room(sample)
         self.stored = np.empty((room, n), sample.dtype)
         self.slot, self.owner = np.full(n + 1, -1), np.full(room, n)
-        self.used, self.clock = np.zeros(room, np.int64), 0
+        self.used, self.clock = np.full(room, -1), 0
 
     @staticmethod
     def room(sample: Sample) -> int:
         return min(len(sample), CACHE_BYTES // (len(sample) * sample.dtype.itemsize))
 
     def block(self, rows: Indices) -> np.ndarray:
-        slots = self.slot[rows]
-        if slots.min() < 0:
-            if len(self.sample) > 3 * len(rows):  # many of these will never move
-                return super().block(rows)
-            slots = self._slots(rows)
-        block = np.empty((len(rows), len(rows)), self.stored.dtype)
-        tiles.gather(self.stored, slots, rows, block)
-        return block
+        return self._gathered(self._slots(rows), rows)
 
     def times(self, rows: Indices, amounts: Floats) -> Floats:
         slots, n = self._slots(rows), len(self.sample)
@@ -60,6 +61,12 @@ class Cached(Recomputed):
         parts = parallel_map(add_up, row_blocks(len(rows), max(64, _WORTH_THREADS // n)))
         return sum(parts[1:], parts[0])
 
+    def release(self, rows: Indices) -> None:
+        self.used[self.slot[rows]] = 0
+
+    def keeps(self, n_rows: int) -> bool:
+        return self.sample.is_wide and n_rows < len(self.stored)
+
     def _slots(self, rows: Indices) -> Indices:
         self.clock += 1
         slots = self.slot[rows]
@@ -69,14 +76,31 @@ class Cached(Recomputed):
             return slots
         free = np.argsort(self.used, kind="stable")[: len(absent)]
         self.slot[self.owner[free]] = -1
+        self._fill(free, absent)
         self.slot[absent], self.owner[free], self.used[free] = free, absent, self.clock
-        new = self.sample[absent]
-
-        def fill(columns: slice) -> None:
-            self.stored[free, columns] = new.against(self.sample[columns])
-
-        parallel_map(fill, row_blocks(len(self.sample), 1024))
         return self.slot[rows]
+
+    def _fill(self, slots: Indices, rows: Indices) -> None:
+        """K is symmetric, so a wide sample copies what the stored rows already know."""
+        new, owned = self.sample[rows], self.slot[:-1] >= 0
+        known = owned & (self.sample.points.filled >= _WORTH_COPYING)
+
+        def fill(span: slice) -> None:
+            copied, others = np.flatnonzero(known[span]), np.flatnonzero(~known[span])
+            if not len(copied):
+                self.stored[slots, span] = new.against(self.sample[span])
+                return
+            tile = np.empty((len(copied) + len(others), len(rows)), self.stored.dtype)
+            tile[copied] = self._gathered(self.slot[span][copied], rows)
+            tile[others] = self.sample[span.start + others].against(new)
+            self.stored[slots, span] = tile.T
+
+        parallel_map(fill, row_blocks(len(self.sample), 512))
+
+    def _gathered(self, slots: Indices, columns: Indices) -> np.ndarray:
+        block = np.empty((len(slots), len(columns)), self.stored.dtype)
+        tiles.gather(self.stored, slots, columns, block)
+        return block
 
 
 class PairMatrices:

@@ -34,11 +34,11 @@ def pooled_slopes(scores: Floats, positive: Mask, weights: Floats, contest: Indi
     return np.exp(logs).reshape(-1, 2)
 
 
-def one_slope(scores: Floats, y: Indices, weights: Floats) -> float:
-    """The a for which softmax(a × scores) is likeliest."""
+def one_slope(scores: Floats, y: Indices, weights: Floats, most: int = _MOST_ROWS) -> float:
+    """The a for which softmax(a × scores) is likeliest, judged on at most so many rows."""
     rows = np.flatnonzero(weights)
-    if len(rows) > _MOST_ROWS:
-        rows = rows[np.random.default_rng(0).integers(len(rows), size=_MOST_ROWS)]
+    if len(rows) > most:
+        rows = rows[np.random.default_rng(0).integers(len(rows), size=most)]
     return _likeliest_slope(scores, y, weights, rows)
 
 

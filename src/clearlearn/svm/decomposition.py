@@ -12,9 +12,9 @@ from clearlearn.svm import tiles
 from clearlearn.svm.cache import Cached, Recomputed
 from clearlearn.svm.dual import Dual, Solution
 from clearlearn.svm.kernels import Sample
-from clearlearn.svm.smo import LARGEST_BLOCK, smo
+from clearlearn.svm.smo import smo
 
-BLOCK = 512
+BLOCK, _WHOLE = 512, 1024  # rows
 _STEPS_AT_ONCE = 100_000  # between chances for Ctrl-C
 _ROUND_GOAL, _ROUND_STEPS = 0.2, 4  # a share of the block's violation; steps per row
 _KEPT = 0.5  # of a block, for the next
@@ -28,7 +28,7 @@ def solve(dual: Dual, sample: Sample, most_steps: int, K: np.ndarray | None = No
     """Work in float32 while its rounding does not matter. ``K`` is the matrix, if known."""
     beta, residual = np.zeros(len(sample)), dual.y.copy()
     rough = sample if K is None and len(sample) <= BLOCK else sample.rough()
-    if K is None and len(sample) <= (LARGEST_BLOCK // 2 if sample.is_wide else BLOCK):
+    if K is None and len(sample) <= _WHOLE:
         K = rough.whole()
     if K is None:
         steps = _by_blocks(dual, rough, beta, residual, most_steps, False)
@@ -93,7 +93,8 @@ def _by_blocks(
         if not top - bottom > goal * (1 + 1e-6):
             break
         active = _active(gain, cost)
-        if len(beta) > 2 * BLOCK and len(active) < _SHRINK * len(beta) and rounds >= shrunk:
+        idle = len(beta) > 2 * BLOCK and len(active) < _SHRINK * len(beta) and rounds >= shrunk
+        if idle and not (matrix and matrix.keeps(int(np.count_nonzero(gain == cost)))):
             matrix = None
             steps += _among(active, dual, sample, beta, residual, most_steps - steps)
             continue
@@ -106,8 +107,9 @@ def _by_blocks(
         moved = np.flatnonzero(after != before)
         residual -= matrix.times(block[moved], (after - before)[moved])
         beta[block], rounds = after, rounds + 1
-        free = (after > part.low) & (after < part.high) & (after != 0)
-        block = block[free & (after != before)]
+        free = ((after > part.low) & (after < part.high) & (after != 0))[moved]
+        matrix.release(block[moved[~free]])
+        block = block[moved[free]]
     return steps
 
 

@@ -15,6 +15,8 @@ from clearlearn.core.schema import Encoded
 from clearlearn.core.training import Training
 from clearlearn.svm import fitting
 from clearlearn.svm.model import SupportVectorModel
+from clearlearn.svm.solving import Options
+from clearlearn.svm.space import dense_if_full
 
 
 class _Machine(Estimator[SupportVectorModel]):
@@ -74,7 +76,7 @@ class _Machine(Estimator[SupportVectorModel]):
         require(self._number("C", 0, 1e100) > 0, "C must be more than 0.")
         if kernel == "precomputed":
             require(not standardize, "A precomputed kernel cannot be standardised.")
-        options = fitting.Options(
+        options = Options(
             kernel,
             self._option("gamma", ("scale", "auto")) if named else self._number("gamma", 0),
             self._whole("degree", 0, 100),
@@ -104,11 +106,8 @@ class _Machine(Estimator[SupportVectorModel]):
         return training
 
     def _supported(self, encoded: Encoded) -> Encoded:
-        return (
-            encoded.dense()
-            if encoded.is_sparse and self.kernel == "precomputed"
-            else super()._supported(encoded)
-        )
+        given = encoded.is_sparse and self.kernel == "precomputed"
+        return super()._supported(encoded.dense() if given else dense_if_full(encoded))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -11,7 +11,8 @@ from clearlearn.core.errors import require
 from clearlearn.svm import tiles
 from clearlearn.svm.points import Points
 
-_TILE_BYTES, _TILE_SIDE, _STRIP = 2**19, 512, 256
+_TILE_BYTES, _STRIP = 2**19, 256
+_TILE_SIDE = 480  # rows of 4,096 bytes would collide in the processor's cache
 _WIDE = 96  # coordinates
 _LOG2_E = 1 / np.log(2)
 # γ‖z‖² multiplies the rounding in ‖x‖² + ‖z‖² − 2 x·z. These are the most that each type can bear.
@@ -105,9 +106,7 @@ class Sample:
             _distances(self.points, other.points, tile)
             np.exp(-kernel.gamma * tile, out=tile)
         else:
-            np.matmul(self.points.dense, other.points.dense.T, out=tile)
-            if self.points.sparse is not None:
-                tiles.add_products(tile, self.points.by_row, other.points.by_column)
+            _products(self.points, other.points, tile)
             if kernel.name == "rbf":
                 gaussian = tiles.gaussian if tile.itemsize == 8 else tiles.rough_gaussian
                 gaussian(tile, self.squares, other.squares, number(_LOG2_E * kernel.gamma))
@@ -149,6 +148,17 @@ class Sample:
 
         parallel_map(add_up, row_blocks(len(self), min(down, 2048)))
         return total
+
+
+def _products(down: Points, across: Points, tile: np.ndarray) -> None:
+    # NumPy halves the work of A Aᵀ and then mirrors it, which costs more unless A is wide.
+    mirrored = down is across and down.filled < _WIDE
+    if down.dense.size:
+        np.matmul(down.dense.copy() if mirrored else down.dense, across.dense.T, out=tile)
+    else:
+        tile[:] = 0
+    if down.sparse is not None:
+        tiles.add_products(tile, down.by_row, across.by_column)
 
 
 def _distances(down: Points, across: Points, tile: Floats) -> None:

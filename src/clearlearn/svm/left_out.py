@@ -1,14 +1,46 @@
-"""Scores that the training rows would have had if left out, without fitting again."""
+"""Scores that the training rows would have had if left out: by fitting again, or estimated."""
 
 import numpy as np
 from scipy.linalg import lapack
 
-from clearlearn.core.arrays import Floats
+from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.stream import scrambled
-from clearlearn.svm.dual import Dual
+from clearlearn.svm.dual import Dual, Solution
 from clearlearn.svm.kernels import Sample
+from clearlearn.svm.solving import Options, solved
 
 _MOST_ROWS, _PROBES = 192, 15
+_ENOUGH_HELD_OUT = 1000  # rows of each class
+
+
+def fair_scores(
+    dual: Dual, sample: Sample, found: Solution, fold: Indices | None, options: Options
+) -> tuple[Floats, Mask]:
+    """Training scores flatter the machine. Return fairer ones, and which rows have them."""
+    if fold is not None:
+        scores, tested = _held_out(dual, sample, fold, options)
+        if tested.any():
+            return scores, tested
+    scores = found.scores - squared_span(dual, sample, found.beta) * found.beta
+    return scores, np.ones(len(sample), bool)
+
+
+def _held_out(dual: Dual, sample: Sample, fold: Indices, options: Options) -> tuple[Floats, Mask]:
+    """Scores from machines that did not see the rows, fold by fold until there are enough."""
+    scores, tested = np.zeros(len(fold)), np.zeros(len(fold), bool)
+    for k in np.unique(fold):
+        train, test = np.flatnonzero(fold != k), np.flatnonzero(fold == k)
+        rarer = min(np.count_nonzero(tested & (dual.y == side)) for side in (-1, 1))
+        if len(train) and np.ptp(dual.y[train]) and rarer < _ENOUGH_HELD_OUT:
+            found = solved(dual[train], sample[train], options)
+            if found.weights is None:
+                support = np.flatnonzero(found.beta)
+                scores[test] = sample[test].sums(sample[train[support]], found.beta[support])
+            else:
+                scores[test] = sample.points[test].times(found.weights)
+            scores[test] += found.intercept
+            tested[test] = True
+    return scores, tested
 
 
 def squared_span(dual: Dual, sample: Sample, beta: Floats) -> float:

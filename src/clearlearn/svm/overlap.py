@@ -7,43 +7,61 @@ sign of its y. Rows whose residual has the other sign are dropped, and the rest 
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats
+from clearlearn.core.arrays import Floats, Indices
 from clearlearn.svm.points import Points
 from clearlearn.svm.systems import factored
 
-_MOST_ROUNDS, _ROUNDING = 12, 1e-12
+_MOST_ROUNDS, _ROUNDING = 16, 1e-12
 
 
 def overlap(points: Points, signs: Floats, intercept: bool) -> bool:
     """True is a proof. False only says that these rows gave none."""
     if intercept:
         points = Points(points.dense - points.dense.mean(axis=0), points.sparse)
-    moments, residual = points.moments(), signs
-    size = np.sqrt(moments.diagonal() / len(points))
+    elif not points.width:  # every row is 0
+        return True
+    moments, residual, used = points.moments(), signs, slice(None if intercept else -1)
+    sizes = np.sqrt(moments.diagonal()[used] / len(points)) + 1e-140
+    moments.flat[:: len(moments) + 1] *= 1 + 1e-13  # outweighs the rounding that dropped rows leave
+    plane = np.zeros(len(moments))
     for _ in range(_MOST_ROUNDS):
-        residual = _residual(points, residual, moments, intercept)
+        plane[used] = factored(moments[used, used].copy())(_sums(points, residual)[used])
+        residual = residual - points.times(plane[:-1]) - plane[-1]
         shares = residual * signs
         if shares.max() < 1e-3:  # a plane fits these rows
             return False
-        mixture = np.abs(_sums(points, signs * shares.clip(0), intercept))
-        if (mixture <= _ROUNDING * size * shares.clip(0).sum()).all():
+        if (wrong := shares < 1e-9).any():
+            moments -= points[wrong.nonzero()[0]].moments()
+            points, signs, residual = points[(~wrong).nonzero()[0]], signs[~wrong], residual[~wrong]
+        elif (np.abs(_sums(points, residual)[used]) <= _ROUNDING * sizes * shares.sum()).all():
             return True
-        kept = np.flatnonzero(shares > 1e-9)
-        if len(kept) < len(shares):
-            moments -= points[np.flatnonzero(shares <= 1e-9)].moments()
-        points, signs, residual = points[kept], signs[kept], residual[kept]
     return False
 
 
-def _residual(points: Points, values: Floats, moments: Floats, intercept: bool) -> Floats:
-    """What least squares leaves of the values."""
-    used = moments.diagonal() > 0
-    used[-1] = intercept
-    plane = np.zeros(len(used))
-    if used.any():
-        plane[used] = factored(moments[used][:, used])(_sums(points, values, intercept)[used])
-    return values - points.times(plane[:-1]) - plane[-1]
+def promising(
+    points: Points, rows: Indices, errors: Floats, attempt: int, budget: float
+) -> Indices:
+    """Rows to try: those that are often wrong and have no rare coordinate, a few per coordinate.
+
+    Each attempt takes more, as far as the budget of multiplications allows.
+    """
+    promise = errors / np.random.default_rng(attempt).exponential(size=len(rows))
+    widths = np.full(len(rows), float(points.dense.shape[1]))  # of the first 1, 2, ... rows
+    if points.sparse is None:
+        order = np.argsort(-promise)
+    else:
+        starts, columns, _ = points[rows].by_row
+        counts = np.append(np.bincount(columns)[columns], len(rows))
+        order = np.argsort(-promise * np.minimum.reduceat(counts, starts[:-1]) ** 2.0)
+        first_use = np.full(points.width, len(rows))
+        np.minimum.at(first_use, columns, np.argsort(order).repeat(np.diff(starts)))
+        widths += np.bincount(first_use, minlength=len(rows) + 1)[:-1].cumsum()
+    sizes = np.arange(1, len(rows) + 1)
+    enough = sizes >= (3 * widths + 20) * 1.5 ** min(attempt, 40)
+    wanted = int(enough.argmax()) + 1 if enough.any() else len(rows)
+    affordable = np.count_nonzero(sizes * points.filled**2 + 2 * widths**3 <= budget)
+    return rows[order[: min(wanted, affordable)]]
 
 
-def _sums(points: Points, amounts: Floats, intercept: bool) -> Floats:
-    return np.append(points.combined(amounts), amounts.sum() * intercept)
+def _sums(points: Points, amounts: Floats) -> Floats:
+    return np.append(points.combined(amounts), amounts.sum())

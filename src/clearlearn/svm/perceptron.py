@@ -9,15 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.kernel import kernel, subkernel
-from clearlearn.svm.overlap import overlap
+from clearlearn.svm.overlap import overlap, promising
 from clearlearn.svm.points import Entries, Points
 
 MOST_WORK = 1.5e10  # multiplications
 _PLAIN_PASSES = 32
-_ROW_OVERHEAD = 20  # multiplications
-_CHEAP_PROOF, _PROOF_SPEED = 1e7, 16  # matrix products are so much quicker than the rule
+_ROW_OVERHEAD = 50  # multiplications
+_CHEAP_PROOF = 1e7
+_PROOF_SPEED, _HOPEFUL = 16, 8  # multiples of the rule's work that a proof may take
 
 
 @kernel(reorder_sums=True)
@@ -30,13 +31,19 @@ def _present(
 
     ``lag`` sums each change times the ``clock``, so the mean plane is planes − lag / clock.
     """
-    mistakes, binary = 0, len(planes) == 1
+    mistakes, binary, (starts, columns, values) = 0, len(planes) == 1, sparse
     for repeat in range(repeats):
         before = mistakes
         for i in order:
+            entries = slice(starts[i], starts[i + 1]) if len(values) else slice(0, 0)
+            row, places, rest = dense[i], columns[entries], values[entries]
             own, best, rival = 0.0, -np.inf, 0
             for k in range(len(planes)):
-                score = _score(planes[k], dense, sparse, i)
+                plane, score = planes[k], planes[k, -1]
+                for j in range(len(row)):
+                    score += plane[j] * row[j]
+                for j in range(len(rest)):
+                    score += plane[np.uint32(len(row) + places[j])] * rest[j]
                 if binary:
                     own, best, rival = score if y[i] else -score, 0.0, 1 - y[i]
                 elif k == y[i]:
@@ -48,33 +55,22 @@ def _present(
                 tally[i], rivals[i] = tally[i] + 1, rival
                 for k, step in ((y[i] - binary, rates[i]), (rival - binary, -rates[i])):
                     if k >= 0:
-                        _add_row(planes[k], step, dense, sparse, i, unit)
-                        _add_row(lag[k], step * clock, dense, sparse, i, unit)
+                        _add_row(planes[k], step, row, places, rest, unit)
+                        _add_row(lag[k], step * clock, row, places, rest, unit)
             clock += tick
         if mistakes == before:
             return mistakes, repeat + 1
     return mistakes, repeats
 
 
-@kernel(reorder_sums=True)
-def _score(plane: Floats, dense: Floats, sparse: Entries, i: int) -> float:
-    (starts, columns, values), row, score = sparse, dense[i], plane[-1]
-    for j in range(len(row)):
-        score += plane[j] * row[j]
-    for entry in range(starts[i], starts[i + 1] if len(values) else 0):
-        score += plane[len(row) + columns[entry]] * values[entry]
-    return score
-
-
 @subkernel
 def _add_row(
-    plane: Floats, amount: float, dense: Floats, sparse: Entries, i: int, unit: float
+    plane: Floats, amount: float, row: Floats, places: Codes, rest: Floats, unit: float
 ) -> None:
-    (starts, columns, values), row = sparse, dense[i]
     for j in range(len(row)):
         plane[j] += amount * row[j]
-    for entry in range(starts[i], starts[i + 1] if len(values) else 0):
-        plane[len(row) + columns[entry]] += amount * values[entry]
+    for j in range(len(rest)):
+        plane[np.uint32(len(row) + places[j])] += amount * rest[j]
     plane[-1] += amount * unit
 
 
@@ -107,27 +103,28 @@ class Learner:
     def answer(self) -> Floats:
         return self.planes - self.lag / self.clock if self.averaged else self.planes.copy()
 
-    def one_pass(self) -> bool:
-        """Whether it went without a mistake."""
+    def one_pass(self) -> int:
+        """Show every row once, and count the mistakes."""
         n = len(self.y)
         order = np.arange(n) if self.shuffler is None else self.shuffler.permutation(n)
-        clean = not self._show(order, 1, 1.0)
+        mistakes = self._show(order, 1, 1.0)
         self.clock, self.passes = self.clock + n, self.passes + 1
-        return clean
+        return mistakes
 
     def run(self, passes: int) -> tuple[Floats, bool]:
         """The textbook's loop."""
-        converged = any(self.one_pass() for _ in range(passes))
+        converged = not all(self.one_pass() for _ in range(passes))
         return self._settled() if converged else self.answer, converged
 
     def run_to_the_end(self) -> tuple[Floats, bool | None]:
         """Until a clean pass (True), a proof that none can come (False), or the limit (None)."""
-        check, attempts = min(8, 3 + 10_000 // len(self.y)), 0
-        while not self.one_pass():
-            if self.passes >= check:
-                if self._overlap(attempts):
+        check, attempts = min(5, 3 + 4000 // len(self.y)), 0
+        while mistakes := self.one_pass():
+            doubtful = 2 * mistakes > self.points.width or self.passes >= _PLAIN_PASSES // 2
+            if self.passes >= check and doubtful:
+                if self._overlap(attempts, mistakes):
                     return self._best(), False
-                check, attempts = check + 1 + check // 3, attempts + 1
+                check, attempts = self.passes * 4 // 3 + 1, attempts + 1
             if self.visits * self.row_work >= MOST_WORK:
                 return self._best(), None
             if self.passes >= _PLAIN_PASSES:
@@ -165,7 +162,7 @@ class Learner:
         self.visits += taken * len(order)
         return mistakes
 
-    def _overlap(self, attempts: int) -> bool:
+    def _overlap(self, attempts: int, mistakes: int) -> bool:
         """Seek a proof among the hard rows of the two most confused classes, more each time."""
         rows = np.flatnonzero(self.tally)
         own, rival = self.y[rows], self.rivals[rows]
@@ -173,28 +170,12 @@ class Learner:
         pairs = np.minimum(own, rival) * n_classes + np.maximum(own, rival)
         first, second = divmod(np.bincount(pairs, self.tally[rows]).argmax(), n_classes)
         rows = rows[(own == first) | (own == second)]
-        rows = rows[np.argsort(-self._promise(rows))]
-        budget = max(_CHEAP_PROOF, _PROOF_SPEED * self.visits * self.row_work)
-        count = min(len(rows), int((4 * self.points.filled + 40) * 1.5 ** min(attempts, 40)))
-        chosen = self.points[rows[:count]].narrowed()[0]
-        while self._proof_work(chosen) > budget:
-            if self.points.sparse is None or not (count := count // 2):
-                return False
-            chosen = self.points[rows[:count]].narrowed()[0]
-        return overlap(chosen, (self.y[rows[:count]] == first) * 2.0 - 1, self.intercept)
-
-    @staticmethod
-    def _proof_work(points: Points) -> float:
-        return len(points) * points.filled**2 + 2 * points.width**3
-
-    def _promise(self, rows: Indices) -> Floats:
-        """A proof is likeliest among rows that are often wrong and have no rare coordinate."""
-        promise = self.tally[rows] / np.random.default_rng(self.passes).exponential(size=len(rows))
-        if self.points.sparse is not None:
-            starts, columns, _ = self.points[rows].by_row
-            counts = np.append(np.bincount(columns)[columns], len(rows))
-            promise *= np.minimum.reduceat(counts, starts[:-1]) ** 2.0
-        return promise
+        # On separable rows, a pass soon makes fewer mistakes than there are coordinates.
+        speed = _PROOF_SPEED * (_HOPEFUL if mistakes > self.points.width else 1)
+        budget = max(_CHEAP_PROOF, speed * self.visits * self.row_work)
+        rows = promising(self.points, rows, self.tally[rows], attempts, budget)
+        signs = (self.y[rows] == first) * 2.0 - 1
+        return len(rows) > 0 and overlap(self.points[rows].narrowed()[0], signs, self.intercept)
 
 
 def scores_of(points: Points, planes: Floats) -> Floats:

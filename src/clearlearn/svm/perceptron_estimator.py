@@ -13,12 +13,15 @@ from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Classifier
 from clearlearn.core.parameters import generator
+from clearlearn.core.schema import Encoded
 from clearlearn.core.training import Training
 from clearlearn.linear.census import learn_terms, updated_terms
 from clearlearn.svm import calibration
 from clearlearn.svm.perceptron import Learner, scores_of
 from clearlearn.svm.perceptron_model import PerceptronModel, by_class
-from clearlearn.svm.space import Space
+from clearlearn.svm.space import Space, dense_if_full
+
+_CALIBRATION_ROWS = 3000
 
 
 class Perceptron(Classifier[PerceptronModel]):
@@ -55,7 +58,7 @@ class Perceptron(Classifier[PerceptronModel]):
         batch, old = self._batch(X, y, sample_weight, classes), getattr(self, "model_", None)
         with one_blas_thread():
             space, learner = self._learner(batch, old, None)
-            converged = learner.one_pass()
+            converged = not learner.one_pass()
             self.model_ = _model(batch, space, learner, learner.answer, converged, old)
         return self
 
@@ -92,6 +95,9 @@ class Perceptron(Classifier[PerceptronModel]):
     def converged_(self) -> bool:
         """Whether the last pass went without a mistake. In a stream, that is the last batch."""
         return self._fitted.converged
+
+    def _supported(self, encoded: Encoded) -> Encoded:
+        return super()._supported(dense_if_full(encoded))
 
     def _in_user_units(self) -> tuple[Floats, Floats]:
         model = self._fitted
@@ -147,7 +153,7 @@ def _model(
 ) -> PerceptronModel:  # fmt: skip
     require(np.isfinite(planes).all(), "The weights overflow. Use standardize=True.")
     scores = by_class(scores_of(learner.points, planes))
-    slope = calibration.one_slope(scores, rows.y, learner.rates)
+    slope = calibration.one_slope(scores, rows.y, learner.rates, _CALIBRATION_ROWS)
     seen = float(len(rows) if rows.repeats is None else rows.repeats.sum())
     passes, mistakes = learner.passes, learner.mistakes
     if old is not None:

@@ -43,7 +43,12 @@ class PerceptronModel(Model):
         return calibration.agreeing(p, by_class(scores).argmax(axis=1))
 
     def predict(self, matrix: Floats) -> np.ndarray:
-        return self.decide(by_class(self.scores(matrix)))
+        scores = self.scores(matrix)
+        return (
+            self.decide(scores)
+            if len(self.planes) > 1
+            else self.target.classes.take(scores[:, 0] > 0)
+        )
 
     def explain(self) -> PlaneExplanation:
         labels, binary = self.target.labels, len(self.planes) == 1

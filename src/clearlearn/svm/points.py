@@ -8,6 +8,8 @@ import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices
 
+_FEW_CELLS = 2**16  # so few are quicker dense
+
 Entries = tuple[Codes, Codes, Floats]  # compressed: where each line starts, places, values
 
 
@@ -88,6 +90,13 @@ class Points:
         if self.sparse is None:
             return self, np.arange(n_dense)
         used, columns = np.unique(self.sparse.indices, return_inverse=True)
+        places = np.append(np.arange(n_dense), n_dense + used)
+        if len(self) * len(places) <= _FEW_CELLS:
+            rest = np.zeros((len(self), len(used)))
+            rest[np.arange(len(self)).repeat(np.diff(self.sparse.indptr)), columns] = (
+                self.sparse.data
+            )
+            return Points(np.hstack([self.dense, rest])), places
         entries = self.sparse.data, columns.astype(np.int32), self.sparse.indptr
         sparse = type(self.sparse)(entries, shape=(len(self), len(used)))
-        return Points(self.dense, sparse), np.append(np.arange(n_dense), n_dense + used)
+        return Points(self.dense, sparse), places

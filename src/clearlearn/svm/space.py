@@ -10,13 +10,14 @@ from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import require
-from clearlearn.core.schema import Schema
-from clearlearn.linear.terms import NUMBER, Terms, slots_of
+from clearlearn.core.limits import MAX_DENSIFIED_CELLS
+from clearlearn.core.schema import Encoded, Schema
+from clearlearn.linear.terms import LARGEST_OFFSET, NUMBER, Terms, slots_of
 from clearlearn.svm.points import Points
 
 _MOST_DENSE, _DENSE_CELLS, _WIDE = 256, 2**22, 48
 _CELLS_PER_BLOCK = 2**19
-_LARGEST_OFFSET = 1000  # standard deviations
+_FULL = 0.1  # the share of its cells that a sparse matrix stores
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +108,9 @@ class Space:
         def of_rows(rows: Any) -> Floats:
             if self._is_plain:
                 with np.errstate(invalid="ignore", over="ignore"):
-                    scores = rows @ coefficients.T + intercept
-                if np.isfinite(scores).all():  # no gaps
-                    return scores
+                    scores = rows @ coefficients.T
+                    if np.isfinite(scores.sum()):  # no gaps
+                        return np.add(scores, intercept, out=scores)
             return self.points(rows, schema).times(weights.T) + bias
 
         if self._is_plain:
@@ -144,7 +145,7 @@ class Space:
     @cached_property
     def _is_plain(self) -> bool:
         """Whether rows can be scored as they come: all numbers, with no offset to cost digits."""
-        near = np.abs(self.shift) <= _LARGEST_OFFSET * self.terms.spread[self.terms.numbers]
+        near = np.abs(self.shift) <= LARGEST_OFFSET * self.terms.spread[self.terms.numbers]
         return len(self.terms.numbers) == len(self.terms) and bool(near.all())
 
     @cached_property
@@ -162,6 +163,14 @@ class Space:
             if len(own) <= _WIDE and count + len(own) <= self.most_dense:
                 count += len(own)
         return len(self.shift) + count
+
+
+def dense_if_full(data: Encoded) -> Encoded:
+    """A sparse matrix with many entries is quicker dense, and can then be centred."""
+    if not data.is_sparse:
+        return data
+    cells = np.prod(data.matrix.shape)
+    return data.dense() if cells <= min(data.matrix.nnz / _FULL, MAX_DENSIFIED_CELLS) else data
 
 
 def _indicators(features: list[Codes], width: int) -> Any:

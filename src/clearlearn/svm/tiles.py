@@ -10,7 +10,8 @@ from clearlearn.core.kernel import kernel
 from clearlearn.svm.points import Entries
 
 _LN2 = math.log(2)
-_SERIES = tuple(_LN2**k / math.factorial(k) for k in range(12, -1, -1))
+# 2^f by Taylor's series. Its odd and even terms are summed apart, so that neither waits.
+_SERIES = tuple(tuple(_LN2**j / math.factorial(j) for j in (k + 1, k)) for k in range(12, -1, -2))
 _BIAS = 2.0**52 + 1023  # added to a whole number k, leaves 2^k's exponent in the lowest bits
 # 2^f on [-1/2, 1/2], interpolated at Chebyshev nodes to float32's precision
 _FITTED = np.polynomial.Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5])
@@ -27,12 +28,12 @@ def gaussian(tile: Floats, down: Floats, across: Floats, rate: float) -> None:
             x = x if x > -500.0 else -500.0
             x = x if x < 0.0 else 0.0
             whole = np.rint(x)
-            f, power = x - whole, 0.0
-            for coefficient in _SERIES:
-                power = power * f + coefficient
-            row[j] = power * np.int64(np.float64(whole + _BIAS).view(np.int64) << 52).view(
-                np.float64
-            )
+            f, (odd, even) = x - whole, _SERIES[0]
+            square = f * f
+            for a, b in _SERIES[1:]:
+                odd, even = odd * square + a, even * square + b
+            exponent = np.int64(np.float64(whole + _BIAS).view(np.int64) << 52)
+            row[j] = (odd * f + even) * exponent.view(np.float64)
 
 
 @kernel(reorder_sums=True)
