@@ -69,6 +69,20 @@ def test_units_and_offsets_do_not_matter():
     np.testing.assert_allclose(NaiveBayes().fit(moved, y).predict_proba(moved), expected, atol=1e-7)
 
 
+def test_classes_that_lie_far_apart_lose_no_digits():
+    random, y = np.random.default_rng(0), np.arange(300) % 3
+    X = (random.normal(size=300) + np.array([0, 1, 1e8])[y])[:, None]
+    ours, theirs = (kind(var_smoothing=0).fit(X, y) for kind in (NaiveBayes, GaussianNB))
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
+
+
+def test_two_values_far_from_zero_are_still_bernoulli():
+    random = np.random.default_rng(0)
+    X, y = random.integers(0, 2, (200, 12)), random.integers(0, 2, 200)
+    expected, far = BernoulliNB().fit(X, y).predict_proba(X), X + 1.8e9
+    np.testing.assert_allclose(NaiveBayes().fit(far, y).predict_proba(far), expected, atol=1e-5)
+
+
 def test_a_missing_value_is_as_if_the_column_were_not_there():
     X, y = mixed()
     model = NaiveBayes().fit(X, y)

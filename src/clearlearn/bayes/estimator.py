@@ -20,6 +20,7 @@ from clearlearn.core.parameters import generator, whole
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import tuning_splits
+from clearlearn.probability.distribution import numbers
 
 
 def _is_untuned(estimator: Any) -> bool:
@@ -142,8 +143,8 @@ class NaiveBayes(Classifier[BayesModel]):
             return self._from_tally(tally, stream.sample)
 
     def _counts(self, training: Training) -> bool:
-        data, numbers = training.data, self._option("numbers", ("auto", "normal", "counts"))
-        counted = numbers == "counts" or (numbers == "auto" and data.is_sparse)
+        data, reading = training.data, self._option("numbers", ("auto", "normal", "counts"))
+        counted = reading == "counts" or (reading == "auto" and data.is_sparse)
         require(data.schema.numeric or not counted, 'numbers="counts" takes numeric columns only.')
         return counted
 
@@ -162,7 +163,7 @@ class NaiveBayes(Classifier[BayesModel]):
     def _priors(self, tally: Tally) -> Floats:
         if self.priors is None:
             return tally.totals / tally.totals.sum()
-        priors, count = np.array(self.priors, np.float64), len(tally.totals)
+        priors, count = numbers(self.priors, "priors").copy(), len(tally.totals)
         valid = priors.shape == (count,) and (priors >= 0).all() and abs(priors.sum() - 1) < 1e-6
         require(valid, f"priors must be {count} probabilities, one per class, that sum to 1.")
         return priors

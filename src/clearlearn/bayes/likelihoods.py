@@ -66,15 +66,14 @@ class Coins:
     bernoulli: Bernoulli  # classes × features: the chance of ``high``
 
     def parts(self, values: Floats) -> Floats:
-        return sum(logs[..., None] * met for logs, met in self._sides(values))
+        middle, low, high = self._sides
+        return low[..., None] * (values <= middle) + high[..., None] * (values > middle)
 
     def total(self, values: Floats) -> Floats:
-        return sum(logs @ met.astype(np.float64) for logs, met in self._sides(values))
+        middle, low, high = self._sides
+        return low @ (1.0 * (values <= middle)) + high @ (1.0 * (values > middle))
 
     @cached_property
-    def _logs(self) -> tuple[Floats, Floats]:
-        return self.bernoulli.logpmf(0), self.bernoulli.logpmf(1)
-
-    def _sides(self, values: Floats) -> list[tuple[Floats, np.ndarray]]:
-        middle = (self.low / 2 + self.high / 2)[:, None]
-        return [(self._logs[0], values <= middle), (self._logs[1], values > middle)]
+    def _sides(self) -> tuple[Floats, Floats, Floats]:
+        middle = self.low / 2 + self.high / 2
+        return middle[:, None], self.bernoulli.logpmf(0), self.bernoulli.logpmf(1)

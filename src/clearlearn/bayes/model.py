@@ -190,7 +190,10 @@ class BayesModel(Model):
         """Only values at the two ends of a range reach the Bhatia–Davis bound on the variance."""
         low, high, whole = self.tally.low, self.tally.high, self._pooled
         bound = (high - whole.mean) * (whole.mean - low)
-        return (high > low) & (whole.variance >= bound * (1 - 1e-9))
+        rounding = 2 * np.spacing(np.abs(whole.mean)) * (high - low)  # of a mean far from 0
+        return (high > low) & (
+            whole.variance >= bound * (1 - 1e-9) - np.fmin(rounding, bound / 100)
+        )
 
     @cached_property
     def _per_word(self) -> Floats:

@@ -42,11 +42,7 @@ class Tally:
         return replace(self, counts=np.insert(self.counts, places, 0, axis=1))
 
     def check(self, n_classes: int, n_numbers: int, n_counts: int) -> None:
-        moments = known, mean, squares = (
-            self.moments.weight,
-            self.moments.mean,
-            self.moments.squares,
-        )
+        known, mean, squares = moments = tuple(vars(self.moments).values())
         require(
             self.totals.shape == (n_classes,)
             and all(part.shape == (n_classes, n_numbers) for part in moments)
@@ -102,11 +98,13 @@ def as_counts(matrix: Any) -> Any:
 def _tally_numbers(block: Floats, y: Indices, weights: Floats, n_classes: int) -> Tally:
     """Two passes over a block that stays in the cache."""
     members = _members(y, weights, n_classes)
-    low, high = np.fmin.reduce(block), np.fmax.reduce(block)
-    origin = np.nan_to_num(low)
-    steps = np.subtract(block, origin, order="C")
-    gaps = np.isnan(steps)
+    gaps = np.isnan(block)
     gapped = gaps.any()
+    low, high = (
+        (np.fmin.reduce(block), np.fmax.reduce(block)) if gapped else (block.min(0), block.max(0))
+    )
+    origin = np.where(np.isnan(low), 0, low)
+    steps = np.subtract(block, origin, order="C")
     if gapped:
         steps[gaps], known = 0, members @ (1.0 - gaps)
     else:
