@@ -59,13 +59,18 @@ def test_three_channels_of_two_sources(asked):
     assert_allclose(model.inverse_transform(model.transform(X)), X, atol=1e-12)
 
 
-@pytest.mark.parametrize("channels", [8, 700])
+@pytest.mark.parametrize("channels", [8, 40, 700])
 def test_fewer_sources_span_the_leading_principal_components(channels):
     random = np.random.default_rng(1)
     X = sources(600) @ random.normal(size=(3, channels)) + random.normal(size=(600, channels)) / 20
     model, pca = FastICA(3).fit(X), decomposition.PCA(3, svd_solver="full").fit(X)
     assert_allclose(*(m.inverse_transform(m.transform(X)) for m in (model, pca)), atol=1e-8)
     assert worst_match(sources(600), model.transform(X)) > 0.99
+
+
+def test_fewer_sources_among_channels_in_very_different_units():
+    X = sources() @ np.random.default_rng(1).normal(size=(3, 16)) * np.r_[1e9, np.ones(15)]
+    assert worst_match(sources(), FastICA(3).fit_transform(X)) > 0.999
 
 
 def test_a_start_on_a_saddle_point_is_left():

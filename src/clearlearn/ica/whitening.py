@@ -63,6 +63,10 @@ class _Axes(NamedTuple):
         kept = variances > _RANK * variances.max()
         require(kept.any(), "Every channel is constant, so there is nothing to separate.")
         directions, spreads = directions[:, kept] * (scales > 0)[:, None], np.sqrt(variances[kept])
+        # A sign that follows from the channels, not from their order, makes the search do so too.
+        directions *= np.sign(
+            directions[np.abs(directions).argmax(axis=0), np.arange(len(spreads))]
+        )
         forward = (directions / spreads).T / _divisors(scales)
         return Whitening(mean, forward, scales[:, None] * directions * spreads)
 
