@@ -122,18 +122,22 @@ def test_marginals_conditionals_and_orthants():
     )
 
 
+def test_a_marginal_by_name():
+    both = MultivariateNormal([1, 2], [[1, 0], [0, 4]], names=["a", "b"])
+    assert both.marginal("b").cov.tolist() == [[4]]
+    with pytest.raises(InputError, match="not 'c'"):
+        both.marginal(["a", "c"])
+
+
 def test_moments_merge():
     random = np.random.default_rng(0)
     x, weights = 1e9 + random.normal(size=(50, 2)), random.random(50)
     weights[:5] = 0
     expected = np.cov((x - 1e9).T, aweights=weights, bias=True)
     parts = [slice(0, 0), slice(0, 5), slice(5, 30), slice(30, 50)]
-    apart, joint = (
-        reduce(add, (kind.of(x[rows], weights[rows]) for rows in parts))
-        for kind in (Moments, JointMoments)
-    )
+    apart = reduce(add, (Moments.of(x[rows], weights[rows]) for rows in parts))
     assert_allclose(apart.variance, np.diag(expected), atol=1e-6)
-    assert_allclose(joint.covariance, expected, atol=1e-6)
+    assert_allclose(JointMoments.of(x, weights).covariance, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(

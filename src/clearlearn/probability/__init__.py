@@ -1,4 +1,7 @@
-"""Distributions, joint tables, maximum likelihood and information."""
+"""Distributions, joint tables, maximum likelihood and information.
+
+Read ``discrete`` and ``normal`` first. ``joint``, ``likelihood`` and ``information`` stand alone.
+"""
 
 from clearlearn.probability.discrete import Bernoulli, Categorical
 from clearlearn.probability.distribution import Estimate

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.errors import quoted, require
+from clearlearn.core.errors import InputError, quoted, require
 from clearlearn.probability.distribution import (
     Distribution,
     Estimate,
@@ -50,7 +50,8 @@ class Bernoulli(Discrete):
 
     def __init__(self, p: Any = 0.5) -> None:
         self.p: Any = numbers(p, "p")[()]
-        require(np.all((self.p >= 0) & (self.p <= 1)), f"p must lie from 0 to 1, not {shown(p)}.")
+        if not np.all((self.p >= 0) & (self.p <= 1)):
+            raise InputError(f"p must lie from 0 to 1, not {shown(p)}.")
 
     @classmethod
     def fit(cls, data: Any, weights: Any = None, level: float = 0.95) -> "Bernoulli":

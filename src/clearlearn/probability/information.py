@@ -20,7 +20,8 @@ def entropy(y: Any) -> float:
 
 def conditional_entropy(y: Any, x: Any) -> float:
     """H(y | x): the entropy that is left in ``y`` once ``x`` is known."""
-    return _entropy_left(_codes(y), _codes(x))
+    _, of_x, of_both = _entropies(_codes(y), _codes(x))
+    return max(0.0, of_both - of_x)
 
 
 def information_gain(y: Any, x: Any) -> float:
@@ -34,7 +35,8 @@ def information_gain(y: Any, x: Any) -> float:
 
 def gain_of_codes(y: Indices, x: Indices) -> float:
     """The information gain between two columns of whole numbers from 0."""
-    return max(0.0, entropy_of_codes(y) - _entropy_left(y, x))
+    of_y, of_x, of_both = _entropies(y, x)
+    return max(0.0, of_y - max(0.0, of_both - of_x))
 
 
 def entropy_of_shares(shares: Floats) -> Floats:
@@ -45,14 +47,23 @@ def entropy_of_shares(shares: Floats) -> Floats:
 
 def entropy_of_codes(codes: Indices) -> float:
     """The entropy of a column of whole numbers from 0."""
-    dense = codes.max() < 4 * len(codes)
-    counts = np.bincount(codes) if dense else np.unique(codes, return_counts=True)[1]
-    return float(entropy_of_shares(counts / len(codes)))
+    return float(entropy_of_shares(_counted(codes)[1] / len(codes)))
 
 
-def _entropy_left(y: Indices, x: Indices) -> float:
+def _entropies(y: Indices, x: Indices) -> list[float]:
+    """H(y), H(x) and H(x, y), from one count of the pairs."""
     require(len(y) == len(x), f"y has {len(y)} values, but x has {len(x)}.")
-    return max(0.0, entropy_of_codes(x * (y.max() + 1) + y) - entropy_of_codes(x))
+    width = y.max() + 1
+    pairs, counts = _counted(x * width + y)
+    tables = np.bincount(pairs % width, counts), np.bincount(pairs // width, counts), counts
+    return [float(entropy_of_shares(table / len(y))) for table in tables]
+
+
+def _counted(codes: Indices) -> tuple[Indices, Indices]:
+    if codes.max() >= 4 * len(codes):
+        return np.unique(codes, return_counts=True)
+    counts = np.bincount(codes)
+    return np.flatnonzero(counts), counts[counts > 0]
 
 
 def _codes(values: Any) -> Indices:

@@ -65,14 +65,6 @@ class JointMoments:
         """The maximum-likelihood covariance, which divides by the weight."""
         return _ratio(self.scatter, self.weight)
 
-    def __add__(self, other: "JointMoments") -> "JointMoments":
-        weight = self.weight + other.weight
-        share, step = _ratio(other.weight, weight), other.mean - self.mean
-        between = self.weight * share * np.outer(step, step)
-        return JointMoments(
-            weight, self.mean + share * step, self.scatter + other.scatter + between
-        )
-
 
 def _ratio(total: Floats | float, weight: Floats | float) -> Floats:
     return total / np.where(weight > 0, weight, 1.0)

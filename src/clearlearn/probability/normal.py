@@ -11,6 +11,7 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import InputError, quoted, require
+from clearlearn.core.parameters import option
 from clearlearn.probability.distribution import (
     Distribution,
     Estimate,
@@ -167,7 +168,11 @@ class MultivariateNormal(Distribution):
         return np.diag(self.cov)
 
     def marginal(self, kept: Any) -> "MultivariateNormal":
-        """The distribution of the coordinates at these positions, or under this mask."""
+        """The distribution of the coordinates with these names or positions, or under this mask."""
+        if np.asarray(kept).dtype.kind in "UO":
+            kept = [
+                self.names.index(option("A name", n, self.names)) for n in np.ravel(kept).tolist()
+            ]
         kept = np.arange(len(self.mu))[np.atleast_1d(kept)]
         return MultivariateNormal(self.mu[kept], self.cov[np.ix_(kept, kept)], self._names_at(kept))
 

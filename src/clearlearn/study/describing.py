@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from clearlearn.core.arrays import Indices
+from clearlearn.core.blocks import parallel_map, using_threads
 from clearlearn.core.errors import counted, require
 from clearlearn.core.records import Finding
 from clearlearn.core.text import Printable, aligned, inert
@@ -17,6 +18,7 @@ from clearlearn.study.profiles import FEW_VALUES, Profile, profile
 from clearlearn.tables.reader import ReadOptions, open_table
 
 _ROWS_A_BIN = 10
+_WORTH_THREADS = 20_000  # rows
 _SHUFFLED_ROWS = 20_000  # a small table is shuffled until this many rows have been seen
 
 
@@ -86,9 +88,11 @@ def describe_table(data: Any, target: str | None = None, **reading: Any) -> Desc
     frame = table.frame
     if target is not None:
         find_column(target, frame.columns, table.source, "to use as the target")
-    columns = tuple(map(profile, frame, roles_of(frame)))
-    description = Description(table.source, len(frame), columns, table.findings)
-    return description if target is None else _with_gains(description, frame, target)
+    with using_threads(None if len(frame) >= _WORTH_THREADS else 1):
+        pairs = list(zip(frame, roles_of(frame), strict=True))
+        columns = tuple(parallel_map(lambda pair: profile(*pair), pairs))
+        description = Description(table.source, len(frame), columns, table.findings)
+        return description if target is None else _with_gains(description, frame, target)
 
 
 def _with_gains(description: Description, frame: pl.DataFrame, target: str) -> Description:
@@ -120,7 +124,7 @@ def _with_gains(description: Description, frame: pl.DataFrame, target: str) -> D
 
     return replace(
         description,
-        columns=tuple(map(scored, description.columns)),
+        columns=tuple(parallel_map(scored, description.columns)),
         findings=findings,
         target=target,
         target_entropy=entropy_of_codes(y),
@@ -131,6 +135,12 @@ def _groups(column: pl.Series, about: Profile) -> Indices:
     """A code for each level, or for each of a few bins with equal shares. Missing is code 0."""
     if not about.edges:
         return column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-    bins = min(FEW_VALUES, max(2, column.count() // _ROWS_A_BIN))
-    middles = (column.rank("average").to_numpy() - 0.5) / max(1, column.count())
-    return np.nan_to_num(1 + bins * middles).astype(np.int64)
+    cells = column.to_physical().cast(pl.Float64).to_numpy()
+    values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+    total = int(counts.sum())
+    bins = min(FEW_VALUES, max(2, total // _ROWS_A_BIN))
+    own = (bins * (counts.cumsum() - counts / 2) / max(1, total)).astype(np.int64)
+    codes = np.zeros(len(cells), np.uint8)
+    for least in values[np.diff(own, prepend=-1) > 0]:
+        codes += cells >= least
+    return codes.astype(np.int64)

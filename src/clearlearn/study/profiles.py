@@ -124,7 +124,7 @@ def _numbers(base: Profile, known: pl.Series) -> Profile:
     if not len(values):
         return base
     moments = Moments.of(values, counts.astype(np.float64))
-    quartiles = np.quantile(cells[usable], np.linspace(0, 1, 5)).tolist()
+    quartiles = _quartiles(values, counts).tolist()
     base = replace(
         base, mean=float(moments.mean), std=float(moments.variance**0.5), quartiles=tuple(quartiles)
     )
@@ -140,6 +140,15 @@ def _numbers(base: Profile, known: pl.Series) -> Profile:
     )
 
 
+def _quartiles(values: Floats, counts: np.ndarray) -> Floats:
+    """As ``np.quantile`` gives them, from values that are already sorted."""
+    places = np.arange(5) / 4 * (counts.sum() - 1)
+    below, above = values[
+        counts.cumsum().searchsorted([np.floor(places), np.ceil(places)], "right")
+    ]
+    return below + (above - below) * (places % 1)
+
+
 def _histogram(values: Floats, counts: np.ndarray) -> tuple[Floats, tuple[int, ...]]:
     """Bins of one width. For whole numbers each spans as many of them, or the bars would comb."""
     bins, low, high = min(MOST_BINS, int(2 * counts.sum() ** (1 / 3)) + 1), values[0], values[-1]
@@ -148,7 +157,8 @@ def _histogram(values: Floats, counts: np.ndarray) -> tuple[Floats, tuple[int, .
         edges = low - 0.5 + width * np.arange(np.ceil((high - low + 1) / width) + 1)
     else:
         edges = np.unique(np.linspace(low, high, bins + 1))
-    return edges, tuple(np.histogram(values, edges, weights=counts)[0].tolist())
+    below = np.append(0, counts.cumsum())[values.searchsorted(edges[:-1])]
+    return edges, tuple(np.diff(below, append=counts.sum()).tolist())
 
 
 def _curve_fit(values: Floats, counts: np.ndarray) -> tuple[Fit, Any]:
