@@ -119,8 +119,9 @@ class Learner:
     def run_to_the_end(self) -> tuple[Floats, bool | None]:
         """Until a clean pass (True), a proof that none can come (False), or the limit (None)."""
         check, attempts = min(5, 3 + 4000 // len(self.y)), 0
+        few = min(self.points.width / 2, 50)  # with so few mistakes, a clean pass may be near
         while mistakes := self.one_pass():
-            doubtful = 2 * mistakes > self.points.width or self.passes >= _PLAIN_PASSES // 2
+            doubtful = mistakes > few or self.passes >= _PLAIN_PASSES // 2
             if self.passes >= check and doubtful:
                 if self._overlap(attempts, mistakes):
                     return self._best(), False
