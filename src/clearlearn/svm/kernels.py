@@ -13,7 +13,7 @@ from clearlearn.svm.points import Points
 
 _TILE_BYTES, _STRIP = 2**19, 256
 _TILE_SIDE = 480  # rows of 4,096 bytes would collide in the processor's cache
-_WIDE = 96  # coordinates
+_WIDE, _SPARSE_COST = 96, 10  # dense coordinates; how many of them a sparse entry costs
 _LOG2_E = 1 / np.log(2)
 # γ‖z‖² multiplies the rounding in ‖x‖² + ‖z‖² − 2 x·z. These are the most that each type can bear.
 _REACH_OF_FLOAT32, _REACH_OF_FLOAT64 = 64, 1e6
@@ -69,7 +69,8 @@ class Sample:
     @property
     def is_wide(self) -> bool:
         """Whether a value costs much more to work out than to fetch."""
-        return self.points.filled >= _WIDE
+        n_dense = self.points.dense.shape[1]
+        return n_dense + _SPARSE_COST * (self.points.filled - n_dense) >= _WIDE
 
     def rough(self) -> "Sample":
         """In float32, which is twice as fast, where the kernel can bear it."""
