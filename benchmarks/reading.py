@@ -1,7 +1,6 @@
 """`read_table` beside `polars.read_csv`, on clean synthetic files."""
 
 import tempfile
-from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -40,27 +39,49 @@ def _mixed(random: np.random.Generator) -> pl.DataFrame:
     )
 
 
-def _files(folder: Path) -> Iterator[tuple[str, Path]]:
-    """Write each file into the folder, and yield its description and path."""
-    random = np.random.default_rng(0)
-    tables: dict[str, Callable[[], pl.DataFrame]] = {
-        "1,000,000 x 10, numbers": lambda: _numbers(random),
-        "1,000,000 x 10, mixed": lambda: _mixed(random),
-        "5,000 x 800, integers": lambda: pl.DataFrame(random.integers(256, size=(5000, 800))),
-        "200 x 20,000, floats": lambda: pl.DataFrame(random.normal(size=(200, 20_000)).round(4)),
-    }
-    for index, (name, make) in enumerate(tables.items()):
-        path = folder / f"reading_{index}.csv"
-        make().rename(lambda column: column.replace("column_", "x")).write_csv(path)
-        yield name, path
+def _levels(random: np.random.Generator, count: int, height: int, width: int) -> pl.DataFrame:
+    names = pl.Series([f"level {at}" for at in range(count)])
+    return pl.DataFrame(
+        {f"x{at}": names.gather(random.integers(count, size=height)) for at in range(width)}
+    )
+
+
+def _gappy(random: np.random.Generator) -> pl.DataFrame:
+    values = random.normal(size=(ROWS // 3, 30)).round(3)
+    values[1:][random.random(values[1:].shape) < 0.95] = np.nan
+    return _frame(values).fill_nan(None).with_row_index()
+
+
+def _frame(values: np.ndarray) -> pl.DataFrame:
+    return pl.DataFrame(values, [f"x{at}" for at in range(values.shape[1])], orient="row")
+
+
+COMMAS = {"separator": ";", "decimal_comma": True}
+# Each table, with how it is written.
+TABLES = {
+    "1,000,000 x 10, numbers": (_numbers, {}),
+    "1,000,000 x 10, decimal commas": (_numbers, COMMAS),
+    "1,000,000 x 10, mixed": (_mixed, {}),
+    "1,000,000 x 10, mixed, day first": (_mixed, {"date_format": "%d/%m/%Y"}),
+    "1,000,000 x 10, mixed, text quoted": (_mixed, {"quote_style": "non_numeric"}),
+    "1,000,000 x 10, 8 levels": (partial(_levels, count=8, height=ROWS, width=10), {}),
+    "1,000,000 x 5, 50,000 levels": (partial(_levels, count=50_000, height=ROWS, width=5), {}),
+    "333,333 x 31, 95% missing": (_gappy, {}),
+    "5,000 x 800, integers": (lambda random: _frame(random.integers(256, size=(5000, 800))), {}),
+    "200 x 20,000, floats": (lambda random: _frame(random.normal(size=(200, 20_000)).round(4)), {}),
+    "200 x 20,000, text": (partial(_levels, count=3, height=200, width=20_000), {}),
+}
 
 
 def cases():
     with tempfile.TemporaryDirectory() as folder:
-        for name, path in _files(Path(folder)):
+        path = Path(folder, "table.csv")
+        for name, (make, form) in TABLES.items():
+            make(np.random.default_rng(0)).write_csv(path, **form)
+            told = COMMAS if form is COMMAS else {}
             yield Case(
                 f"read {name}",
                 Entrant(partial(read_table, path), len),
-                {"Polars": Entrant(partial(pl.read_csv, path), len)},
+                {"Polars": Entrant(partial(pl.read_csv, path, **told), len)},
                 "rows",
             )

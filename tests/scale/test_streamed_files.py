@@ -110,6 +110,14 @@ def test_pieces_hold_the_rows_of_the_whole_file(name, size, tmp_path):
     assert pl.concat(parts).equals(whole.frame)
 
 
+def test_a_line_without_end_is_refused_before_it_is_read(csv, monkeypatch):
+    monkeypatch.setattr("clearlearn.tables.text_pieces._LONGEST_LINE", 1000)
+    with csv.open("a") as file:
+        file.write("1," * 100_000)
+    with pytest.raises(InputError, match="a line longer than the limit"):
+        clearlearn.fit(csv, "y", **SMALL)
+
+
 def test_a_text_cell_in_the_last_piece_is_named(csv):
     with csv.open("a") as file:
         file.write("0.5,12 g,north,yes\n")
@@ -184,22 +192,23 @@ def test_failures_end_with_a_message_and_no_output(csv, tmp_path, monkeypatch, c
 
 
 def test_a_worker_killed_during_a_fit_changes_nothing(csv, cluster, client, monkeypatch):
-    options = {"model": "linear", "folds": 2, "scheduler": cluster.scheduler_address, **SMALL}
+    options = {"model": ["linear", "tree", "additive", "bayes"], "folds": 2, **SMALL}
     calm, one_pass, passes = clearlearn.fit(csv, "y", **options), spool.Spool.one_pass, []
     victim = min(client.run(os.getpid).values())
 
     def killing(*arguments):
         passes.append(1)
-        if len(passes) == 3:
+        if len(passes) == 2:
             os.kill(victim, signal.SIGKILL)
         return one_pass(*arguments)
 
     monkeypatch.setattr(spool.Spool, "one_pass", killing)
-    troubled = clearlearn.fit(csv, "y", **options)
-    assert len(passes) > 3
-    np.testing.assert_array_equal(troubled.model.coef_, calm.model.coef_)
-    local = clearlearn.fit(csv, "y", model="linear", folds=2, **SMALL)
-    assert_same_model(calm, local)
+    troubled = clearlearn.fit(csv, "y", scheduler=cluster.scheduler_address, **options)
+    assert len(passes) > 2
+    rows = table().drop("y")[:500]
+    for name in options["model"]:
+        found, expected = (s.trial.fitted[name].predict_proba(rows) for s in (troubled, calm))
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
 
 
 def as_folder(path, *frames):

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 from clearlearn.core.records import CellFormat
+from clearlearn.tables import delimited
+from clearlearn.tables.reader import open_table
 
 
 def table_of(cells, sep=","):
@@ -45,6 +47,10 @@ def table_of(cells, sep=","):
         (["31/01/2024", "3/4/24", "NA"], [date(2024, 1, 31), date(2024, 4, 3), None]),
         (["1/31/2024", "03/04/2024"], [date(2024, 1, 31), date(2024, 3, 4)]),
         (["31.01.2024", "2024/1/31", "31-Jan-24", "January 31, 2024"], [date(2024, 1, 31)] * 4),
+        (
+            ["31/01/2024 9:05", "1/2/24 10:00"],
+            [datetime(2024, 1, 31, 9, 5), datetime(2024, 2, 1, 10)],
+        ),
         (["2024-01-31T10:05:00Z"], [datetime(2024, 1, 31, 10, 5)]),
         (
             ["2024-01-31 13:05:00.000+02:00", "1/31/2024 1:05 pm"],
@@ -138,3 +144,54 @@ def test_verbatim_and_skipped_columns_are_not_read(read, refusal):
     assert table.verbatim["id"].to_list() == ["1.50", "NA"]
     assert table.frame.rows() == [(1.5, "inf"), (None, "2")]
     assert "Did you mean 'name'?" in refusal("name,x\na,1\n", verbatim=["nmae"])
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "expected"),
+    [
+        ("Order date", 45322, date(2024, 1, 31)),
+        ("shipDate", 45322.75, datetime(2024, 1, 31, 18)),
+        ("date", 19753, 19753),  # days since 1970
+        ("sales_to_date", 45322, 45322),
+        ("update", 45322, 45322),
+    ],
+)
+def test_serial_numbers_are_dates_only_under_a_name_that_says_so(read, name, first, expected):
+    content = f"{name},y\n{first},a\n45323,b\n"
+    table = read(content)
+    assert table.frame[name][0] == expected
+    assert bool(table.findings) == (first != expected)
+    assert read(content, known=table.formats).frame.equals(table.frame)
+
+
+def test_a_known_date_column_takes_serial_numbers(read, refusal):
+    known = read("day\n2024-01-31\n").formats
+    assert read("day\n45322\n", known=known).frame["day"][0] == date(2024, 1, 31)
+    assert "not a date" in refusal("day\n2024\n", known=known)
+
+
+@pytest.mark.parametrize("last", ["7,5", "1.234", "1.234,5", "NA", "007"])
+@pytest.mark.parametrize("other", ["a", "a.b", "1.234"])
+def test_decimal_commas_read_the_same_by_the_quick_parser(read, monkeypatch, last, other):
+    content = "x;n;other\n" + f"1,5;3;{other}\n" * 150 + f"{last};4;{other}\n"
+    as_text = read(content)
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+    parsed = read(content)
+    assert parsed.frame.equals(as_text.frame)
+    assert parsed.formats == as_text.formats
+
+
+def test_text_columns_read_the_same_together_and_alone():
+    columns = [
+        ["a", "b", "a"],
+        ["A", "?", ""],
+        ["NA", "ZA", "ZA"],
+        ["NA", "c", "d"],
+        ["e", "e", "E"],
+    ]
+    frame = pl.DataFrame(columns, orient="col")
+    alone = [open_table(column.to_frame()) for column in frame]
+    together = open_table(frame)
+    assert together.frame.get_columns()[2].to_list() == ["NA", "ZA", "ZA"]
+    assert together.frame.equals(pl.DataFrame([table.frame.to_series() for table in alone]))
+    assert together.formats == tuple(table.formats[0] for table in alone)

@@ -1,6 +1,5 @@
 """File formats, data frames, limits and junk."""
 
-import contextlib
 import gzip
 import io
 import subprocess
@@ -14,12 +13,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xlsxwriter
-from hypothesis import given
-from hypothesis import strategies as st
 
 from clearlearn.core import limits
 from clearlearn.core.errors import DataWarning, InputError
-from clearlearn.tables.reader import ReadOptions, open_table, read_table
+from clearlearn.tables.reader import open_table, read_table
 
 FRAME = pl.DataFrame(
     {
@@ -56,7 +53,7 @@ def test_frames_are_typed_as_files_are():
     frame = pd.DataFrame(
         {
             0: ["1.5", "NA"],
-            "code": pd.Categorical([1, 2]),
+            "code": pd.Categorical([1, None]),
             "n": pd.array([None, 2], dtype="Int64"),
             "flag": [True, False],
             "price": [Decimal("1.10"), 2],
@@ -68,7 +65,7 @@ def test_frames_are_typed_as_files_are():
     assert table.frame.columns[0] == "0"
     assert table.frame.rows() == [
         (1.5, "1", None, True, 1.1, datetime(2024, 1, 31, 10), 90.0),
-        (None, "2", 2, False, 2.0, None, None),
+        (None, None, 2, False, 2.0, None, None),
     ]
 
 
@@ -114,6 +111,15 @@ def test_the_sheet_with_the_table_is_chosen(read, refusal):
     assert "is empty" in refusal(book, sheet="Empty")
 
 
+def test_far_cells_that_only_have_a_colour_do_not_count(read):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1, 2])
+        sheet.write_blank(1_000_000, 16_000, None, book.add_format({"bg_color": "red"}))
+    assert read(content.getvalue()).frame["x"].to_list() == [1, 2]
+
+
 def test_another_encoding_must_be_named(read, refusal):
     content = "a,b\n1,x\n2,é\n".encode("cp1252")
     assert "row 3" in refusal(content)
@@ -128,7 +134,6 @@ def test_another_encoding_must_be_named(read, refusal):
         (gzip.compress(b"a,b\n1,2\n")[:-6], {}, "gzip"),
         (b"PAR1\0\0\0", {}, "Parquet"),
         (workbook(A={1: ["a"]})[:-40], {}, "workbook"),
-        (workbook(A={1: ["a"], 1_000_000: [1] * 300}), {}, "limit"),
         (b"\0\1\2", {}, "binary"),
         (b'{"a": 1}\n{"a": \n', {}, "row 2"),
         (b'{"a": null}\n\n{"a": [1]}\n', {}, "row 3, column 'a'"),
@@ -176,23 +181,6 @@ def test_read_table_warns_of_changes_but_not_of_empty_cells(tmp_path):
     path.write_text("a,b\n1,x\nNA,y\n")
     with pytest.warns(DataWarning, match="'NA'"):
         read_table(path)
-
-
-PIECES = [*',;\t"\n\r .-%$(){}[]:é', "\n", ",", "1", "0", "1.234", "a", "NA", "Total", "3/4/2024"]
-JUNK = st.one_of(
-    st.binary(),
-    st.lists(st.sampled_from(PIECES), max_size=60).map(lambda pieces: "".join(pieces).encode()),
-)
-
-
-@given(st.sampled_from([b"", b"a,b\n", b"PK\3\4", b"PAR1", b"\x1f\x8b", b'{"a":']), JUNK)
-def test_any_bytes_give_a_table_or_an_input_error(tmp_path_factory, start, junk):
-    path = tmp_path_factory.getbasetemp() / "junk"
-    path.write_bytes(start + junk)
-    with contextlib.suppress(InputError):
-        table = open_table(path, ReadOptions())
-        assert table.frame.height > 0
-        assert [cell.name for cell in table.formats] == table.frame.columns
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from clearlearn.core import gate
-from clearlearn.core.errors import InputError, counted, quoted, require
+from clearlearn.core.errors import counted, quoted, require
 from clearlearn.core.files import check_destination
 from clearlearn.core.levels import level_name
 from clearlearn.core.model import Model
@@ -102,16 +102,10 @@ def known_formats(model: Model) -> list[CellFormat]:
 def encode(model: Model, table: Table) -> Encoded:
     """The table's rows as the model takes them, with all that there is to say about them."""
     needed = [cells.name for cells in known_formats(model)]
-    absent = [name for name in needed if name not in table.frame.columns]
-    if absent:
-        hint = (
-            "Add it; its cells may be empty."
-            if model.schema.named
-            else "Give a file with no header."
-        )
-        raise InputError(
-            f"{table.source} has no column {quoted(absent)}, which the model needs. {hint}"
-        )
+    named = model.schema.named
+    table.require(
+        needed, "Add it; its cells may be empty." if named else "Give a file with no header."
+    )
     encoded = gate.apply(model.schema, pl.DataFrame([table.frame[name] for name in needed]))
     return replace(
         encoded, findings=(*table.findings, *encoded.findings, *_far_outside(encoded, table))

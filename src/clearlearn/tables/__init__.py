@@ -6,5 +6,5 @@
 | Cells | `delimited` with `dialect` and `quick`; `workbook` with `extents`; `frames` |
 | Rows that are not data | `header` with `likeness`; `margins` with `totals` |
 | Types | `kinds` takes a `survey`, reads `plain` columns together and any other `column` alone |
-| One type | `numbers`, `dates`, `periods`, `levels`, `native`; `shapes` has their patterns |
+| One type | `numbers`, `dates`, `periods`, `serials`, `levels`, `native`; their `shapes` |
 """

@@ -17,6 +17,7 @@ def column_findings(columns: list[Column]) -> Iterator[Finding]:
         ("spelling", lambda column: column.merged, _spellings),
         ("unit", lambda column: column.unit not in (None, CLOCK), _units),
         ("clock", lambda column: column.unit == CLOCK, _clocks),
+        ("serial_dates", lambda column: column.serial, _serials),
         ("mixed", lambda column: column.mixed, _mixed),
         ("date_order", lambda column: column.date_format in (DAY_FIRST, MONTH_FIRST), _orders),
     ]
@@ -48,6 +49,10 @@ def _units(columns: list[Column], names: str) -> str:
 
 def _clocks(columns: list[Column], names: str) -> str:
     return f"Read the times in {names} as numbers, so 13:30 is 13.5."
+
+
+def _serials(columns: list[Column], names: str) -> str:
+    return f"Read the numbers in {names} as a spreadsheet's dates, so 45322 is 2024-01-31."
 
 
 def _mixed(columns: list[Column], names: str) -> str:

@@ -9,6 +9,7 @@ from clearlearn.core.records import CellFormat
 from clearlearn.tables import dates, numbers, periods
 from clearlearn.tables.cells import refuse_any
 from clearlearn.tables.levels import count_markers, read_text
+from clearlearn.tables.serials import holds_serials, serial_moments
 from clearlearn.tables.shapes import MARKERS, ZERO_LED
 from clearlearn.tables.survey import Survey
 
@@ -26,6 +27,7 @@ class Column:
     date_format: str | None = None
     unit: str | None = None
     mixed: bool = False
+    serial: bool = False
 
 
 def read_column(column: pl.Series, survey: Survey, saved: CellFormat | None) -> Column:
@@ -66,6 +68,14 @@ def _read_closely(
         if typed := attempt(text, missing, survey, saved):
             return typed
     return _as_mixed(column, text)
+
+
+def with_serials_as_dates(column: Column) -> Column:
+    """The same column, unless its numbers are a spreadsheet's dates."""
+    if column.unit or not holds_serials(column.values):
+        return column
+    moments = dates.simplest(serial_moments(column.values.cast(pl.String)))
+    return Column(moments, column.missing, date_format=dates.ISO, serial=True)
 
 
 def _may_be_periods(column: pl.Series, survey: Survey) -> bool:

@@ -7,6 +7,7 @@ import polars as pl
 
 from clearlearn.core.errors import InputError
 from clearlearn.tables.cells import first_cell
+from clearlearn.tables.serials import serial_moments
 from clearlearn.tables.shapes import DATE
 
 ISO, DAY_FIRST, MONTH_FIRST = "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y"
@@ -99,6 +100,8 @@ def _read_distinct(
     order = order_of(given) or shown_order(text) or order_of(saved) or in_file
     year_last = text.str.contains(YEAR_LAST)
     moments = _parse_any(text, order or DAY_FIRST)
+    if saved and not pattern:
+        moments = moments.fill_null(serial_moments(text))
     doubtful = year_last & (order is None)
     if doubtful.any():
         doubtful &= moments != _parse_any(text, MONTH_FIRST)

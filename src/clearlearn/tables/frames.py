@@ -16,7 +16,7 @@ from clearlearn.core.errors import InputError
 from clearlearn.core.gate import is_lazy
 from clearlearn.tables.cells import Cells
 from clearlearn.tables.names import distinct_names
-from clearlearn.tables.sizes import check_held, check_ratio, check_spread, check_width
+from clearlearn.tables.sizes import check_cells, check_held, check_ratio, check_spread, check_width
 from clearlearn.tables.sources import damaged
 
 FRAME = "the data frame"
@@ -55,10 +55,13 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufMm":
         kind, values = column.dtype.kind, column.to_numpy()
         return pl.Series(name, values.astype(f"{kind}8[us]") if kind in "Mm" else values)
-    values = column.astype(object).to_numpy(na_value=None, copy=True).tolist()
-    if column.dtype.name == "category":
-        return pl.Series(name, [_text(value) for value in values], pl.String).cast(pl.Categorical)
-    return _from_values(name, values)
+    if column.dtype.name not in ("category", "str", "string"):
+        return _from_values(name, column.astype(object).to_numpy(na_value=None, copy=True).tolist())
+    codes, distinct = column.factorize()  # a missing value has the code -1
+    if column.dtype.name != "category":
+        return _from_values(name, [*distinct.tolist(), None]).gather(codes)
+    levels = pl.Series(name, [*map(_text, distinct), None], pl.String)
+    return levels.cast(pl.Categorical).gather(codes)
 
 
 def _text(value: object) -> str | None:
@@ -89,7 +92,7 @@ def read_parquet(data: bytes, source: str) -> Cells:
     with reading_parquet(source):
         scan = pl.scan_parquet(io.BytesIO(data))
         height, width = parquet_shape(scan, source, len(data))
-        check_held(source, 8 * height * width)
+        check_cells(source, len(data), height * width)
         return parquet_cells(scan.collect(), source)
 
 
@@ -97,7 +100,7 @@ def parquet_shape(scan: pl.LazyFrame, source: str, size: int) -> tuple[int, int]
     """The rows and columns that a file of `size` bytes says it has."""
     height, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
     check_width(source, width)
-    check_ratio(source, size, height)  # a row of text takes at least a byte
+    check_ratio(source, size, height)
     return height, width
 
 
@@ -110,6 +113,10 @@ def reading_parquet(source: str) -> Iterator[None]:
 
 
 def parquet_cells(frame: pl.DataFrame, source: str) -> Cells:
+    # A text that repeats is stored once, and is copied for each row when it is typed.
+    lengths = pl.col(pl.String).str.len_bytes(), pl.selectors.categorical().cat.len_bytes()
+    totals = frame.select(length.cast(pl.Int64).sum() for length in lengths)
+    check_held(source, sum(total.item() for total in totals))
     indexes = ("__index_level_0__", "__null_dask_index__")
     return _cells(source, [column for column in frame if column.name not in indexes])
 

@@ -9,7 +9,7 @@ from clearlearn.core.blocks import parallel_map
 from clearlearn.core.errors import InputError, quoted
 from clearlearn.core.records import CellFormat
 from clearlearn.tables.cells import BadCell, Cells
-from clearlearn.tables.column import Column, read_column
+from clearlearn.tables.column import Column, read_column, with_serials_as_dates
 from clearlearn.tables.dates import MOMENT
 from clearlearn.tables.levels import MANY
 from clearlearn.tables.native import as_text, read_native
@@ -43,7 +43,7 @@ def type_columns(
             place = f"{cells.source}, row {cells.rows[outcome.index]}, column {name!r}"
             raise InputError(f"{place}: {cell} {outcome.problem}")
         typed.append(outcome if isinstance(outcome, Column) else Column(as_text(column)))
-    return typed
+    return typed if known else list(map(with_serials_as_dates, typed))
 
 
 @dataclass(frozen=True)

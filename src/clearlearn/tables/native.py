@@ -1,5 +1,7 @@
 """Columns that come with a type, mapped to the few types that a table has."""
 
+import math
+
 import polars as pl
 
 from clearlearn.core.errors import InputError, quoted
@@ -34,7 +36,7 @@ def _numbers(column: pl.Series) -> pl.Series:
         integers = column.cast(pl.Int64, strict=False)
         return integers if integers.null_count() == column.null_count() else as_text(column)
     floats = column.cast(pl.Float64)
-    if floats.is_finite().all():
+    if math.isfinite(floats.sum()):  # the quickest test that every cell is
         return floats
     refuse_any(floats.is_infinite(), INFINITE)
     return floats.fill_nan(None)

@@ -12,7 +12,7 @@ from clearlearn.core.errors import require
 from clearlearn.tables import frames
 from clearlearn.tables.cells import Cells, Texts
 from clearlearn.tables.native import joined
-from clearlearn.tables.sizes import check_held
+from clearlearn.tables.sizes import check_cells
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,14 @@ def parquet_pieces(path: str, size: float = np.inf) -> list[ParquetPiece]:
     return pieces
 
 
-def cell_bytes(pieces: list[ParquetPiece]) -> int:
-    """About how much memory the cells take."""
-    return sum(8 * piece.length * piece.width for piece in pieces)
+def cell_count(pieces: list[ParquetPiece]) -> int:
+    return sum(piece.length * piece.width for piece in pieces)
 
 
 def read_folder(path: str) -> Cells:
     """Every Parquet file under a folder, as one table."""
     pieces = parquet_pieces(path)
-    check_held(path, cell_bytes(pieces))
+    check_cells(path, sum(Path(piece.path).stat().st_size for piece in pieces), cell_count(pieces))
     files = [piece.read() for piece in pieces]
     frame = joined([cells.frame for cells in files], [cells.source for cells in files])
     return Cells(path, frame, np.arange(len(frame)) + 1, files[0].findings)

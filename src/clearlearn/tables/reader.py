@@ -6,14 +6,14 @@ set aside (`header`, `margins`, `totals`), and then each column is typed once (`
 
 import os
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
 from clearlearn.core.arrays import Indices
-from clearlearn.core.errors import DataWarning, InputError, suggestion
+from clearlearn.core.errors import DataWarning, InputError, quoted, suggestion
 from clearlearn.core.records import CellFormat, Finding
 from clearlearn.tables import frames, sources
 from clearlearn.tables.cells import Cells, Texts, needed_as_text
@@ -45,6 +45,14 @@ class Table:
     def place(self, index: int) -> str:
         """Where a row of `frame` is in the source, counting from 1 as a spreadsheet does."""
         return f"row {self.rows[index]}"
+
+    def require(self, names: Iterable[str], remedy: str = "Add it.") -> None:
+        """Refuse a table that lacks a column which a model needs."""
+        present = set(self.frame.columns)
+        if absent := [name for name in names if name not in present]:
+            raise InputError(
+                f"{self.source} has no column {quoted(absent)}, which the model needs. {remedy}"
+            )
 
 
 def open_table(

@@ -4,7 +4,7 @@ from clearlearn.core import limits
 from clearlearn.core.errors import InputError
 
 # Past this many cells, a table must have at least this share of them in its file.
-SMALL_GRID_CELLS, LEAST_FILLED = 10_000_000, 0.01
+SMALL_GRID_CELLS, LEAST_FILLED = 3_000_000, 0.01
 
 
 def check_width(source: str, width: int) -> None:
@@ -31,6 +31,12 @@ def check_ratio(source: str, packed: int, unpacked: int) -> None:
             f"{source} unpacks to more than the limit of {limits.MAX_UNPACKED_RATIO} times its "
             "size. If you trust it, save it as a plain CSV file first."
         )
+
+
+def check_cells(source: str, packed: int, cells: int) -> None:
+    """Refuse too many typed cells. Each takes 8 bytes in memory, and at least one as text."""
+    check_held(source, 8 * cells)
+    check_ratio(source, packed, cells)
 
 
 def check_spread(source: str, height: int, width: int, written: int, remedy: str) -> None:

@@ -25,7 +25,7 @@ from clearlearn.tables.pieces import Pieces, kind_of
 from clearlearn.tables.scans import NEWLINE, QUOTE, count_byte
 from clearlearn.tables.sizes import check_ratio
 
-_HEAD_BYTES = 2**22
+_HEAD_BYTES, _LONGEST_LINE = 2**22, 2**26
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class _Mark:
     offset: int
     quoted: bool
 
-    def next_row(self, file: BinaryIO) -> tuple[int, int]:
+    def next_row(self, file: BinaryIO, source: str) -> tuple[int, int]:
         """Where the first row after it starts, and how many line ends come before that."""
         file.seek(self.offset)
         for window in (2**12, 2 * MAX_CELL_BYTES):
@@ -56,7 +56,12 @@ class _Mark:
             if outside.any():
                 return self.offset + int(ends[outside][0]) + 1, int(outside.argmax()) + 1
             file.seek(self.offset)
-        return self.offset + len(file.readline()), 1  # a stray quote has misled the count
+        rest = len(file.readline(_LONGEST_LINE))  # a stray quote may have misled the count
+        require(
+            rest < _LONGEST_LINE,
+            f"{source} has a line longer than the limit of {_LONGEST_LINE:,} bytes. Shorten it.",
+        )
+        return self.offset + rest, 1
 
 
 @dataclass(frozen=True)
@@ -73,11 +78,7 @@ class _TextPiece:
 
     def read(self, texts: Texts) -> Cells:
         own = self.file
-        with sources.opening(own.source, own.path), own.path.open("rb") as file:
-            start, skipped = (self.start.offset, 0) if self.first else self.start.next_row(file)
-            length = max(0, self.stop.next_row(file)[0] - start) if self.stop else -1
-            file.seek(start)
-            data = file.read(length)
+        data, skipped = self._bytes()
         above = own.layout.start + self.lines_above + skipped
         try:
             frame = self._parsed(sources.as_utf8(data, "utf-8", own.source), texts)
@@ -90,6 +91,17 @@ class _TextPiece:
         cells = trim_piece(cells, own.layout, last=self.stop is None)
         named = cells.frame[:, : len(own.names)].rename(lambda at: own.names[int(at)])
         return replace(cells, frame=named[:, own.indexed :])
+
+    def _bytes(self) -> tuple[bytes, int]:
+        """Its whole rows, and how many line ends lie between its mark and the first of them."""
+        path, source = self.file.path, self.file.source
+        with sources.opening(source, path), path.open("rb") as file:
+            start, skipped = self.start.offset, 0
+            if not self.first:
+                start, skipped = self.start.next_row(file, source)
+            length = max(0, self.stop.next_row(file, source)[0] - start) if self.stop else -1
+            file.seek(start)
+            return file.read(length), skipped
 
     def _parsed(self, data: bytes, texts: Texts) -> pl.DataFrame:
         own = self.file
@@ -123,7 +135,7 @@ def _described(
     """From the top of the file: its form, and the byte at which its data starts."""
     with path.open("rb") as file:
         quoted = bool(count_byte(file.read(_HEAD_BYTES), b'"') % 2)
-        end = _Mark(_HEAD_BYTES, quoted).next_row(file)[0]
+        end = _Mark(_HEAD_BYTES, quoted).next_row(file, source)[0]
         file.seek(0)
         head = file.read(end)
     text = sources.as_utf8(head, "utf-8", source)

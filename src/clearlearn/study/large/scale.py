@@ -17,7 +17,7 @@ from clearlearn.core.stream import is_sampled
 from clearlearn.tables import sources
 from clearlearn.tables.cells import Texts
 from clearlearn.tables.options import ReadOptions
-from clearlearn.tables.parquet_pieces import cell_bytes, parquet_pieces
+from clearlearn.tables.parquet_pieces import cell_count, parquet_pieces
 from clearlearn.tables.pieces import Pieces, kind_of
 from clearlearn.tables.reader import Table, open_table
 from clearlearn.tables.streamed import Placed, cut, typed_pieces
@@ -130,5 +130,5 @@ def _streamable_size(data: Any) -> int | None:
     with sources.opening(name, path):
         kind, size = kind_of(path), path.stat().st_size
     if kind == "parquet":
-        return cell_bytes(parquet_pieces(name))
+        return 8 * cell_count(parquet_pieces(name))
     return {"text": size, "gzip": _GZIP * size}.get(str(kind))

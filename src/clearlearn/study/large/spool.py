@@ -109,17 +109,13 @@ class Encoder:
         if placed is None:
             return None
         table = placed.table
-        absent = [c.name for c in self.formats if c.name not in table.frame.columns]
-        if absent:
-            raise InputError(f"{table.source} has no column {quoted(absent)}. Add it.")
+        table.require(cells.name for cells in self.formats)
         labelled = table.frame[self.target.name].is_not_null()
         frame, rows = table.frame.filter(labelled), np.flatnonzero(labelled.to_numpy())
         features = used_columns(frame, self.roles, table.source)
         cell = self.dealer.cells(frame, features, placed.positions[rows])
-        data, y = (
-            gate.apply(self.schema, features),
-            self._answers(frame, table.rows[rows], table.source),
-        )
+        data = gate.apply(self.schema, features)
+        y = self._answers(frame, table.rows[rows], table.source)
         facts = Facts(
             np.bincount(y, minlength=len(self.target.labels))
             if self.target.labels

@@ -7,6 +7,7 @@ the sample, and are scored on its held-out rows.
 import ctypes
 import logging
 import platform
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -19,14 +20,16 @@ from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import InputError, counted
 from clearlearn.core.parts import Summary
 from clearlearn.core.records import Finding
+from clearlearn.core.schema import Schema
 from clearlearn.core.stream import Stream, Summarise
 from clearlearn.core.together import Ask, together
 from clearlearn.core.training import Training
 from clearlearn.study.candidates import IN_MEMORY_ONLY, YARDSTICK, Learner, Lesson
+from clearlearn.study.checks.roles import Role
 from clearlearn.study.checks.task import with_counts
 from clearlearn.study.contest import Contest
 from clearlearn.study.large.dealing import deal
-from clearlearn.study.large.spool import EVERY_CELL, Encoder, Request, Spool, whole_schema
+from clearlearn.study.large.spool import EVERY_CELL, Encoder, Facts, Request, Spool, whole_schema
 from clearlearn.study.preparation import Prepared, Wishes, prepare, with_spans
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.pieces import Pieces
@@ -87,10 +90,10 @@ def _release_freed_memory() -> None:
 
 def prepare_stream(pieces: Pieces, reading: ReadOptions, wishes: Wishes) -> Prepared:
     """Make the main job's choices on a sample, and carry them over to the whole table."""
-    for name in sorted(set(wishes.models) & IN_MEMORY_ONLY):
+    if unstreamed := set(wishes.models) & IN_MEMORY_ONLY:
         raise InputError(
-            f"--model {name} needs the whole table in memory, and {pieces.source} is streamed. "
-            "Choose another model, or raise --memory and give no --scheduler."
+            f"--model {min(unstreamed)} needs the whole table in memory, and {pieces.source} is "
+            "streamed. Choose another model, or raise --memory and give no --scheduler."
         )
     _log.info("Streaming %s: drawing a sample", pieces.source)
     sample = sample_of(pieces, reading, wishes.drop, wishes.target)
@@ -103,31 +106,36 @@ def prepare_stream(pieces: Pieces, reading: ReadOptions, wishes: Wishes) -> Prep
     spool = Spool.of(pieces, reading, Encoder(schema, contest.task.target, roles, dealer))
     facts = spool.facts
     data = with_spans(gate.apply(schema, features), facts.low, facts.high)
-    task, n_rows = with_counts(contest.task, facts.by_class), int(facts.by_class.sum())
+    task = with_counts(contest.task, facts.by_class)
+    return replace(
+        sampled,
+        contest=StreamedContest(data, task, plan, contest.seed, spool, cells),
+        roles=_recounted(roles, schema, facts),
+        counts=facts.by_class,
+        findings=tuple(_findings(sampled, facts)),
+    )
+
+
+def _recounted(roles: list[Role], schema: Schema, facts: Facts) -> list[Role]:
+    """The sample's roles, with the gaps and levels of the whole table."""
     missing = dict(zip(schema.columns, facts.missing.tolist(), strict=True))
     levels = {
         f.column: len(f.levels) for f in schema.features if f.kind == "category" and not f.part
     }
-    findings = [
-        _how_it_was_streamed(n_rows, len(data)),
-        *(f for f in sampled.findings if f.kind not in _OF_THE_SAMPLE),
-        *(f for f in facts.notes.findings if f.kind in _OF_THE_SAMPLE or not f.columns),
+    return [
+        replace(r, missing=missing.get(r.name, r.missing), distinct=levels.get(r.name, r.distinct))
+        for r in roles
     ]
+
+
+def _findings(sampled: Prepared, facts: Facts) -> Iterator[Finding]:
+    yield _how_it_was_streamed(int(facts.by_class.sum()), len(sampled.contest.data))
+    yield from (f for f in sampled.findings if f.kind not in _OF_THE_SAMPLE)
+    yield from (f for f in facts.notes.findings if f.kind in _OF_THE_SAMPLE or not f.columns)
     if facts.unlabelled:
-        message = f"Left out {counted(facts.unlabelled, 'row')} with no {task.target.name!r}."
-        findings.append(Finding("missing_target", (task.target.name,), message))
-    return replace(
-        sampled,
-        contest=StreamedContest(data, task, plan, contest.seed, spool, cells),
-        roles=[
-            replace(
-                r, missing=missing.get(r.name, r.missing), distinct=levels.get(r.name, r.distinct)
-            )
-            for r in roles
-        ],
-        counts=facts.by_class,
-        findings=tuple(findings),
-    )
+        target = sampled.contest.task.target.name
+        message = f"Left out {counted(facts.unlabelled, 'row')} with no {target!r}."
+        yield Finding("missing_target", (target,), message)
 
 
 def _how_it_was_streamed(n_rows: int, n_sampled: int) -> Finding:

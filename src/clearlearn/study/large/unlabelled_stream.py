@@ -10,7 +10,6 @@ import polars as pl
 
 from clearlearn.core import gate
 from clearlearn.core.arrays import Floats
-from clearlearn.core.errors import quoted, require
 from clearlearn.core.model import Model
 from clearlearn.core.parts import Summary
 from clearlearn.core.schema import Encoded, Schema
@@ -42,8 +41,9 @@ def labelled_pieces(
     model: Model, roles: list[Role], data: Any, options: dict[str, Any], typed: bool
 ) -> Iterator[Piece]:
     """Every row with its cluster. The cells are ``typed``, or as they were written."""
-    formats = [c for c in model.schema.formats if typed or c.name in model.schema.columns]
-    unused = [c.name for c in formats if c.name not in model.schema.columns]
+    used = set(model.schema.columns)
+    formats = [cells for cells in model.schema.formats if typed or cells.name in used]
+    unused = [cells.name for cells in formats if cells.name not in used]
     work = partial(_labelled, model, roles, typed)
     return each_piece(work, data, formats, () if typed else True, unused=unused, **options)
 
@@ -55,8 +55,7 @@ def _labelled(model: Model, roles: list[Role], typed: bool, table: Table) -> Pie
 
 
 def _encoded(schema: Schema, roles: list[Role], table: Table) -> Floats:
-    absent = [name for name in schema.columns if name not in table.frame.columns]
-    require(not absent, f"{table.source} has no column {quoted(absent)}. Add it.")
+    table.require(schema.columns)
     return gate.apply(schema, used_columns(table.frame, roles, table.source)).matrix
 
 
