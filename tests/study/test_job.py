@@ -156,3 +156,14 @@ def test_the_tree_does_not_memorise_levels_of_a_row_or_two(people):
     tree = clearlearn.fit(table, "y", model="small-tree", keep="cabin").model
     assert "cabin" not in str(tree.rules())
     assert tree.get_n_leaves() > 2
+
+
+@pytest.mark.parametrize("metric", ["auc", "balanced_accuracy"])
+def test_the_black_box_finds_what_the_readable_models_cannot(metric):
+    x = np.random.default_rng(0).normal(size=(3, 1500))
+    sign = np.where(x[2] > -0.5, "up", "down")
+    table = pl.DataFrame({"a": x[0], "b": x[1], "sign": sign, "once": np.arange(1500) == 7})
+    table = table.with_columns(y=(x[0] > 0.5) ^ (x[1] > 0.5) ^ (sign == "up"))
+    study = clearlearn.fit(table, "y", model="linear", metric=metric, folds=2)
+    scores = {entry.model: entry.score for entry in study.leaderboard}
+    assert scores["linear"] < 0.75 < 0.97 < scores["boosting"]

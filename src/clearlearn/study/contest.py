@@ -104,7 +104,7 @@ class Contest:
 
     @cached_property
     def _common_rows(self) -> Indices:
-        return np.sort(np.random.default_rng(0).permutation(len(self.task.y))[:_COMMON_ROWS])
+        return np.sort(self.task.shuffled[:_COMMON_ROWS])
 
     def _test(self, name: str, learner: Learner, fold: int) -> _Fold:
         train, test = self.plan.splits[fold]

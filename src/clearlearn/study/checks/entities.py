@@ -6,9 +6,9 @@ The rows of one entity have like targets, and no order of the column's values ex
 import numpy as np
 import polars as pl
 
-from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.arrays import Floats
 from clearlearn.study.checks import names
-from clearlearn.study.checks.task import Task
+from clearlearn.study.checks.task import Task, is_whole
 
 FEWEST_ENTITIES = 20  # with fewer values, a column that repeats is a category
 
@@ -23,8 +23,8 @@ def has_small_groups(column: pl.Series, distinct: int, task: Task) -> bool:
     """Whether whole numbers or words each stand in a few rows."""
     # The classes under other names are no groups: each would be new in its fold.
     fewest = max(FEWEST_ENTITIES, len(column) / 100, 2 * len(task.target.labels))
-    whole = column.dtype.is_integer() or (column.dtype.is_float() and (column % 1 == 0).all())
-    return fewest <= distinct <= 0.8 * column.count() and (whole or column.dtype == pl.String)
+    repeats = fewest <= distinct <= 0.8 * column.count()
+    return repeats and (column.dtype == pl.String or is_whole(column))
 
 
 def fixes_target(column: pl.Series, task: Task) -> bool:
@@ -33,7 +33,7 @@ def fixes_target(column: pl.Series, task: Task) -> bool:
 
 
 def sways_target(column: pl.Series, task: Task) -> bool:
-    """Whether the rows of one value are alike, though they do not always agree."""
+    """Whether the rows of one value are alike, whether or not they always agree."""
     return _likeness(column, task, exactly=task.classify) >= _ALIKE
 
 
@@ -54,11 +54,10 @@ def _likeness(column: pl.Series, task: Task, exactly: bool) -> float:
     A number is compared with the next one, so that a smooth effect counts for nothing.
     """
     random = np.random.default_rng(0)
-    codes = column.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
-    y = task.y if exactly else pl.Series(task.y).rank().to_numpy()
     # Shuffled, or in a file sorted by its target the first rows of any value would agree.
-    rows = random.permutation(np.flatnonzero(codes))
-    grid = _by_value(codes[rows] - 1, y[rows])
+    rows = task.shuffled[column.is_not_null().to_numpy()[task.shuffled]]
+    keys = (column if column.dtype.is_numeric() else column.rank("dense")).to_numpy()
+    grid = _by_value(keys[rows], (task.y if exactly else task.ranks)[rows])
     within, between = _differences(grid.T, exactly), _differences(random.permutation(grid), exactly)
     if column.dtype.is_numeric() and not (task.classify and _numbers_blocks(column)):
         strangers, between = between, _differences(grid, exactly)
@@ -71,16 +70,16 @@ def _likeness(column: pl.Series, task: Task, exactly: bool) -> float:
 
 def _numbers_blocks(column: pl.Series) -> bool:
     """1, 1, 2, 2, 3, 3: numbered in the order of the file, so neighbours may well share a class."""
-    steps = column.drop_nulls().diff().drop_nulls()
-    counts_up = column.min() in (0, 1) and steps.is_between(0, 1).all()
-    return counts_up and not names.names_a_property(column.name)
+    values = column.drop_nulls().to_numpy()
+    counts_up = values[0] in (0, 1) and np.isin(np.diff(values), (0, 1)).all()
+    return bool(counts_up) and not names.names_a_property(column.name)
 
 
-def _by_value(codes: Indices, y: np.ndarray) -> Floats:
+def _by_value(keys: np.ndarray, y: np.ndarray) -> Floats:
     """Values × the targets of their first few rows, with NaN where there are fewer."""
-    order, sizes = np.argsort(codes, stable=True), np.bincount(codes)
-    places = np.arange(_ROWS_EACH)
-    rows = order.take((np.cumsum(sizes) - sizes)[:, None] + places, mode="clip")
+    order, places = np.argsort(keys, stable=True), np.arange(_ROWS_EACH)
+    _, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
+    rows = order.take(starts[:, None] + places, mode="clip")
     return np.where(places < sizes[:, None], y[rows], np.nan)
 
 

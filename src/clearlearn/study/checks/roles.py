@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 
 from clearlearn.core.words import is_free_text
 from clearlearn.study.checks import entities, names
-from clearlearn.study.checks.task import Task
+from clearlearn.study.checks.task import Task, is_whole
 
 Kind = Literal["number", "category", "text", "date", "id"]
 
@@ -61,17 +61,17 @@ def plain_kind(column: pl.Series) -> Kind:
 
 def _with_entities(roles: list[Role], frame: pl.DataFrame, task: Task) -> list[Role]:
     """Columns that fix the target or, failing any entity, the finest key that sways it."""
-    grouping = [
+    alike = [
         role
         for role in roles
         if role.reason in ("", NEARLY_KEY)
         and entities.has_small_groups(frame[role.name], role.distinct, task)
+        and entities.sways_target(frame[role.name], task)
     ]
-    found = [role for role in grouping if entities.fixes_target(frame[role.name], task)]
+    found = [role for role in alike if entities.fixes_target(frame[role.name], task)]
     if not found and all(role.reason != ENTITY for role in roles):
-        keys = [r for r in grouping if entities.looks_like_keys(frame[r.name], r.distinct)]
-        found = [role for role in keys if entities.sways_target(frame[role.name], task)]
-        found = sorted(found, key=lambda role: -role.distinct)[:1]
+        keys = [role for role in alike if entities.looks_like_keys(frame[role.name], role.distinct)]
+        found = sorted(keys, key=lambda role: -role.distinct)[:1]
     return [replace(role, kind="id", reason=ENTITY) if role in found else role for role in roles]
 
 
@@ -81,7 +81,7 @@ def _judge(column: pl.Series, distinct: int, task: Task | None, n_rows: int) -> 
         return kind, ""
     if kind == "category":
         return _judge_text(column, distinct, known)
-    if column.dtype.is_float() and (distinct < 5 or (column % 1 != 0).any()):
+    if column.dtype.is_float() and (distinct < 5 or not is_whole(column)):
         return kind, ""
     if names.names_an_entity(column.name):
         return _judge_key(column, distinct, known)

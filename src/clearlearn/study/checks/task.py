@@ -1,10 +1,12 @@
 """What is to be predicted: the task, the classes, the positive class and the metric."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import InputError, counted, quoted, require, suggestion
 from clearlearn.core.levels import level_name, respelt_codes
 from clearlearn.core.limits import MAX_CLASSES
@@ -34,6 +36,15 @@ class Task:
     @property
     def classify(self) -> bool:
         return bool(self.target.labels)
+
+    @cached_property
+    def ranks(self) -> Floats:
+        return pl.Series(self.y).rank().to_numpy()
+
+    @cached_property
+    def shuffled(self) -> Indices:
+        """Every row, in an order that says nothing and is the same on each run."""
+        return np.random.default_rng(0).permutation(len(self.y))
 
     @property
     def coded(self) -> Target:
@@ -76,6 +87,14 @@ def with_counts(task: Task, counts: np.ndarray) -> Task:
     return replace(task, findings=(*own, *(_balance(task, counts) if task.classify else ())))
 
 
+def is_whole(column: pl.Series) -> bool:
+    """Whether it holds whole numbers, of whatever type."""
+    if not column.dtype.is_float():
+        return column.dtype.is_integer()
+    values = column.drop_nulls().to_numpy()
+    return np.array_equal(values, np.floor(values))
+
+
 def _refuse_unlearnable(column: pl.Series, about: str) -> None:
     require(len(column), f"{about} is empty in every row. Name another column with --target.")
     require(
@@ -102,7 +121,7 @@ def _holds_classes(column: pl.Series) -> bool:
     if not column.dtype.is_numeric() or column.n_unique() == 2:
         return True
     values, counts = np.unique(column.to_numpy(), return_counts=True)
-    if (values % 1).any() or len(column) < 3 * len(values):
+    if not is_whole(column) or len(column) < 3 * len(values):
         return False
     if len(values) > _FEW_BANDS and _is_a_count(column.name, values, counts):
         return False
@@ -125,8 +144,8 @@ def _is_a_count(name: str, values: np.ndarray, counts: np.ndarray) -> bool:
 def _how_it_was_taken(column: pl.Series, classify: bool) -> tuple[Finding, ...]:
     """A few whole numbers could be either classes or a quantity."""
     count = column.n_unique()
-    whole = column.dtype.is_numeric() and (column % 1 == 0).all()
-    if not whole or count == 2 or not (classify or count <= min(_FEW_CODES, len(column) / 3)):
+    few = classify or count <= min(_FEW_CODES, len(column) / 3)
+    if count == 2 or not (few and is_whole(column)):
         return ()
     taken = (
         "so they are taken as classes. For a quantity, use --task regression."
@@ -144,7 +163,7 @@ def _classes(column: pl.Series, about: str, positive: object) -> tuple[Target, n
         f"{about} has {count:,} classes, and the limit is {MAX_CLASSES:,}. Merge some of them.",
     )
     if column.dtype.is_float():
-        column = column.cast(pl.String if (column % 1 != 0).any() else pl.Int64)
+        column = column.cast(pl.Int64 if is_whole(column) else pl.String)
     target, y = learn_classes(column, len(column))
     counts = np.bincount(y)
     if np.count_nonzero(counts > 1) < 2 or (count > 20 and count > len(y) / 2):
