@@ -68,6 +68,10 @@ def test_every_solver_converges_on_unscaled_data(problem, n_classes, penalty, so
 X, Y = np.array([[1000.0], [1500], [2000], [2500]]), np.array([200.0, 300, 400, 500])
 
 
+def test_descent_that_starts_at_the_minimum_has_converged():
+    assert LinearRegression(solver="gd").fit(np.ones((60, 1)), np.sin(np.arange(60))).converged_
+
+
 def test_online_descent_does_not_diverge_silently():
     assert LinearRegression(solver="sgd").fit(X, Y).coef_[0] == pytest.approx(0.2, rel=1e-6)
     streamed = LinearRegression()

@@ -1,6 +1,7 @@
 """The solvers, by their optimality conditions, by naive solutions and by published values."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn import linear_model as sk
 from sklearn.base import is_classifier
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 
 from clearlearn import InputError, LinearRegression, LogisticRegression
 
@@ -109,6 +111,12 @@ def test_units_and_offsets_do_not_matter(problem, kind, penalty):
     moved = X * [1e-9, 1e9, 1] + [0, 0, 1e9]
     plain, rescaled = kind(penalty).fit(X, y), kind(penalty).fit(moved, y)
     np.testing.assert_allclose(rescaled.coef_ * [1e-9, 1e9, 1], plain.coef_, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("unit", "size"), [(1e-200, "small"), (1e200, "large")])
+def test_a_column_that_cannot_be_squared_is_refused(unit, size):
+    with pytest.raises(InputError, match=f"'x0' holds numbers too {size}"):
+        LinearRegression().fit(np.arange(4)[:, None] * unit, [0, 1, 2, 3])
 
 
 def test_a_rank_cut_off_drops_no_real_column():
@@ -317,3 +325,50 @@ def test_a_large_table_with_categories_gets_its_coefficients_to_six_digits():
     y = x + shop % 3 / 2 + 1 + random.logistic(size=len(x)) > 0
     exact = LogisticRegression(tol=1e-11).fit(X, y)
     np.testing.assert_allclose(LogisticRegression().fit(X, y).coef_, exact.coef_, rtol=0, atol=1e-6)
+
+
+def test_explanations_are_of_the_positive_class_where_that_is_the_first(problem):
+    X, y = problem(200, 3, [4], 2, gaps=0.1)
+    model = LogisticRegression(0).fit(X, y)
+    log_odds, errors = model.decision_function(X), model.summary().std_errors
+    model.model_ = replace(model.model_, target=replace(model.model_.target, positive=0))
+    whole, rows, summary = model.explain(), model.explain(X), model.summary()
+    assert whole.outputs == rows[0].outputs == summary.outputs == (0,)
+    assert [row.prediction for row in rows] == model.predict(X).tolist()
+    np.testing.assert_allclose([row.score[0] for row in rows], -log_odds)
+    np.testing.assert_allclose(whole.coefficients, -model.coef_)
+    np.testing.assert_allclose(summary.coefficients[1:], -model.coef_[0])
+    np.testing.assert_allclose(summary.std_errors, errors)
+
+
+@pytest.mark.parametrize("shape", [(10_000, 100), (30, 100)])
+@pytest.mark.parametrize("gap", [0, 1e-7])
+def test_exact_twins_share_an_effect_and_near_twins_do_not(shape, gap):
+    random = np.random.default_rng(0)
+    X = random.normal(size=shape)
+    X[:, 1], X[:, 2] = X[:, 0] + gap * random.normal(size=len(X)), 7
+    X[1] = X[0] + gap * random.normal(size=100) * (np.arange(100) > 2)
+    y, spread = X[:, 0] + random.normal(size=len(X)), np.where(np.ptp(X, axis=0), X.std(axis=0), 1)
+    shortest = np.linalg.lstsq((X - X.mean(axis=0)) / spread, y - y.mean(), rcond=1e-12)[0]
+    found = LinearRegression().fit(X, y).coef_ * spread
+    np.testing.assert_allclose(found, shortest, rtol=0, atol=1e-6 * np.abs(shortest).max())
+
+
+def test_tuning_on_copied_folds_gives_the_held_out_loss_of_refitting(problem):
+    X, y = problem(9000, 70, [], 4)
+    X, folds = (X - X.mean()) / X.std(ddof=0), list(KFold(3).split(X))
+    path = LogisticRegression("cv", cv=folds).fit(X * 1e40, y).penalty_path_
+    refit = LogisticRegression(path.penalties[1], standardize=False)
+    losses = cross_val_score(refit, X, y, cv=folds, scoring="neg_log_loss")
+    assert path.losses[1] == pytest.approx(-losses.mean(), rel=1e-4)
+
+
+@pytest.mark.parametrize("cv", [KFold(4), TimeSeriesSplit(4)])
+def test_ridge_is_tuned_on_the_held_out_loss_of_refitting(problem, cv):
+    X, y = problem(1500, 3, [600], 0)
+    path = LinearRegression("cv", cv=cv, standardize=False).fit(X, y).penalty_path_
+    Z, best = pd.get_dummies(X).astype(float), path.losses.argmin()
+    errors = cross_val_score(
+        sk.Ridge(path.penalties[best]), Z, y, cv=cv, scoring="neg_mean_squared_error"
+    )
+    assert path.losses[best] == pytest.approx(-errors.mean() / 2, rel=1e-6)

@@ -205,6 +205,14 @@ def test_leave_one_out_needs_no_refit(problem, penalty, monkeypatch):
     assert 0.1 < cross_validate(LinearRegression(penalty), X, y, cv="loo").score < 0.9
 
 
+def test_leave_one_out_tunes_a_table_with_more_columns_than_rows(problem):
+    X, y = problem(25, 60, [], 0)
+    path = LinearRegression("cv", cv="loo", standardize=False).fit(X, y).penalty_path_
+    refit = LinearRegression(path.penalties[0], standardize=False)
+    misses = cross_validate(refit, X, y, cv=25).predictions - y
+    assert path.losses[0] == pytest.approx(np.mean(misses**2) / 2)
+
+
 def test_the_penalty_can_be_chosen_by_leave_one_out(problem):
     X, y = problem(50, 20, [], 0)
     path = LinearRegression("cv", cv="loo", standardize=False).fit(X, y).penalty_path_

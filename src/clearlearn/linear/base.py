@@ -12,9 +12,9 @@ from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Estimator
+from clearlearn.core.parameters import seed_of
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
-from clearlearn.evaluate.folds import seed_of
 from clearlearn.linear.fitting import fit_linear, fit_linear_stream
 from clearlearn.linear.model import LinearModel, PenaltyPath
 from clearlearn.linear.options import Options
@@ -108,27 +108,23 @@ class LinearEstimator(Estimator[LinearModel]):
         return self
 
     def _options(self) -> Options:
-        named, firth = isinstance(self.penalty, str | None), bool(getattr(self, "firth", False))
-        require(
-            not named or self.penalty == "cv",
-            f'penalty must be a strength (0 for none) or "cv", not {self.penalty!r}.',
-        )
-        require(
-            not firth or self.penalty in (0, 1),
-            "firth=True takes the place of the penalty. Leave it out.",
-        )
+        tuned = isinstance(self.penalty, str | None)
+        firth = hasattr(self, "firth") and self._flag("firth")
+        wrong = f'penalty must be a strength (0 for none) or "cv", not {self.penalty!r}.'
+        require(not tuned or self.penalty == "cv", wrong)
+        wrong = "firth=True takes the place of the penalty. Leave it out."
+        require(not firth or self.penalty in (0, 1), wrong)
+        rate = None if self.learning_rate is None else self._number("learning_rate", 1e-300)
         options = Options(
-            penalty=0.0 if firth else None if named else self._number("penalty", 0),
+            penalty=0.0 if firth else None if tuned else self._number("penalty", 0),
             l1_ratio=self._number("l1_ratio", 0, 1),
-            standardize=self._option("standardize", (True, False)),
-            intercept=self._option("fit_intercept", (True, False)),
+            standardize=self._flag("standardize"),
+            intercept=self._flag("fit_intercept"),
             solver=self._option("solver", self._SOLVERS),
-            learning_rate=None
-            if self.learning_rate is None
-            else self._number("learning_rate", 1e-300),
+            learning_rate=rate,
             tolerance=self._number("tol", 0, 1),
-            most_steps=int(self._number("max_iter", 1)),
-            robust=self._option("robust_errors", (True, False)),
+            most_steps=self._whole("max_iter"),
+            robust=self._flag("robust_errors"),
             firth=firth,
             cv=self.cv,
             seed=seed_of(self.random_state),

@@ -99,9 +99,8 @@ def updated_terms(terms: Terms, weight: float, batch: Training) -> Terms:
     mean[here], spread[here] = new.mean[there], new.spread[there]
     share = np.full(len(terms), batch.total_weight / (weight + batch.total_weight))
     gaps = (new.level == MISSING) & np.isin(new.feature, terms.feature[terms.numbers])
-    share[terms.numbers[np.searchsorted(terms.feature[terms.numbers], new.feature[gaps])]] *= (
-        1 - new.mean[gaps]
-    )
+    gappy = terms.numbers[np.searchsorted(terms.feature[terms.numbers], new.feature[gaps])]
+    share[gappy] *= 1 - new.mean[gaps]
     step = mean - terms.mean
     variance = (1 - share) * (terms.spread**2 + share * step**2) + share * spread**2
     return replace(terms, mean=terms.mean + share * step, spread=np.sqrt(variance.clip(0)))
@@ -112,18 +111,21 @@ def _sparse_moments(training: Training, total: float, matrix: Any) -> tuple[Floa
     weights = training.weights_or_ones
     _add_sparse_moments(matrix.indptr, matrix.indices, matrix.data, weights, sums)
     origin, filled, first, second = sums
-    _refuse_overflow(training, second)
+    _refuse_extremes(training, first, second)
     zeros = np.where(total - filled > 1e-12 * total, total - filled, 0)
     shift = (first - zeros * origin) / total
     variance = (second + zeros * origin**2) / total - shift**2
     return origin + shift, np.sqrt(variance.clip(0)), np.zeros(len(origin))
 
 
-def _refuse_overflow(training: Training, squares: Floats) -> None:
-    if not np.isfinite(squares).all():
+def _refuse_extremes(training: Training, sums: Floats, squares: Floats) -> None:
+    """A column whose squares vanish would pass for a constant."""
+    unusable = ~np.isfinite(squares) | ((squares < 1e-300) & (sums != 0))
+    if np.count_nonzero(unusable):
         refuse_infinite(training.data)
-        name = training.data.schema.features[np.isfinite(squares).argmin()].name
-        raise InputError(f"Column {name!r} holds numbers too large to square. Rescale it.")
+        j = unusable.argmax()
+        name, size = training.data.schema.features[j].name, "small" if squares[j] < 1 else "large"
+        raise InputError(f"Column {name!r} holds numbers too {size} to square. Rescale it.")
 
 
 def _moments(training: Training, total: float, matrix: Floats) -> tuple[Floats, Floats, Floats]:
@@ -138,20 +140,22 @@ def _moments(training: Training, total: float, matrix: Floats) -> tuple[Floats, 
 
     # Short rows of equal weight are read several at a time, as one row long enough to vectorise.
     width = matrix.shape[1]
-    stack = 64 // width + 1 if training.weights is None and cells[1] > 1 else 1
+    stacks = training.weights is None and cells[1] > 1 and matrix.size > _CELLS_PER_BLOCK
+    stack = 64 // width + 1 if stacks else 1
+    origins = np.concatenate([origin] * stack)
 
     def summarise(rows: slice) -> tuple[Floats]:
         count = rows.stop - rows.start
         fold = 1 if count % stack else stack
         weights = np.ones(count // fold) if training.weights is None else training.weights[rows]
         sums, own = np.zeros((3, fold * width)), cells[0][rows.start * cells[1] :]
-        _add_moments(own, fold * cells[1], cells[2], weights, np.tile(origin, fold), sums)
-        return (sums.reshape(3, fold, width).sum(axis=1),)
+        _add_moments(own, fold * cells[1], cells[2], weights, origins[: fold * width], sums)
+        return (sums if fold == 1 else sums.reshape(3, fold, width).sum(axis=1),)
 
     size = max(256, _CELLS_PER_BLOCK // width // stack * stack)
     blocks = [slice(at, min(at + size, len(matrix))) for at in range(0, len(matrix), size)]
     first, second, missing = summed(summarise, blocks)[0]
-    _refuse_overflow(training, second)
+    _refuse_extremes(training, first, second)
     known = np.maximum(total - missing, 1e-300)
     shift = first / known
     spread = np.sqrt(np.maximum(second / known - shift**2, 0))
@@ -175,14 +179,13 @@ def _add_moments(
             second[j] += weight * step * step
             missing[j] += 0.0 if known else weight
     for j in range(0 if by_row else len(origin)):
-        column, one, two, gaps = cells[j * column_step :], 0.0, 0.0, 0.0
+        column, start, one, two, gaps = cells[j * column_step :], origin[j], 0.0, 0.0, 0.0
         for i in range(len(weights)):
-            value = column[i]
-            known = value == value
-            step = value - origin[j] if known else 0.0
-            one += weights[i] * step
-            two += weights[i] * step * step
-            gaps += 0.0 if known else weights[i]
+            known, weight = column[i] == column[i], weights[i]
+            step = column[i] - start if known else 0.0
+            one += weight * step
+            two += weight * step * step
+            gaps += weight * (not known)
         first[j], second[j], missing[j] = one, two, gaps
 
 

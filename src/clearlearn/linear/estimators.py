@@ -162,10 +162,6 @@ class LogisticRegression(Classifier[LinearModel], LinearEstimator):
         scores = self._run(lambda rows: model.scores(rows).T, X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict_log_proba(self, X: Any) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
     @available_if(can_stream)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One pass of online descent over these rows. The first call fixes the columns and levels,

@@ -11,7 +11,7 @@ from clearlearn.linear.census import Census, take_census, terms_of
 from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.choice import design_for
 from clearlearn.linear.design.dense import Design
-from clearlearn.linear.lasso.proximal_newton import LassoPath
+from clearlearn.linear.lasso.path import LassoPath
 from clearlearn.linear.model import LinearModel, PenaltyPath
 from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.firth import fit_firth
@@ -26,7 +26,7 @@ from clearlearn.optimize.history import Minimum
 
 def fit_linear(training: Training, options: Options) -> LinearModel:
     design = design_for(training, options)
-    blocks = [] if _is_direct(design, options) and options.penalty is not None else design.blocks()
+    blocks = [] if _is_direct(design, options) else design.blocks()
     path = penalty_path(design, blocks, options) if options.penalty is None else None
     return _fitted(design, blocks, path, options)
 

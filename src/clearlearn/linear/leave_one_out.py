@@ -8,13 +8,14 @@ variance a little, and so the penalty. A short iteration allows for that, to rou
 import numpy as np
 
 from clearlearn.core.arrays import Floats
-from clearlearn.core.blocks import parallel_map
+from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
 from clearlearn.linear.solvers.normal_equations import solve_directly
 
 _LEAST_FREEDOM = 1e-6  # 1 − leverage
 _MOST_ROUNDS = 40
+_CELLS_PER_BLOCK = 2**15
 
 
 def has_closed_form(design: Design, penalty: float, standardize: bool) -> bool:
@@ -32,7 +33,8 @@ def held_out_predictions(design: Design, penalty: float, as_refitted: bool) -> F
     """
     found, root = solve_directly(design, penalty)
     scaled = np.zeros(design.n_params, bool)
-    scaled[design.intercept : design.n_dense] = design.scaled & as_refitted & (design.spread > 0)
+    if as_refitted:
+        scaled[design.intercept : design.n_dense] = design.scaled & (design.spread > 0)
 
     def predict(rows: slice) -> Floats:
         block = design.block(rows)
@@ -44,11 +46,13 @@ def held_out_predictions(design: Design, penalty: float, as_refitted: bool) -> F
                 block, found.theta[0], root.matrix, residual, free, penalty * scaled, design.n_rows
             )
         if as_refitted and penalty and design.groups:
-            alone = design.mean_squares[design.n_dense :] * design.n_rows < 1.5
-            residual[block.sparse @ (1.0 * alone) > 0] = np.nan
+            alone = design.mean_squares * design.n_rows < 1.5
+            alone[: design.n_dense] = False
+            residual[block.scores(alone[None].astype(np.float64))[0] > 0] = np.nan
         return design.training.y[rows] - residual
 
-    return np.concatenate(parallel_map(predict, design.ranges))
+    size = max(256, _CELLS_PER_BLOCK // max(1, design.n_params))
+    return np.concatenate(parallel_map(predict, row_blocks(design.n_rows, size)))
 
 
 def _rescaling(
@@ -61,17 +65,18 @@ def _rescaling(
     n: int,
 ) -> Floats:
     """What each held-out residual gains when the penalty uses the other rows' variances."""
-    z, inverse = block.matrix(), root.T @ root
-    pull = z @ inverse
-    extra = penalty * (1 / (n - 1) - n * z**2 / (n - 1) ** 2)
-    plain = theta - pull * residual[:, None]  # a row of parameters for each row left out
-    moved, gain = plain, np.zeros(len(z))
+    z, inverse = block.matrix().T.copy(), root.T @ root  # a column for each row left out
+    pull = inverse @ z
+    extra = penalty[:, None] * (1 / (n - 1) - n / (n - 1) ** 2 * z**2)
+    moved = plain = theta[:, None] - pull * residual
+    trifle = 1e-26 * np.einsum("ji,ji->i", plain, plain)
     with np.errstate(all="ignore"):
         for _ in range(_MOST_ROUNDS):
             force = extra * moved
-            gain = np.einsum("ij,ij->i", pull, force) / free
-            earlier, moved = moved, plain - force @ inverse - pull * gain[:, None]
-            unsettled = np.abs(moved - earlier).max(axis=1) > 1e-13 * np.abs(plain).max(axis=1)
+            gain = np.einsum("ji,ji->i", pull, force) / free
+            earlier, moved = moved, plain - inverse @ force - pull * gain
+            change = moved - earlier
+            unsettled = np.einsum("ji,ji->i", change, change) > trifle
             if not unsettled.any():
                 break
     return np.where(unsettled, np.nan, gain)

@@ -15,11 +15,11 @@ from clearlearn.core.text import Listing
 from clearlearn.core.words import Worded
 from clearlearn.linear.explanations import LinearExplanation
 from clearlearn.linear.statistics.summary import Evidence
-from clearlearn.linear.terms import MISSING, Terms, slots_of
+from clearlearn.linear.terms import LARGEST_OFFSET, MISSING, NUMBER, Terms, slots_of
 from clearlearn.optimize.history import History
 from clearlearn.optimize.losses import probabilities
 
-_CELLS_PER_BLOCK = 2**16
+_CELLS_PER_BLOCK = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,57 +63,49 @@ class LinearModel(Model):
         if isinstance(matrix, Worded):
             return self.scores(matrix.plain) + (matrix.counts @ self._per_word.T).T
         if not isinstance(matrix, np.ndarray):
-            means, slopes = self._numbers
-            return (matrix @ slopes.T + (self.centre - slopes @ means)).T
+            return (matrix @ self._numbers[1].T + self._base).T
         if matrix.size <= _CELLS_PER_BLOCK:
             return self._scores(matrix)
         blocks = row_blocks(len(matrix), max(512, _CELLS_PER_BLOCK // matrix.shape[1]))
-        return np.hstack([self._scores(matrix[rows]) for rows in blocks])
+        return np.vstack([self._scores(matrix[rows]).T for rows in blocks]).T
 
     def outputs(self, matrix: Floats) -> Floats:
         scores = self.scores(matrix)
-        return probabilities(scores).T if self.target.labels else scores[0]
+        return probabilities(np.ascontiguousarray(scores)).T if self.target.labels else scores[0]
+
+    def predict(self, matrix: Floats) -> np.ndarray:
+        scores = self.scores(matrix)
+        if not self.target.labels:
+            return scores[0]
+        return self.target.classes.take(scores[0] > 0 if len(scores) == 1 else scores.argmax(0))
+
+    def facing_positive(self) -> "LinearModel":
+        """The same model. Of two classes, its scores are the log odds of the positive one."""
+        if len(self.target.labels) != 2 or self.target.positive != 0:
+            return self
+        target = replace(self.target, labels=self.target.labels[::-1], positive=1)
+        return replace(self, target=target, centre=-self.centre, coefficients=-self.coefficients)
 
     def explain(self) -> LinearExplanation:
-        names, shift = self.terms.names(self.schema), np.abs(self.coefficients).max(axis=0)
-        variance = np.zeros(len(self.schema.features))
-        variance[self.terms.feature[self.terms.numbers]] = (shift * self.terms.spread)[
-            self.terms.numbers
-        ] ** 2
-        for j, own in self.terms.indicators.items():
-            effects, shares = self.coefficients[:, own], self.terms.mean[own]
-            variance[j] += max(0, (effects**2 @ shares - (effects @ shares) ** 2).max())
-        words = self.terms.words
-        np.add.at(variance, self.terms.feature[words], (shift * self.terms.spread)[words] ** 2)
-        features = self.schema.features
+        model, terms = self.facing_positive(), self.terms
+        strengths = np.abs(self.coefficients).max(axis=0) * terms.spread
         return LinearExplanation(
             self.target.name,
-            scored_labels(self),
-            self.intercept,
-            tuple(names),
-            self.coefficients,
-            shift * self.terms.spread,
-            self.terms.references(self.schema),
-            {
-                features[j].name: float(np.sqrt(variance[j]))
-                for j in np.argsort(-variance, stable=True)
-            },
+            scored_labels(model),
+            model.intercept,
+            tuple(terms.names(self.schema)),
+            model.coefficients,
+            strengths,
+            terms.references(self.schema),
+            self._importances(strengths),
             self.penalty,
         )
 
     def explain_rows(self, rows: Any) -> Listing[Contributions]:
-        rows = rows.toarray() if hasattr(rows, "toarray") else rows
-        matrix = rows.plain if isinstance(rows, Worded) else rows
-        means, slopes = self._numbers
-        parts = np.nan_to_num(matrix - means)[None] * slopes[:, None, :]
-        typical = self.centre.copy()
-        for j, effects in self.effects.items():
-            own = self.terms.indicators[j]
-            usual = self.coefficients[:, own] @ self.terms.mean[own]
-            parts[:, :, j] += self._effect(j, effects, matrix) - usual[:, None]
-            typical += usual
+        model, rows = self.facing_positive(), rows.toarray() if hasattr(rows, "toarray") else rows
+        typical, parts = model._parts(rows.plain if isinstance(rows, Worded) else rows)
         start = "typical row, no words" if self.terms.texts else "typical row"
-        return list_contributions(self, rows, typical, parts, self._per_word, start)
+        return list_contributions(model, rows, typical, parts, model._per_word, start)
 
     def check(self) -> None:
         super().check()
@@ -129,6 +121,28 @@ class LinearModel(Model):
         require(
             np.isfinite(self.coefficients).all() and np.isfinite(self.centre).all(), "not finite"
         )
+
+    def _importances(self, strengths: Floats) -> dict[str, float]:
+        """The standard deviation of each feature's part of the score, largest first."""
+        terms, features = self.terms, self.schema.features
+        variance, measured = np.zeros(len(features)), np.append(terms.numbers, terms.words)
+        np.add.at(variance, terms.feature[measured], strengths[measured] ** 2)
+        for j, own in terms.indicators.items():
+            effects, shares = self.coefficients[:, own], terms.mean[own]
+            variance[j] += max(0, (effects**2 @ shares - (effects @ shares) ** 2).max())
+        order = np.argsort(-variance, stable=True)
+        return {features[j].name: float(np.sqrt(variance[j])) for j in order}
+
+    def _parts(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """The score of a typical row, and each feature's part: outputs × rows × features."""
+        means, slopes = self._numbers
+        typical, parts = self.centre.copy(), np.nan_to_num(matrix - means) * slopes[:, None, :]
+        for j, effects in self.effects.items():
+            own = self.terms.indicators[j]
+            usual = self.coefficients[:, own] @ self.terms.mean[own]
+            parts[:, :, j] += self._effect(j, effects, matrix) - usual[:, None]
+            typical += usual
+        return typical, parts
 
     @cached_property
     def _per_word(self) -> Floats:
@@ -174,11 +188,27 @@ class LinearModel(Model):
     def _effect(self, j: int, effects: Floats, matrix: Floats) -> Floats:
         return effects.take(slots_of(matrix[:, j], self.schema.n_levels[j] > 0), axis=1)
 
+    @cached_property
+    def _base(self) -> Floats:
+        """The score where every number is 0."""
+        means, slopes = self._numbers
+        return self.centre - slopes @ means
+
+    @cached_property
+    def _needs_centring(self) -> bool:
+        """Whether gaps are to be expected, or an offset would cost digits."""
+        terms = self.terms
+        offset = np.abs(terms.mean) > LARGEST_OFFSET * terms.spread
+        counts = (terms.level == NUMBER) & self.coefficients.any(axis=0)
+        return bool((terms.level == MISSING).any() or (offset & counts).any())
+
     def _scores(self, matrix: Floats) -> Floats:
         means, slopes = self._numbers
-        centred = matrix - means
-        centred[np.isnan(centred)] = 0
-        scores = slopes @ centred.T + self.centre[:, None]
+        scores = None if self._needs_centring else (matrix @ slopes.T + self._base).T
+        if scores is None or np.count_nonzero(np.isnan(scores)):
+            centred = matrix - means
+            np.copyto(centred, 0, where=np.isnan(centred))
+            scores = (centred @ slopes.T + self.centre).T
         for j, effects in self.effects.items():
             scores += self._effect(j, effects, matrix)
         return scores

@@ -10,6 +10,7 @@ from clearlearn.core.errors import require
 from clearlearn.core.schema import Feature, Schema
 
 NUMBER, MISSING = -2, -1
+LARGEST_OFFSET = 16  # standard deviations: a number further from 0 is centred before any product
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +40,10 @@ class Terms:
     def indicators(self) -> dict[int, Indices]:
         """For each feature that has any, its terms for levels and for missing."""
         terms = np.flatnonzero((self.level != NUMBER) & ~self._is_word)
+        if not len(terms):
+            return {}
         features, starts = np.unique(self.feature[terms], return_index=True)
-        return dict(zip(features.tolist(), np.split(terms, starts[1:]), strict=False))
+        return dict(zip(features.tolist(), np.split(terms, starts[1:]), strict=True))
 
     @cached_property
     def words(self) -> Indices:
@@ -92,7 +95,7 @@ class Terms:
 
 def slots_of(values: Floats, is_category: bool) -> Indices:
     """For looking up a feature's indicator: 0 for missing, else 1 + the level (1 for a number)."""
-    return np.where(np.isnan(values), 0, values + 1 if is_category else 1).astype(np.int64)
+    return (np.fmax(values + 1, 0) if is_category else values == values).astype(np.int64)
 
 
 def _name(feature: Feature, level: int) -> str:

@@ -1,32 +1,37 @@
 """Choosing the penalty by cross-validation.
 
-All folds share one copy of the design: a fold is a set of row weights. From a moderate penalty (for
-L1, the one that removes every term) they walk down until the held-out loss has clearly turned
-upward, and up while it falls. Then the step is halved around the best.
+From a moderate penalty (for L1, the one that removes every term), walk up while the held-out loss
+falls, and down until it has clearly turned upward. Then halve the step beside the best.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.blocks import parallel_map, row_blocks, using_threads
-from clearlearn.evaluate.folds import tuning_splits
+from clearlearn.core.arrays import Indices
+from clearlearn.core.blocks import added, parallel_map, row_blocks, summed
+from clearlearn.evaluate.folds import Split, tuning_splits
 from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
-from clearlearn.linear.lasso.proximal_newton import LassoPath
+from clearlearn.linear.design.gram import Gram
+from clearlearn.linear.lasso.path import LassoPath
 from clearlearn.linear.leave_one_out import held_out_predictions
 from clearlearn.linear.model import PenaltyPath
 from clearlearn.linear.options import Options
-from clearlearn.linear.solvers.newton import logistic_paths
-from clearlearn.linear.solvers.normal_equations import ridge_paths
+from clearlearn.linear.paths import Path, exponent_range, fold_paths, ridge_path
+from clearlearn.linear.solvers.newton import ROUGH
 from clearlearn.linear.solvers.objective import summed_loss, total_weight
-from clearlearn.linear.solvers.warm_path import ROUGH
+
+MeanLoss = Callable[[float], float]  # from a penalty. With nothing to hold out, it is 0.
 
 _CLEARLY_WORSE = 1.003
 _L1_STEP, _L1_PATIENCE = 0.125, 3  # a step is this power of 10
-_WORTH_THREADS = 2**16  # rows × parameters
+_WORTH_THREADS, _WORTH_COPIES = 2**18, 2**22  # rows × parameters
+_FEW_FOLDS = 20
 _MOST_COPIED = 2**24  # held-out cells, over all folds
 
 
@@ -35,114 +40,132 @@ def penalty_path(design: Design, blocks: list[Block], options: Options) -> Penal
     lasso = LassoPath(design, blocks, options) if options.sparsifies else None
     weakest, start, strongest = exponent_range(design, lasso)
     step, patience = (_L1_STEP, _L1_PATIENCE) if lasso else (1, 1)
-    mean_loss = _scorer(
-        design, blocks, 10.0**start, replace(options, tolerance=ROUGH / (10 if lasso else 1))
-    )
-    losses: dict[float, float] = {}
-
-    def loss_at(steps: float) -> float:
-        losses[steps] = mean_loss(10.0 ** (start + step * steps))
-        return losses[steps]
-
+    rough = replace(options, tolerance=ROUGH / 10 if lasso else ROUGH)
+    mean_loss = _mean_loss(design, blocks, 10.0**start, rough)
     lowest, highest = round((weakest - start) / step), round((strongest - start) / step)
-    for k in range(0, lowest - 1, -1):
-        worse = loss_at(k) > _CLEARLY_WORSE * min(losses.values())
-        if worse and min(losses, key=losses.__getitem__) >= k + patience:
-            break
-    for k in range(1, highest + 1):
-        if losses[k - 1] > min(losses.values()) or loss_at(k) > losses[k - 1]:
-            break
-    best = min(losses, key=losses.__getitem__)
-    for half in (-0.5, 0.5) if lowest < best < highest else ():
-        loss_at(best + half)
-    tried = sorted(losses, reverse=True)
-    return PenaltyPath(
-        10.0 ** (start + step * np.array(tried)), np.array([losses[k] for k in tried])
-    )
+    losses = _walk(lambda k: mean_loss(10.0 ** (start + step * k)), lowest, highest, patience)
+    tried, found = np.array(sorted(losses.items(), reverse=True)).T.copy()
+    return PenaltyPath(10.0 ** (start + step * tried), found)
 
 
 def best_penalty(path: PenaltyPath) -> float:
     return float(path.penalties[path.losses.argmin()])
 
 
-def exponent_range(design: Design, lasso: LassoPath | None) -> tuple[float, float, float]:
-    """Powers of 10: a penalty too weak to matter, one to start at, and one that flattens all."""
-    if lasso is not None:
-        top = float(np.log10(lasso.strongest * (1 + 1e-9) or 1))
-        return top - (4 if design.n_rows > design.n_params else 2), top, top
-    training, (least, most) = design.training, design.ridge_range
-    unit = 1 if training.weights is training.repeats else training.total_weight / len(training)
-    weakest = (1e-4 if training.n_classes else 1e-6) * unit / most
-    strongest = 10 * max(training.total_weight, unit * len(design.terms.numbers)) / least
-    low, start, high = np.ceil(np.log10([weakest, 10 * unit / least, strongest]) - 1e-9)
-    return low, start, high
+def _walk(loss_at: MeanLoss, lowest: int, highest: int, patience: int) -> dict[float, float]:
+    """The loss at each step tried. Weak penalties are the slowest to solve, so they come last."""
+    losses: dict[float, float] = {0: loss_at(0)}
+
+    def best() -> float:
+        return min(losses, key=losses.__getitem__)
+
+    for k in range(1, highest + 1):
+        losses[k] = loss_at(k)
+        if losses[k] > losses[k - 1]:
+            break
+    for k in range(0, lowest, -1):
+        if losses[k] > _CLEARLY_WORSE * losses[best()] and best() >= k + patience:
+            break
+        losses[k - 1] = loss_at(k - 1)
+    if lowest < (middle := best()) < highest:
+        for side in sorted((-1, 1), key=lambda side: losses.get(middle + side, np.inf)):
+            if best() == middle:
+                losses[middle + side / 2] = loss_at(middle + side / 2)
+    return losses
 
 
-def _scorer(
-    design: Design, blocks: list[Block], first: float, options: Options
-) -> Callable[[float], float]:
-    """From a penalty to the mean held-out loss. With nothing to hold out, that is 0."""
-    training, closed = design.training, design.n_core == design.n_params and not options.sparsifies
-    if (
-        isinstance(options.cv, str)
-        and options.cv == "loo"
-        and closed
-        and not training.n_classes
-        and training.groups is None
-    ):
-
-        def left_out(penalty: float) -> float:
-            misses = held_out_predictions(design, penalty, as_refitted=False) - training.y
-            return (
-                float(np.average(np.nan_to_num(misses, nan=1e100) ** 2, weights=training.weights))
-                / 2
-            )
-
-        return left_out
+def _mean_loss(design: Design, blocks: list[Block], first: float, options: Options) -> MeanLoss:
+    training = design.training
+    ridge = not training.n_classes and not options.sparsifies
+    by_row = isinstance(options.cv, str) and options.cv == "loo" and training.groups is None
+    if ridge and by_row and design.n_core == design.n_params:
+        return partial(_left_out_loss, design)
     splits = tuning_splits(options.cv, training, options.seed)
-    folds = [_only(design, blocks, train) for train, _ in splits]
-    paths_of = (
-        _lasso_paths
-        if options.sparsifies
-        else logistic_paths
-        if training.n_classes
-        else ridge_paths
+    if ridge and design.gram_is_exact:
+        return _ridge_loss(design, splits)
+    blocks = blocks or design.blocks()
+    trains, tests = _fold_blocks(design, blocks, splits, options)
+    folds = list(zip(tests, fold_paths(design, blocks, trains, first, options), strict=True))
+    weight = sum(map(total_weight, tests)) or 1
+    share_folds = len(blocks) <= 2 and design.n_rows * design.zeros().size >= _WORTH_THREADS
+    each = parallel_map if share_folds else map
+
+    def loss(penalty: float, fold: tuple[list[Block], Path]) -> float:
+        return summed_loss(design, fold[0], fold[1](penalty), with_gradient=False)[0]
+
+    return lambda penalty: sum(each(partial(loss, penalty), folds)) / weight
+
+
+def _left_out_loss(design: Design, penalty: float) -> float:
+    misses = held_out_predictions(design, penalty, as_refitted=False) - design.training.y
+    squares = np.nan_to_num(misses, nan=1e100) ** 2
+    return float(np.average(squares, weights=design.training.weights)) / 2
+
+
+def _ridge_loss(design: Design, splits: Sequence[Split]) -> MeanLoss:
+    """The normal equations of the held-out rows give their loss too, so one pass serves all."""
+
+    def equations(rows: Indices) -> tuple[Any, ...]:
+        return summed(lambda some: design.block(some).normal_equations(), _cut(design, rows))
+
+    held_out = [test for _, test in splits]
+    tests = list(map(equations, held_out))
+    if _is_partition(splits, design.n_rows):
+        total = reduce(added, tests)
+        trains = [tuple(map(np.subtract, total, test)) for test in tests]
+    else:
+        trains = [equations(train) for train, _ in splits]
+    paths, weights = (
+        [ridge_path(design, train) for train in trains],
+        design.training.weights_or_ones,
     )
-    paths = paths_of(design, blocks, folds, first, options)
-    tests = _held_out(design, blocks, [test for _, test in splits])
-    weight, run = sum(map(total_weight, tests)) or 1, map if len(blocks) > 1 else parallel_map
+    weight = sum(weights[rows].sum() for rows in held_out) or 1
 
     def mean_loss(penalty: float) -> float:
-        def of_fold(k: int) -> float:
-            return summed_loss(design, tests[k], paths[k](penalty))[0]
-
-        with using_threads(None if design.n_rows * design.n_params >= _WORTH_THREADS else 1):
-            return sum(run(of_fold, range(len(tests)))) / weight
+        total = 0.0
+        for path, (*gram, moment, squares) in zip(paths, tests, strict=True):
+            theta = path(penalty)[0]
+            total += squares - 2 * np.vdot(theta, moment) + Gram(*gram).length(theta)
+        return max(0.0, total / 2 / weight)
 
     return mean_loss
 
 
-def _lasso_paths(
-    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, options: Options
-) -> list[Callable[[float], Floats]]:
-    """A fold's penalty is cut to its share of the weight, so that it drops the same terms."""
+def _fold_blocks(
+    design: Design, blocks: list[Block], splits: Sequence[Split], options: Options
+) -> tuple[list[list[Block]], list[list[Block]]]:
+    """Each fold's training rows, and its held-out rows.
 
-    def path(fold: list[Block]) -> Callable[[float], Floats]:
-        solve, share = LassoPath(design, fold, options), total_weight(fold) / total_weight(blocks)
-        return lambda penalty: solve(penalty * share)
+    They are row weights on the shared blocks, unless copies are worth making and there is room.
+    """
+    held_out = [test for _, test in splits]
+    small = len(blocks) == 1 and design.n_rows * design.zeros().size < _WORTH_COPIES
+    if small or sum(map(len, held_out)) * design.n_dense > _MOST_COPIED:
+        tests = [_only(design, blocks, rows) for rows in held_out]
+    else:
+        tests = [design.blocks(_cut(design, rows)) for rows in held_out]
+        if design.training.n_classes > 2 and not options.sparsifies:
+            tests = [[block.rounded() for block in test] for test in tests]
+        if len(tests) <= _FEW_FOLDS and _is_partition(splits, design.n_rows):
+            others = ([test for test in tests if test is not own] for own in tests)
+            return [list(chain(*rest)) for rest in others], tests
+    return [_only(design, blocks, train) for train, _ in splits], tests
 
-    return [path(fold) for fold in folds]
+
+def _is_partition(splits: Sequence[Split], n_rows: int) -> bool:
+    """Whether each row is held out once, and each fold trains on all the others."""
+
+    def covers(parts: Sequence[Indices]) -> bool:
+        return bool((np.bincount(np.concatenate(parts), minlength=n_rows) == 1).all())
+
+    return len(splits) > 1 and covers([test for _, test in splits]) and all(map(covers, splits))
+
+
+def _cut(design: Design, rows: Indices) -> list[Indices]:
+    return [rows[part] for part in row_blocks(len(rows), design.ranges[0].stop)]
 
 
 def _only(design: Design, blocks: list[Block], rows: Indices) -> list[Block]:
     counts = np.bincount(rows, minlength=design.n_rows).astype(np.float64)
     pairs = zip(blocks, design.ranges, strict=True)
     return [block.reweighted(counts[own]) for block, own in pairs if counts[own].any()]
-
-
-def _held_out(design: Design, blocks: list[Block], tests: list[Indices]) -> list[list[Block]]:
-    """Copies of the rows are faster to score, where there is room for them."""
-    if len(blocks) == 1 or sum(map(len, tests)) * design.n_dense > _MOST_COPIED:
-        return [_only(design, blocks, test) for test in tests]
-    size = design.ranges[0].stop
-    return [design.blocks([test[part] for part in row_blocks(len(test), size)]) for test in tests]

@@ -52,14 +52,16 @@ def gradient_descent(
 
 
 def descend(
-    evaluate: Evaluate, theta: Floats, rate: float | None, most_steps: int, tol: float
-) -> Minimum:
+    evaluate: Evaluate, theta: Floats, rate: float | None, most_steps: int, tol: float,
+    noise: float = 0.0,
+) -> Minimum:  # fmt: skip
+    """A gradient as small as ``noise`` is only rounding, even if it was no larger at the start."""
     cost, slope = evaluate(theta)
     require(
         np.isfinite(cost) and np.isfinite(slope).all(),
         "The cost or its gradient is not finite at the start.",
     )
-    trail, small = Trail(theta, cost), tol * np.linalg.norm(slope)
+    trail, small = Trail(theta, cost), max(noise, tol * float(np.linalg.norm(slope)))
     start, costs, trial = (theta, cost), deque([cost], _RISES + 1), 1 / (np.linalg.norm(slope) or 1)
     with np.errstate(all="ignore"):
         for _ in range(most_steps):

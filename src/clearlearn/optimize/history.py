@@ -64,6 +64,10 @@ class Trail:
         self.last = (0, cost, theta)
         self.kept, self.stride = [self.last], 1
 
+    @property
+    def cost(self) -> float:
+        return self.last[1]
+
     def add(self, theta: Floats, cost: float) -> None:
         self.last = (self.last[0] + 1, cost, theta)
         if self.last[0] % self.stride == 0:

@@ -38,18 +38,18 @@ def minimize(
 ) -> Minimum:
     """With ``pure``, every step takes a new Hessian."""
     value, gradient = objective.evaluate(theta)
-    inverse, trail = LBFGS(objective.inverse_hessian(theta, pure), theta.size), Trail(theta, value)
+    inverse, trail = LBFGS(objective.inverse_hessian(theta, pure), gradient), Trail(theta, value)
     age, before, stuck = 0 if pure else 1, np.inf, False
     for steps in range(1, most_steps + 1):
-        direction = inverse.direction(gradient)
+        direction = inverse.direction()
         decrement = -float(np.vdot(gradient, direction))
         rate = min(1.0, max(decrement / before, FASTEST)) if steps > 1 else 1.0
         if decrement * rate <= tolerance**2 * (value + objective.floor):
             trail.add(theta + direction, value - decrement / 2)
             return trail.end(converged=True)
         if stuck or (decrement > _SLOW * before and age >= objective.hessian_cost):
-            inverse, age = LBFGS(objective.inverse_hessian(theta, True), theta.size), 0
-            direction = inverse.direction(gradient)
+            inverse, age = LBFGS(objective.inverse_hessian(theta, True), gradient), 0
+            direction = inverse.direction()
             decrement = -float(np.vdot(gradient, direction))
         found = _line_search(objective, theta, direction, value, decrement)
         stuck = found is None
@@ -59,9 +59,9 @@ def minimize(
             continue
         moved, value, new_gradient = found
         if pure:
-            inverse.solve = objective.inverse_hessian(moved, True)
+            inverse = LBFGS(objective.inverse_hessian(moved, True), new_gradient)
         else:
-            inverse.remember(moved - theta, new_gradient - gradient)
+            inverse.remember(moved - theta, new_gradient)
         theta, gradient, before, age = moved, new_gradient, decrement, 0 if pure else age + 1
         trail.add(theta, value)
     return trail.end(converged=False)

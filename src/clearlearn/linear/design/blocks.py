@@ -36,30 +36,46 @@ class Block:
 
     def scores(self, theta: Floats) -> Floats:
         """θZᵀ: outputs × rows."""
-        slopes, scores = self._split(theta)
-        scores += _product(slopes, self.numbers.T)
+        first, shift, scale, _ = self.layout
+        slopes = theta[:, first : first + len(scale)] / scale
+        scores = _product(slopes, self.numbers.T)
+        if first:
+            scores += (theta[:, 0] - np.dot(slopes, shift))[:, None]
+        if self.sparse is not None:
+            scores += (self.sparse @ theta[:, first + len(scale) :].T).T
         return scores
 
     def gradient(self, slopes: Floats) -> Floats:
-        """The weighted sum of each row's terms times its slopes: outputs × terms."""
-        slopes = slopes * self.weights
-        return self._joined(slopes, _product(slopes, self.numbers))
+        """The sum of each row's terms times its slopes, which hold its weight: outputs × terms."""
+        first, shift, scale, _ = self.layout
+        total = np.add.reduce(slopes, axis=1, keepdims=True)
+        parts = [total[:, :first], (_product(slopes, self.numbers) - total * shift) / scale]
+        if self.sparse is not None:
+            parts.append((self._transposed @ slopes.T).T)
+        return np.concatenate(parts, axis=1)
 
-    def squared_error(self, theta: Floats) -> tuple[float, Floats]:
-        """The weighted sum of half the squared errors, and its gradient."""
+    def squared_error(self, theta: Floats, with_gradient: bool = True) -> tuple[float, Any]:
+        """The weighted sum of half the squared errors, and its gradient (or 0)."""
         errors = self.scores(theta) - self.y
-        return float(np.vdot(errors * self.weights, errors)) / 2, self.gradient(errors)
+        slopes = errors * self.weights
+        return float(np.vdot(slopes, errors)) / 2, with_gradient and self.gradient(slopes)
 
-    def log_loss(self, theta: Floats) -> tuple[float, Floats]:
-        """The weighted sum of the log losses, and its gradient."""
+    def log_loss(self, theta: Floats, with_gradient: bool = True) -> tuple[float, Any]:
+        """The weighted sum of the log losses, and its gradient (or 0)."""
         if len(theta) > 1:
             slopes = self.scores(theta)
             loss = many_class_loss(slopes, self.y, self.weights, np.empty((2, len(self.y))))
-            return loss, self._joined(slopes, _product(slopes, self.numbers))
-        own, slopes = self._split(theta)
-        sums = np.zeros(own.shape)
-        loss = two_class_pass(*self._cells, own[0], slopes[0], self.y, self.weights, sums[0])
-        return loss, self._joined(slopes, sums)
+            return loss, with_gradient and self.gradient(slopes)
+        first, shift, scale, _ = self.layout
+        n_dense, gradient = first + len(scale), np.zeros(theta.shape)
+        slopes = np.zeros(len(self.y)) if self.sparse is None else self.sparse @ theta[0, n_dense:]
+        loss = two_class_pass(
+            *self._cells(), shift, scale, theta[0, :n_dense], self.y, self.weights, slopes,
+            gradient[0, : n_dense * with_gradient], np.zeros((2, len(scale))),
+        )  # fmt: skip
+        if with_gradient and self.sparse is not None:
+            gradient[0, n_dense:] = self._transposed @ slopes
+        return loss, gradient
 
     def gram(self, curvature: Floats | None = None) -> Gram:
         """ZᵀHZ, where H is each row's weight times its curvature."""
@@ -91,27 +107,15 @@ class Block:
         """The same rows, sharing their memory, with each weight multiplied."""
         return replace(self, weights=self.weights * factors)
 
-    def _split(self, theta: Floats) -> tuple[Floats, Floats]:
-        """The slopes of the numbers as they are stored, and the scores from all other terms."""
-        first, shift, scale, _ = self.layout
-        slopes = np.divide(theta[:, first : first + len(scale)], scale, order="C")
-        scores = np.empty((len(theta), len(self.y)))
-        scores.T[:] = theta[:, 0] - np.dot(slopes, shift) if first else 0
-        if self.sparse is not None:
-            scores += (self.sparse @ theta[:, first + len(scale) :].T).T
-        return slopes, scores
-
-    def _joined(self, slopes: Floats, sums: Floats) -> Floats:
-        """The gradient, from weighted slopes and their product with the numbers as stored."""
-        first, shift, scale, _ = self.layout
-        total = np.add.reduce(slopes, axis=1, keepdims=True)
-        parts = [total[:, :first], (sums - total * shift) / scale]
-        if self.sparse is not None:
-            parts.append((self._transposed @ slopes.T).T)
-        return np.concatenate(parts, axis=1)
+    def rounded(self) -> "Block":
+        """In float32, which halves the time of a product with many classes' coefficients."""
+        _, shift, scale, _ = self.layout
+        layout = self.layout._replace(shift=np.zeros(len(shift)), scale=np.ones(len(scale)))
+        numbers: np.ndarray = ((self.numbers - shift) / scale).astype(np.float32)
+        return replace(self, layout=layout, numbers=numbers)
 
     def _dense_products(self, y: Floats, h: Floats) -> Floats:
-        return dense_products(self._cells, self.layout.shift, self.layout.scale, y, h)
+        return dense_products(self._cells(), self.layout.shift, self.layout.scale, y, h)
 
     def _gram(self, products: Floats, h: Floats) -> Gram:
         first, shift, scale, n_core = self.layout
@@ -126,16 +130,16 @@ class Block:
     def _transposed(self) -> Any:
         return self.sparse.T
 
-    @cached_property
     def _cells(self) -> Cells:
         """Some rows of a column-major array are not contiguous, but lie within one span of it."""
-        if self.numbers.flags.forc:
-            return flat(self.numbers)
-        (n_rows, width), step = self.numbers.shape, self.numbers.strides[1] // 8
-        span = (width - 1) * step + n_rows
-        return as_strided(self.numbers, (span,), (8,), writeable=False), 1, step
+        numbers = np.asarray(self.numbers, np.float64)
+        if numbers.flags.forc:
+            return flat(numbers)
+        (n_rows, width), step = numbers.shape, numbers.strides[1] // 8
+        return as_strided(numbers, ((width - 1) * step + n_rows,), (8,), writeable=False), 1, step
 
 
-def _product(a: Floats, b: Floats) -> Floats:
+def _product(a: Floats, b: np.ndarray) -> Floats:
     """``a @ b`` holds the GIL when its result is small; ``np.dot`` copies a strided operand."""
-    return np.dot(a, b) if b.flags.forc else a @ b
+    a = a.astype(b.dtype, copy=False)
+    return np.asarray(np.dot(a, b) if b.flags.forc else a @ b, np.float64)

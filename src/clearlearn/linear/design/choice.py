@@ -1,5 +1,7 @@
 """Which kind of design suits some rows."""
 
+from dataclasses import replace
+
 from clearlearn.core.training import Training
 from clearlearn.linear.census import learn_terms
 from clearlearn.linear.design.dense import Design
@@ -9,18 +11,24 @@ from clearlearn.linear.design.text import TextDesign
 from clearlearn.linear.options import Options
 from clearlearn.linear.terms import Terms
 
+_SMALL = 2**18  # cells of a wide sparse matrix, which is then faster dense
+
 
 def design_for(
     training: Training, options: Options, terms: Terms | None = None, reduce: bool = True
 ) -> Design:
     """With ``reduce``, a ridge fit of more numbers than rows is made in the space of the rows."""
+    data = training.data
+    n_rows, width = data.matrix.shape
+    reduce = reduce and options.penalty != 0 and not options.descends
+    if reduce and data.is_sparse and n_rows < width <= _SMALL // n_rows:
+        training = replace(training, data=data.dense())
     if terms is None:
         terms = learn_terms(training, options.penalty == 0, options.intercept)
     if terms.texts:
         return TextDesign(training, terms, options)
     if training.data.is_sparse:
         return SparseDesign(training, terms, options)
-    plain_ridge = options.penalty != 0 and not options.sparsifies and not options.descends
-    if reduce and plain_ridge and len(terms.numbers) > len(training):
+    if reduce and not options.sparsifies and len(terms.numbers) > n_rows:
         return RowSpaceDesign(training, terms, options)
     return Design(training, terms, options)

@@ -6,26 +6,26 @@ penalty sees standardised coefficients is a separate matter: see ``Design.ridge`
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.blocks import parallel_map, row_blocks, summed
 from clearlearn.core.parts import Summary
 from clearlearn.core.stream import Stream, Totals
 from clearlearn.core.training import Training
 from clearlearn.linear.design.blocks import Block, Layout
 from clearlearn.linear.options import Options
-from clearlearn.linear.terms import NUMBER, Terms, slots_of
+from clearlearn.linear.terms import LARGEST_OFFSET, MISSING, NUMBER, Terms, slots_of
 
-_LARGEST_OFFSET = 16  # standard deviations
 _CELLS_PER_BLOCK = 2**19
 _ROWS_PER_BLOCK = 2**15
 _LARGEST_BLOCK = 2**22
 CORE_INDICATORS = 512
-_LARGEST_CROSS = 2**24
+_LARGEST_CROSS, _MOST_SPELT_OUT = 2**24, 2**22  # cells
 
 
 class _Sampled(list[Block]):
@@ -49,41 +49,43 @@ class Design:
     ) -> None:
         """``numbers`` are the terms to treat as dense numbers, if not all that are numbers."""
         self.training, self.terms, self.n_rows = training, terms, len(training)
-        self.intercept = int(options.intercept)
-        self.numbers = numbers = terms.numbers if numbers is None else numbers
-        self.columns = terms.feature[numbers].astype(np.int64)
-        self.fill, self.spread = terms.mean[numbers], terms.spread[numbers]
-        self.shift = self.fill * (options.intercept and not options.raw_steps)
-        size = np.hypot(self.spread, self.fill - self.shift)
-        self.scale = np.where((size > 0) & (not options.raw_steps), size, 1.0)
-        centred = options.intercept and not training.n_classes
-        self.y_mean = float(np.average(training.y, weights=training.weights)) if centred else 0.0
-        self.y_shift = self.y_mean if options.learning_rate is None else 0.0
+        self.intercept, schema = int(options.intercept), training.data.schema
+        self.numbers = terms.numbers if numbers is None else numbers
+        self.columns = terms.feature[self.numbers].astype(np.int64)
+        self._standardise(options)
 
         self.groups = sorted(terms.indicators.items(), key=lambda group: len(group[1]))
         self.per_row: float = len(self.groups)  # sparse entries
-        self.order = np.concatenate([numbers, *(own for _, own in self.groups)])
-        self.n_dense, self.n_params = (
-            self.intercept + len(numbers),
-            self.intercept + len(self.order),
-        )
+        self.order = np.concatenate([self.numbers, *(own for _, own in self.groups)])
+        self.n_dense = self.intercept + len(self.numbers)
+        self.n_params = self.intercept + len(self.order)
         self.n_core = self.n_dense + self._core_indicators()
-
-        schema = training.data.schema
         self.has_gaps = any(not schema.n_levels[j] for j in terms.indicators)
         # Blocks are views of the user's array, unless centring late would cost too many digits.
-        self.offsets = np.abs(self.shift) / self.scale
-        offset = (
-            float(np.max(self.offsets, initial=0))
-            if size.all() or not self.shift[size == 0].any()
-            else np.inf
-        )
-        self.in_place = offset <= _LARGEST_OFFSET and not terms.indicators and schema.numeric
+        self.in_place = schema.numeric and not (terms.indicators or self._far)
 
         self.scaled = options.standardize & ~schema.is_flag[self.columns]
         self.ridge = np.ones(self.n_params)  # the L2 penalty is penalty × Σ ridge θ² / 2
         self.ridge[: self.intercept] = 0
         self.ridge[self.intercept : self.n_dense] = np.where(self.scaled, 1, self.scale**-2)
+
+    def _standardise(self, options: Options) -> None:
+        """Find the shift and scale of each number, and the shift of a target that is a number."""
+        self.fill, self.spread = self.terms.mean[self.numbers], self.terms.spread[self.numbers]
+        self.shift = self.fill * (options.intercept and not options.raw_steps)
+        size = np.hypot(self.spread, self.fill - self.shift)
+        self.scale = np.where((size > 0) & (not options.raw_steps), size, 1.0)
+        self._far: bool = bool(np.count_nonzero(np.abs(self.shift) > LARGEST_OFFSET * size))
+        training, self.y_mean = self.training, 0.0
+        if options.intercept and not training.n_classes:
+            total = training.y.sum() if training.weights is None else training.y @ training.weights
+            self.y_mean = float(total) / training.total_weight
+        self.y_shift = self.y_mean if options.learning_rate is None else 0.0
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """How far each number is from 0, in its own scale."""
+        return np.abs(self.shift) / self.scale
 
     @cached_property
     def ridge_range(self) -> tuple[float, float]:
@@ -113,7 +115,18 @@ class Design:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.intercept, self.shift * self.in_place, self.scale, self.n_core)
+        shift, scale = self.shift * self.in_place, self.scale
+        if self.spells_out:
+            ones = np.ones(self.n_params - self.n_dense)
+            shift, scale = np.append(shift, 0 * ones), np.append(scale, ones)
+        return Layout(self.intercept, shift, scale, self.n_core)
+
+    @cached_property
+    def spells_out(self) -> bool:
+        """Whether indicators are stored as numbers, which is faster for a few on a small table."""
+        few = 0 < self.n_params - self.n_dense <= 4 * len(self.groups) + 8
+        small = self.n_core == self.n_params and self.n_rows * self.n_params <= _MOST_SPELT_OUT
+        return few and small
 
     @cached_property
     def mean_squares(self) -> Floats:
@@ -122,13 +135,13 @@ class Design:
 
     def block(self, rows: slice | Indices) -> Block:
         y, weights = self.training.y[rows], self.training.weights
-        return Block(
-            self.layout,
-            self._numbers(rows),
-            self._indicators(rows) if self.n_params > self.n_dense else None,
-            y - self.y_shift if self.y_shift else y,
-            np.ones(len(y)) if weights is None else weights[rows],
-        )
+        numbers, sparse = self._numbers(rows), None
+        if self.spells_out:
+            numbers = np.concatenate([numbers.T, self._spelt_out(rows)], dtype=np.float64).T
+        elif self.n_params > self.n_dense:
+            sparse = self._indicators(rows)
+        weights = np.ones(len(y)) if weights is None else weights[rows]
+        return Block(self.layout, numbers, sparse, y - self.y_shift if self.y_shift else y, weights)
 
     def blocks(self, ranges: Sequence[slice | Indices] | None = None) -> list[Block]:
         """Blocks to keep, for a solver that makes many passes."""
@@ -148,7 +161,8 @@ class Design:
     def on(self, training: Training) -> Self:
         """The same columns of Z, for other rows."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self), training=training, n_rows=len(training), stream=None)
+        vars(other).update(vars(self), spells_out=self.spells_out)
+        vars(other).update(training=training, n_rows=len(training), stream=None)
         for cached in ("ranges", "counts"):
             vars(other).pop(cached, None)
         return other
@@ -167,9 +181,12 @@ class Design:
 
     def in_user_units(self, theta: Floats, differences: bool = False) -> Floats:
         """For each row of θ: the centre (see ``LinearModel``), then each term's coefficient."""
-        table = np.zeros((len(theta), 1 + len(self.terms)))
-        table[:, 1 + self.order] = theta[:, self.intercept :]
-        table[:, 1 + self.numbers] /= self.scale
+        table, slopes = (
+            np.zeros((len(theta), 1 + len(self.terms))),
+            theta[:, self.intercept :].copy(),
+        )
+        slopes[:, : len(self.scale)] /= self.scale
+        table[:, 1 + self.order] = slopes
         table[:, 0] = table[:, 1:] @ self._uncentred
         if self.intercept:
             table[:, 0] += theta[:, 0] + (0 if differences else self.y_shift)
@@ -193,17 +210,24 @@ class Design:
     def _numbers(self, rows: slice | Indices) -> Floats:
         matrix = self.training.data.matrix
         if self.in_place:
-            return matrix[rows]
+            return matrix[rows] if isinstance(rows, slice) else self.training.data[rows].matrix
         every = len(self.columns) == matrix.shape[1]
         numbers = (matrix[rows] if every else matrix[rows].T[self.columns].T) - self.shift
         if self.has_gaps:
             np.copyto(numbers, self.fill - self.shift, where=np.isnan(numbers))
         return numbers
 
+    def _spelt_out(self, rows: slice | Indices) -> Mask:
+        """Indicators × rows."""
+        own = self.order[len(self.numbers) :]
+        values = self.training.data.matrix[rows].T[self.terms.feature[own]]
+        levels = self.terms.level[own, None]
+        return np.where(levels == MISSING, np.isnan(values), values == levels)
+
     def _core_indicators(self) -> int:
-        ends = np.cumsum([0, *(len(own) for _, own in self.groups)])
-        affordable = (ends <= CORE_INDICATORS) & (ends * self.n_params <= _LARGEST_CROSS)
-        return int(ends[affordable][-1])
+        ends = accumulate(len(own) for _, own in self.groups)
+        most = min(CORE_INDICATORS, _LARGEST_CROSS // max(1, self.n_params))
+        return max((end for end in ends if end <= most), default=0)
 
     @cached_property
     def _lookups(self) -> list[np.ndarray]:
@@ -222,6 +246,7 @@ class Design:
             lookup[slots_of(data.matrix[rows, j], data.schema.n_levels[j] > 0)]
             for (j, _), lookup in zip(self.groups, self._lookups, strict=True)
         ])  # fmt: skip
-        starts = np.append(0, np.cumsum(np.count_nonzero(on >= 0, axis=1))).astype(np.int32)
+        present = on >= 0
+        starts = np.append(0, np.cumsum(np.count_nonzero(present, axis=1))).astype(np.int32)
         shape = (len(on), sum(len(own) for _, own in self.groups))
-        return csr_array((np.ones(starts[-1]), on[on >= 0], starts), shape=shape)
+        return csr_array((np.ones(starts[-1]), on[present], starts), shape=shape)

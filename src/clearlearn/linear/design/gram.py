@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats
-from clearlearn.core.blocks import row_blocks
 from clearlearn.core.kernel import kernel
 
 Cells = tuple[Floats, int, int]  # a matrix as ``core.arrays.flat`` gives it
 
-_CELLS_PER_TILE = 2**16
+_NARROW = 96  # terms, up to which BLAS is slower than our own products
+_NARROW_ROWS, _WIDE_ROWS = 256, 2048  # of a tile
 
 
 class Gram(NamedTuple):
@@ -29,19 +29,36 @@ class Gram(NamedTuple):
     def whole(cls, matrix: Floats) -> "Gram":
         return cls(matrix, np.empty((0, len(matrix))), np.empty(0))
 
+    def length(self, theta: Floats) -> float:
+        """θᵀ ZᵀHZ θ, for a vector θ."""
+        core, wide = theta[: len(self.core)], theta[len(self.core) :]
+        square = np.dot(core, np.dot(self.core, core))
+        if len(wide):
+            square += wide @ (2 * (self.cross @ core) + self.diagonal * wide)
+        return square
+
 
 def dense_products(numbers: Cells, shift: Floats, scale: Floats, y: Floats, h: Floats) -> Floats:
     """AᵀHA, where A is [1, (numbers − shift) / scale, y]. A is formed a tile at a time."""
     (cells, row_step, column_step), width = numbers, len(scale) + 2
-    tiles = row_blocks(len(h), max(_CELLS_PER_TILE // width, 8 * width))
-    room, roots, total = np.empty((len(h) // len(tiles) + 1) * width), np.sqrt(h), None
-    for rows in tiles:
-        own, tile = cells[rows.start * row_step :], room[: (rows.stop - rows.start) * width]
-        _fill(own, row_step, column_step, shift, 1 / scale, y[rows], roots[rows], tile)
-        tile = tile.reshape(-1, width, order="C" if column_step == 1 else "F")
-        products = np.dot(tile.T, tile)
-        total = products if total is None else np.add(total, products, out=total)
-    return np.asarray(total)
+    if width <= _NARROW:
+        padded = width + -width % 3
+        total, tile = np.zeros((padded, padded)), _aligned(padded, min(len(h), _NARROW_ROWS))
+        _narrow_products(*numbers, shift, 1 / scale, y, np.sqrt(h), tile, total)
+        return total[:width, :width]
+    total, tile = np.zeros((width, width)), _aligned(width, min(len(h), _WIDE_ROWS))
+    for start in range(0, len(h), _WIDE_ROWS):
+        own, roots = cells[start * row_step :], np.sqrt(h[start : start + _WIDE_ROWS])
+        _fill(own, row_step, column_step, shift, 1 / scale, y[start:], roots, tile)
+        total += tile[:, : len(roots)] @ tile[:, : len(roots)].T
+    return total
+
+
+def _aligned(n_lines: int, length: int) -> Floats:
+    """Zeros. Each line starts on a cache line, and they are an odd number of those apart."""
+    length = 8 * (-(-length // 8) | 1)
+    room = np.zeros(n_lines * length + 8)
+    return room[-room.ctypes.data // 8 % 8 :][: n_lines * length].reshape(n_lines, length)
 
 
 def with_sparse(dense: Floats, numbers: Floats, sparse: Any, h: Floats, n_core: int) -> Gram:
@@ -61,23 +78,43 @@ def _fill(
     cells: Floats, row_step: int, column_step: int, shift: Floats, factors: Floats, y: Floats,
     roots: Floats, tile: Floats,
 ) -> None:  # fmt: skip
-    """The tile takes the memory order of the numbers, so that both are read along memory."""
-    n_rows, count = len(roots), len(shift)
-    if column_step == 1:
-        for i in range(n_rows):
-            row, out, root = cells[i * row_step :], tile[i * (count + 2) :], roots[i]
-            out[0], out[count + 1] = root, root * y[i]
-            for j in range(count):
-                out[1 + j] = (row[j] - shift[j]) * factors[j] * root
-        return
-    out = tile[(count + 1) * n_rows :]
-    for i in range(n_rows):
-        tile[i], out[i] = roots[i], roots[i] * y[i]
-    for j in range(count):
-        column, out = cells[j * column_step :], tile[(1 + j) * n_rows :]
-        middle, factor = shift[j], factors[j]
-        for i in range(n_rows):
-            out[i] = (column[i] - middle) * factor * roots[i]
+    """Some rows of A, transposed, each times the root of its h. Cells are read along memory."""
+    by_row = column_step == 1
+    for i in range(len(roots)):
+        tile[0, i], tile[len(shift) + 1, i] = roots[i], roots[i] * y[i]
+    for i in range(len(roots) if by_row else 0):
+        row, root = cells[i * row_step :], roots[i]
+        for j in range(len(shift)):
+            tile[1 + j, i] = (row[j] - shift[j]) * factors[j] * root
+    for j in range(0 if by_row else len(shift)):
+        column, line, middle, factor = cells[j * column_step :], tile[1 + j], shift[j], factors[j]
+        for i in range(len(roots)):
+            line[i] = (column[i] - middle) * factor * roots[i]
+
+
+@kernel(reorder_sums=True)
+def _narrow_products(
+    cells: Floats, row_step: int, column_step: int, shift: Floats, factors: Floats, y: Floats,
+    roots: Floats, tile: Floats, total: Floats,
+) -> None:  # fmt: skip
+    """Three lines of a tile meet three others at a time, so that each load serves three sums."""
+    for start in range(0, len(roots), _NARROW_ROWS):
+        own, some = cells[start * row_step :], roots[start : start + _NARROW_ROWS]
+        _fill(own, row_step, column_step, shift, factors, y[start:], some, tile)
+        for j in range(0, len(tile), 3):
+            for k in range(0, j + 1, 3):
+                a, b, c = tile[j], tile[j + 1], tile[j + 2]
+                u, v, w = tile[k], tile[k + 1], tile[k + 2]
+                au = av = aw = bu = bv = bw = cu = cv = cw = 0.0
+                for i in range(len(some)):
+                    au, av, aw = au + a[i] * u[i], av + a[i] * v[i], aw + a[i] * w[i]
+                    bu, bv, bw = bu + b[i] * u[i], bv + b[i] * v[i], bw + b[i] * w[i]
+                    cu, cv, cw = cu + c[i] * u[i], cv + c[i] * v[i], cw + c[i] * w[i]
+                for m, product in enumerate((au, av, aw, bu, bv, bw, cu, cv, cw)):
+                    total[j + m // 3, k + m % 3] += product
+    for j in range(len(total)):
+        for k in range(j):
+            total[k, j] = total[j, k]
 
 
 @kernel()

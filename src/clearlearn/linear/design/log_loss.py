@@ -16,36 +16,41 @@ _LEAST_EXPONENT = -300.0  # below, products of the result would be subnormal, an
 
 @kernel(reorder_sums=True)
 def two_class_pass(
-    cells: Floats, row_step: int, column_step: int, theta: Floats, scores: Floats, y: Indices,
-    weights: Floats, gradient: Floats,
+    cells: Floats, row_step: int, column_step: int, shift: Floats, scale: Floats, theta: Floats,
+    y: Indices, weights: Floats, scores: Floats, gradient: Floats, scratch: Floats,
 ) -> float:  # fmt: skip
-    """The summed loss of ``scores`` + Xθ. ``scores`` become the rows' weighted slopes.
+    """The summed loss of ``scores`` + Zθ, for the dense terms of a ``Block``.
 
-    A tile of X is read from memory for its scores, and is still in the cache for its gradient.
+    ``scores`` become the rows' weighted slopes, and ``gradient`` is filled unless it is empty.
+    A tile of rows is read from memory for its scores, and is still in the cache for its gradient.
     """
-    by_row, loss = column_step == 1, 0.0
+    first, by_row = len(theta) - len(scale), column_step == 1
+    slopes, sums = scratch[0], scratch[1][: len(gradient)]
+    base, loss, total = theta[0] if first else 0.0, 0.0, 0.0
+    for j in range(len(scale)):
+        slopes[j] = theta[first + j] / scale[j]
+        base -= slopes[j] * shift[j]
     step = row_step if by_row else column_step
-    size = 4 * (2 + 512 // (len(theta) + 1) if by_row else 64 + 8192 // (len(theta) + 1))
+    size = 4 * (2 + 512 // (len(scale) + 1) if by_row else 64 + 8192 // (len(scale) + 1))
     for start in range(0, len(scores), size):
         tile, own = cells[start * row_step :], scores[start : start + size]
-        if by_row:
-            _add_dots(tile, step, theta, own)
-        else:
-            _add_multiples(tile, step, theta, own)
-        loss += _two_class_loss(own, y[start:], weights[start:])
-        if by_row:
-            _add_multiples(tile, step, own, gradient)
-        else:
-            _add_dots(tile, step, own, gradient)
+        _add_product(tile, step, by_row, slopes, own)
+        loss += _two_class_loss(base, own, y[start:], weights[start:])
+        _add_product(tile, step, not by_row, own, sums)
+    for i in range(len(scores)):
+        total += scores[i]
+    for j in range(len(gradient)):
+        at = j - first
+        gradient[j] = total if at < 0 else (sums[at] - total * shift[at]) / scale[at]
     return loss
 
 
 @kernel(reorder_sums=True)
-def _two_class_loss(scores: Floats, y: Indices, weights: Floats) -> float:
+def _two_class_loss(base: float, scores: Floats, y: Indices, weights: Floats) -> float:
     loss = 0.0
     for i in range(len(scores)):
         sign = -1.0 if y[i] else 1.0
-        against = sign * scores[i]
+        against = sign * (base + scores[i])
         small = _exp(-abs(against))
         loss += weights[i] * (_log1p(small) + (0.0 if against < 0 else against))
         scores[i] = weights[i] * sign * (small if against < 0 else 1.0) / (1 + small)
@@ -79,30 +84,26 @@ def many_class_loss(scores: Floats, y: Indices, weights: Floats, scratch: Floats
 
 
 @kernel(reorder_sums=True)
-def _add_dots(cells: Floats, step: int, vector: Floats, out: Floats) -> None:
-    """out[i] += line i · vector, where the lines are ``step`` apart. Four go at once."""
-    last = len(out) - 1
-    for i in range(0, len(out), 4):
+def _add_product(cells: Floats, step: int, along: bool, vector: Floats, out: Floats) -> None:
+    """out += A vector, where A's rows (if ``along``) or columns are lines of cells ``step`` apart.
+
+    Four lines go at once. Past the end, the last line stands in.
+    """
+    last = len(out if along else vector) - 1
+    for i in range(0, last + 1, 4):
         j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         a, b, c, d = cells[i * step :], cells[j * step :], cells[k * step :], cells[m * step :]
-        of_a, of_b, of_c, of_d = out[i], out[j], out[k], out[m]
-        for n in range(len(vector)):
-            of_a, of_b = of_a + a[n] * vector[n], of_b + b[n] * vector[n]
-            of_c, of_d = of_c + c[n] * vector[n], of_d + d[n] * vector[n]
-        out[i], out[j], out[k], out[m] = of_a, of_b, of_c, of_d
-
-
-@kernel(reorder_sums=True)
-def _add_multiples(cells: Floats, step: int, amounts: Floats, out: Floats) -> None:
-    """out += Σ amounts[i] × line i."""
-    last = len(amounts) - 1
-    for i in range(0, len(amounts), 4):
-        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        a, b, c, d = cells[i * step :], cells[j * step :], cells[k * step :], cells[m * step :]
-        of_a, of_b = amounts[i], amounts[j] * (j > i)
-        of_c, of_d = amounts[k] * (k > j), amounts[m] * (m > k)
-        for n in range(len(out)):
-            out[n] += of_a * a[n] + of_b * b[n] + of_c * c[n] + of_d * d[n]
+        if along:
+            of_a, of_b, of_c, of_d = out[i], out[j], out[k], out[m]
+            for n in range(len(vector)):
+                of_a, of_b = of_a + a[n] * vector[n], of_b + b[n] * vector[n]
+                of_c, of_d = of_c + c[n] * vector[n], of_d + d[n] * vector[n]
+            out[i], out[j], out[k], out[m] = of_a, of_b, of_c, of_d
+        else:
+            of_a, of_b = vector[i], vector[j] * (j > i)
+            of_c, of_d = vector[k] * (k > j), vector[m] * (m > k)
+            for n in range(len(out)):
+                out[n] += of_a * a[n] + of_b * b[n] + of_c * c[n] + of_d * d[n]
 
 
 @kernel(reorder_sums=True)

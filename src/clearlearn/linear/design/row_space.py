@@ -17,6 +17,8 @@ from clearlearn.linear.terms import Terms
 
 
 class RowSpaceDesign(Design):
+    spells_out = False
+
     def __init__(self, training: Training, terms: Terms, options: Options) -> None:
         super().__init__(training, terms, options)
         self._unit = self.ridge[self.intercept : self.n_dense] ** -0.5

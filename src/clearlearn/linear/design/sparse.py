@@ -1,8 +1,8 @@
 """A sparse matrix as a design. It is never made dense.
 
 Its columns are not centred, which would fill them in. They take the place of the indicators, in
-their own units. Only a column that is already over 90% full is treated as a dense number, so
-that an offset in it does no harm.
+their own units. Only a column whose mean is far from 0, which must be over 90% full, is treated as
+a dense number, so that the offset does no harm.
 """
 
 from functools import cached_property
@@ -22,6 +22,8 @@ _ENTRIES_PER_BLOCK = 2**17
 
 
 class SparseDesign(Design):
+    spells_out = False
+
     def __init__(self, training: Training, terms: Terms, options: Options) -> None:
         self.matrix = training.data.matrix
         spread, mean = terms.spread, terms.mean

@@ -14,6 +14,8 @@ from clearlearn.linear.terms import Terms
 
 
 class TextDesign(Design):
+    spells_out = False
+
     def __init__(self, training: Training, terms: Terms, options: Options) -> None:
         super().__init__(training, terms, options)
         words = terms.words

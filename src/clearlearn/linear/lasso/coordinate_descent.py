@@ -7,15 +7,34 @@ or as Xᵀ diag(h) X for the columns of a sparse X. Either way a ``state`` that 
 each step cheap, and lets slow runs be extrapolated (Anderson acceleration).
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import lapack
 
 from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.kernel import kernel, subkernel
 
 _SWEEPS_KEPT = 6
 _MOST_ROUNDS = 2000
+
+
+class ElasticNet(NamedTuple):
+    """The penalty Σ l1 |θ| + Σ l2 θ² / 2."""
+
+    l1: Floats
+    l2: Floats
+
+    @classmethod
+    def of(cls, ridge: Floats, l1_ratio: float) -> "ElasticNet":
+        """At strength 1, in the units that ``Design.ridge`` gives."""
+        return cls(np.sqrt(ridge) * l1_ratio, ridge * (1 - l1_ratio))
+
+    def price(self, theta: Floats) -> float:
+        return float(np.vdot(np.copysign(self.l1, theta) + self.l2 * theta / 2, theta))
+
+    def on(self, terms: Indices) -> "ElasticNet":
+        return ElasticNet(self.l1[terms], self.l2[terms])
 
 
 class Quadratic(Protocol):
@@ -27,28 +46,30 @@ class Quadratic(Protocol):
 
 
 def descend(
-    quadratic: Quadratic, theta: Floats, state: Floats, l1: Floats, l2: Floats, small: float
+    quadratic: Quadratic, theta: Floats, state: Floats, net: ElasticNet, small: float
 ) -> tuple[Floats, Floats]:
     """Sweep until a whole sweep gains less than ``small``."""
     thetas, states = np.empty((_SWEEPS_KEPT, len(theta))), np.empty((_SWEEPS_KEPT, len(state)))
 
     def total(point: tuple[Floats, Floats]) -> float:
-        return quadratic.value(*point) + float(l1 @ np.abs(point[0]) + l2 @ point[0] ** 2 / 2)
+        return quadratic.value(*point) + net.price(point[0])
 
     for _ in range(_MOST_ROUNDS):
         thetas[0], states[0] = theta, state
-        if settled := quadratic.sweeps(thetas, states, l1, l2, small):
+        if settled := quadratic.sweeps(thetas, states, *net, small):
             return thetas[settled], states[settled]
-        steps = np.diff(thetas, axis=0)
-        overlap = steps @ steps.T
-        shares = np.linalg.solve(
-            overlap + 1e-12 * overlap.trace() * np.eye(len(steps)), np.ones(len(steps))
-        )
-        shares /= shares.sum()
-        theta, state = min(
-            (thetas[-1], states[-1]), (shares @ thetas[1:], shares @ states[1:]), key=total
-        )
+        shares = _anderson_shares(thetas[1:] - thetas[:-1])
+        last, blend = (thetas[-1], states[-1]), (shares @ thetas[1:], shares @ states[1:])
+        theta, state = min(last, blend, key=total)
     return thetas[-1], states[-1]
+
+
+def _anderson_shares(steps: Floats) -> Floats:
+    """The shares, summing to 1, in which the steps most nearly cancel."""
+    overlap = np.dot(steps, steps.T)
+    overlap.ravel()[:: len(steps) + 1] += 1e-12 * overlap.trace()
+    shares = lapack.dposv(overlap, np.ones(len(steps)))[1]
+    return shares / shares.sum()
 
 
 @subkernel

@@ -41,7 +41,8 @@ class Columns:
         self.design, self.blocks = design, blocks
         parts = [block.sparse for block in blocks]
         self.sparse = None if parts[0] is None else sparse.vstack(parts, format="csr").tocsc()
-        self.n_rows = sum(len(block.y) for block in blocks)
+        self.weights = np.concatenate([block.weights for block in blocks])
+        self.n_rows = len(self.weights)
 
     def dense(self, chosen: Indices) -> Floats:
         """Parameters × rows, for the intercept and numbers (in rising order)."""
@@ -55,7 +56,7 @@ class Columns:
 
     def pick(self, chosen: Indices) -> tuple[Any, Any, Floats]:
         """The chosen parameters' columns (in rising order), in compressed form."""
-        n_dense = self.design.n_dense
+        n_dense = self.design.intercept + len(self.design.layout.scale)
         dense = self.dense(chosen[chosen < n_dense])
         starts = np.arange(len(dense) + 1) * self.n_rows
         if self.sparse is None:

@@ -3,12 +3,11 @@
 import numpy as np
 
 from clearlearn.core.arrays import Floats
-from clearlearn.linear.lasso import coordinate_descent
 from clearlearn.linear.lasso.active_set import ActiveSet
+from clearlearn.linear.lasso.coordinate_descent import ElasticNet, descend
 from clearlearn.linear.lasso.quadratics import Columns, MatrixQuadratic
+from clearlearn.linear.lasso.steps import Point
 from clearlearn.linear.solvers.objective import PenalisedLoss
-
-Loss = tuple[float, Floats]  # and its gradient
 
 _MOST_MEMBERS, _FIRST_MEMBERS = 2048, 32
 _NEARLY = 0.9  # of the penalty: a term with such a slope will probably soon want in
@@ -22,60 +21,54 @@ class Squares:
         self.hessian, self.active = np.ascontiguousarray(hessian), ActiveSet(len(hessian))
         self.last = np.inf  # penalty
 
-    def solve(
-        self, theta: Floats, at: Loss, l1: Floats, l2: Floats, penalty: float, small: float
-    ) -> tuple[Floats, Loss, bool]:
-        """The minimum, the loss there, and whether it was reached."""
-        target, slopes = theta.copy(), at[1].copy()
-        solved = self._minimise(target[0], slopes[0], l1, l2, penalty, small, at[0])
-        return target, (at[0] + float(np.vdot(target - theta, at[1] + slopes)) / 2, slopes), solved
+    def solve(self, at: Point, net: ElasticNet, penalty: float, small: float) -> tuple[Point, bool]:
+        """The minimum, and whether it was reached."""
+        theta, slopes = at.theta.copy(), at.gradient.copy()
+        solved = self._minimise(Point(theta[0], at.loss, slopes[0]), net, penalty, small)
+        loss = at.loss + float(np.vdot(theta - at.theta, at.gradient + slopes)) / 2
+        return Point(theta, loss, slopes), solved
 
-    def _minimise(
-        self, theta: Floats, slopes: Floats, l1: Floats, l2: Floats, penalty: float, small: float,
-        loss: float,
-    ) -> bool:  # fmt: skip
+    def _minimise(self, at: Point, net: ElasticNet, penalty: float, small: float) -> bool:
+        """Moves the point's θ and gradient in place."""
+        theta, loss, slopes = at
         if not penalty <= self.last < 3 * penalty:
             # From afar, sweeps find most of the terms sooner than steps that drop one at a time.
-            quadratic, rough = MatrixQuadratic(self.hessian, theta, slopes), _ROUGH * loss + small
-            theta[:], slopes[:] = coordinate_descent.descend(
-                quadratic, theta, slopes, l1, l2, rough
-            )
+            quadratic = MatrixQuadratic(self.hessian, theta, slopes)
+            theta[:], slopes[:] = descend(quadratic, theta, slopes, net, _ROUGH * loss + small)
             self.active.count = 0
         self.last = penalty
-        return self.active.minimise(self.hessian, theta, slopes, l1, l2, penalty, small)
+        return self.active.minimise(self.hessian, theta, slopes, *net, penalty, small)
 
 
 class GrowingSquares(Squares):
     """For many dense terms: the Hessian of those that have ever come near to entering."""
 
-    def __init__(self, columns: Columns, weights: Floats, loss: PenalisedLoss) -> None:
-        capacity = min(_MOST_MEMBERS, columns.design.n_params, 8 * len(weights) + 64)
+    def __init__(self, columns: Columns, loss: PenalisedLoss) -> None:
+        capacity = min(_MOST_MEMBERS, columns.design.n_params, 8 * columns.n_rows + 64)
         super().__init__(np.empty((capacity, capacity)))
-        self.columns, self.roots, self.loss = columns, np.sqrt(weights), loss
-        self.members, self.rooted = np.empty(0, np.int64), np.empty((capacity, len(weights)))
+        self.columns, self.roots, self.loss = columns, np.sqrt(columns.weights), loss
+        self.members, self.rooted = np.empty(0, np.int64), np.empty((capacity, columns.n_rows))
 
-    def solve(
-        self, theta: Floats, at: Loss, l1: Floats, l2: Floats, penalty: float, small: float
-    ) -> tuple[Floats, Loss, bool]:
+    def solve(self, at: Point, net: ElasticNet, penalty: float, small: float) -> tuple[Point, bool]:
         """It gives up when the members outgrow their room."""
-        solved = False
+        solved, l1 = False, net.l1
         while True:
-            urge = np.abs(at[1][0]) - _NEARLY * l1 + (l1 == 0)
+            urge = np.abs(at.gradient[0]) - _NEARLY * l1 + (l1 == 0)
             urge[self.members] = 0
             wanting = np.flatnonzero(urge > 0)
             if solved and not (urge[wanting] > (1 - _NEARLY) * l1[wanting]).any():
-                return theta, at, True
-            room = max(_FIRST_MEMBERS, np.count_nonzero(theta))
+                return at, True
+            room = max(_FIRST_MEMBERS, np.count_nonzero(at.theta))
             order = np.lexsort((-urge[wanting], l1[wanting] > 0))
             if not self._admit(np.sort(wanting[order[:room]])):
-                return theta, at, False
-            own, theta = self.members, theta.copy()
-            part, slopes = theta[0, own], at[1][0, own]
-            solved = self._minimise(part, slopes, l1[own], l2[own], penalty, small, at[0])
-            theta[0, own] = part
-            at = self.loss.evaluate(theta)
+                return at, False
+            own, theta = self.members, at.theta.copy()
+            part = Point(theta[0, own], at.loss, at.gradient[0, own])
+            solved = self._minimise(part, net.on(own), penalty, small)
+            theta[0, own] = part.theta
+            at = Point(*self.loss.loss_at(theta))
             if not solved:
-                return theta, at, False
+                return at, False
 
     def _admit(self, terms: np.ndarray) -> bool:
         old, new = len(self.members), len(self.members) + len(terms)

@@ -50,12 +50,12 @@ class _Firth:
 
         def correction(block: Block) -> tuple[Floats]:
             q, p = probabilities(block.scores(theta))
-            return (block.gradient((p * q * block.leverages(root) * (p - 0.5))[None]),)
+            slopes = block.weights * p * q * block.leverages(root) * (p - 0.5)
+            return (block.gradient(slopes[None]),)
 
         _, loss, gradient = self.plain.loss_at(theta)
-        return loss + self.largest - half_log_determinant, gradient + summed(
-            correction, self.plain.blocks
-        )[0]
+        (pull,) = summed(correction, self.plain.blocks)
+        return loss + self.largest - half_log_determinant, gradient + pull
 
     def inverse_hessian(self, theta: Floats, fresh: bool) -> Solve:
         root = self.root_at(theta)[0]

@@ -1,7 +1,10 @@
-"""Linear models by gradient descent on the mean cost: in batch, or one row at a time."""
+"""Gradient descent on the mean cost:  θ ← θ − rate × gradient.
+
+In batch, the gradient is of all rows, and the loop is ``optimize.descent``. Online (stochastic)
+descent takes a step for each row.
+"""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +21,6 @@ from clearlearn.optimize.history import Minimum, Trail
 _ROWS_PER_TRIAL = 3000  # a rate is judged over at least this many updates
 _SLOWEST = 1e-4
 _STALLED = 1e-5
-_NO_ENTRIES = (np.zeros(1, np.int32), np.zeros(0, np.int32), np.zeros(0))
 
 
 def batch_descent(design: Design, blocks: list[Block], penalty: float, options: Options) -> Minimum:
@@ -31,10 +33,9 @@ def batch_descent(design: Design, blocks: list[Block], penalty: float, options: 
         value, gradient = objective.evaluate(theta / unit)
         return value / weight, gradient / (weight * unit)
 
-    start = design.zeros()
-    found = descend(
-        mean_cost, start * unit, options.learning_rate, options.most_steps, options.tolerance / 100
-    )
+    noise = 1e-15 * (1 if design.training.n_classes else np.sqrt(design.total_squares / weight))
+    stop = options.most_steps, options.tolerance / 100, noise * (not options.raw_steps)
+    found = descend(mean_cost, design.zeros(), options.learning_rate, *stop)
     if not penalty and options.learning_rate is None:
         refuse_if_separable(design, blocks)
     trail = tuple((step, cost * weight, theta / unit) for step, cost, theta in found.trail)
@@ -79,9 +80,8 @@ class Online:
     def __init__(self, design: Design, blocks: list[Block], penalty_per_weight: float) -> None:
         self.design, self.blocks, self.pull = design, blocks, penalty_per_weight * design.ridge
         self.dense = [block.matrix(with_sparse=False) for block in blocks]
-        steepest = (
-            0.5 if design.training.n_classes > 2 else 0.25 if design.training.n_classes else 1
-        )
+        self.n_classes = design.training.n_classes
+        steepest = {0: 1, 2: 0.25}.get(self.n_classes, 0.5)  # second derivative of the loss
         self.mean_weight = design.training.total_weight / design.n_rows
         self.curvatures = []
         for block, dense in zip(blocks, self.dense, strict=True):
@@ -100,27 +100,13 @@ class Online:
         theta, shuffle = theta.copy(), random.permutation if random and not rate else np.arange
         usual = np.mean(np.concatenate(self.curvatures)) + 1e-300
         for b in shuffle(len(self.blocks)):
-            block, rows, sparse = self.blocks[b], self.design.ranges[b], self.blocks[b].sparse
-            rates = (
-                np.full(len(block.y), rate)
-                if rate
-                else shares[rows] / np.maximum(usual, shares[rows] * self.curvatures[b])
-            )
-            entries: tuple[Any, Any, Any] = (
-                _NO_ENTRIES if sparse is None else (sparse.indptr, sparse.indices, sparse.data)
-            )
+            block, share = self.blocks[b], shares[self.design.ranges[b]]
+            rates = rate or share / np.maximum(usual, share * self.curvatures[b])
             _update(
-                theta,
-                self.dense[b],
-                *entries,
-                block.y.astype(np.float64),
-                self.design.training.n_classes,
-                block.weights * rates / self.mean_weight,
-                shuffle(len(block.y)),
-                self.pull,
-                not rate,
-                np.empty(len(theta)),
-            )
+                theta, self.dense[b], *_entries(block), block.y.astype(np.float64), self.n_classes,
+                block.weights * rates / self.mean_weight, shuffle(len(block.y)), self.pull,
+                not rate, np.empty(len(theta)),
+            )  # fmt: skip
         return theta
 
     def checked_cost(self, objective: PenalisedLoss, theta: Floats, rate: float | None) -> float:
@@ -134,6 +120,12 @@ class Online:
         return cost
 
 
+def _entries(block: Block) -> tuple[Codes, Codes, Floats]:
+    if block.sparse is None:
+        return np.zeros(len(block.y) + 1, np.int32), np.zeros(0, np.int32), np.zeros(0)
+    return block.sparse.indptr, block.sparse.indices, block.sparse.data
+
+
 @kernel()
 def _update(
     theta: Floats, dense: Floats, starts: Codes, indices: Codes, data: Floats, y: Floats,
@@ -145,7 +137,7 @@ def _update(
     every = 1 + (theta.shape[1] - width) // 256
     for count in range(len(order)):
         row = order[count]
-        first, stop = (starts[row], starts[row + 1]) if len(data) else (starts[0], starts[0])
+        first, stop = starts[row], starts[row + 1]
         top, total = 0.0, 0.0
         for k in range(len(theta)):
             score = 0.0

@@ -1,4 +1,7 @@
-"""Logistic regression, binary and multinomial, by Newton's method.
+"""Logistic regression, binary and multinomial, by Newton's method:  θ ← θ − H⁻¹g.
+
+For two classes, g = Zᵀ(p − y) and H = Zᵀ diag(p (1 − p)) Z, plus the penalty's. Both come from
+``objective``, and the loop is ``optimize.newton``.
 
 On many rows, a fit to a sample gives the start and the Hessian, so that only a few passes over all
 rows remain. With more than two classes, each term's coefficients sum to zero over the classes.
@@ -17,11 +20,11 @@ from clearlearn.linear.solvers.conjugate_gradients import minimum
 from clearlearn.linear.solvers.objective import PenalisedLoss, total_weight
 from clearlearn.linear.solvers.qr import GRAM_LIMIT, decompose
 from clearlearn.linear.solvers.separation import refuse_separation
-from clearlearn.linear.solvers.warm_path import ROUGH, WarmPath
 from clearlearn.linear.statistics.evidence import Root, logistic_root
 from clearlearn.optimize.history import Minimum
 from clearlearn.optimize.newton import minimize
 
+ROUGH = 1e-3  # the tolerance for a fit that only ranks penalties or gives a start
 _FINEST = 1e-11  # below this, a gradient is mostly rounding
 _SAMPLE_PER_PARAMETER = 500
 _CHEAP = 2**19  # rows × parameters, below which three more digits cost next to nothing
@@ -32,7 +35,7 @@ def fit_logistic(
 ) -> tuple[Minimum, Root | None]:
     """The minimum and, without a penalty, a root of the inverse Hessian there."""
     pure = options.solver == "newton"
-    objective, theta = _prepared(design, blocks, penalty, from_zero=pure)
+    objective, theta = prepared(design, blocks, penalty, from_zero=pure)
     cheap = design.n_rows * theta.size <= _CHEAP
     # Only the penalty holds a category's levels against the intercept, so the objective is nearly
     # flat that way, and the same fall in it leaves the coefficients much further off.
@@ -48,28 +51,11 @@ def fit_logistic(
 def refuse_if_separable(design: Design, blocks: list[Block]) -> None:
     """For a solver that is too slow to find out for itself that there is no minimum."""
     if design.training.n_classes:
-        objective, theta = _prepared(design, blocks, 0.0)
+        objective, theta = prepared(design, blocks, 0.0)
         refuse_separation(objective, minimize(objective, theta, 1e-8, 500).theta)
 
 
-def logistic_paths(
-    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, options: Options
-) -> list[WarmPath]:
-    """For each fold, its solution at any penalty. All start from the fit to every row."""
-    whole, theta = _prepared(design, blocks, first)
-    theta = minimum(whole, theta, ROUGH, options.most_steps).theta
-    paths = []
-    for fold in folds:
-        objective, share = (
-            PenalisedLoss(design, fold, first),
-            total_weight(fold) / total_weight(blocks),
-        )
-        objective.gram = whole.gram and Gram(*(part * share for part in whole.gram))
-        paths.append(WarmPath(objective, theta, options))
-    return paths
-
-
-def _prepared(
+def prepared(
     design: Design, blocks: list[Block], penalty: float, from_zero: bool = False
 ) -> tuple[PenalisedLoss, Floats]:
     """The objective, and a point to start from."""

@@ -4,14 +4,12 @@ One pass builds both sides. More is paid only where the condition number asks fo
 that solves for the residual's error, or a QR factorisation of the rows.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats
-from clearlearn.core.blocks import summed
 from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
 from clearlearn.linear.design.gram import Gram
@@ -19,8 +17,7 @@ from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.cholesky import Factor
 from clearlearn.linear.solvers.conjugate_gradients import minimum
 from clearlearn.linear.solvers.objective import PenalisedLoss
-from clearlearn.linear.solvers.qr import GRAM_LIMIT, decompose
-from clearlearn.linear.solvers.warm_path import WarmPath
+from clearlearn.linear.solvers.qr import GRAM_LIMIT, Decomposition, confirmed, decompose
 from clearlearn.linear.statistics.evidence import MOST_TESTED, Root
 from clearlearn.optimize.history import Minimum
 from clearlearn.optimize.lbfgs import Solve
@@ -35,7 +32,7 @@ def fit_least_squares(
 ) -> tuple[Minimum, Root | None]:
     """Only categories with hundreds of levels, or as many sparse columns, make this iterative."""
     if design.n_core < design.n_params:
-        problem = _from_zero(design, blocks or design.blocks(), penalty)
+        problem = from_zero(design, blocks or design.blocks(), penalty)
         return minimum(*problem, options.tolerance / 1000, options.most_steps), None
     found, root = solve_directly(design, penalty, not penalty and design.n_params <= MOST_TESTED)
     if options.solver == "newton":  # whose first step lands on the minimum of a quadratic
@@ -49,12 +46,14 @@ def solve_directly(design: Design, penalty: float, with_root: bool = True) -> tu
     """Where terms are collinear, this is the solution of least length in standardised units."""
     ridge = penalty * design.ridge
     if not penalty and design.n_params > design.n_rows:
-        return _by_qr(design, ridge, with_root, refine=False)
+        return _within(decompose(design, ridge), design, ridge, with_root, refine=False)
     *gram, moment, design.total_squares = design.summed(Block.normal_equations)
     factor = Factor(Gram(*gram), ridge)
     condition, cheap = factor.condition, design.n_rows * design.n_params**2 <= _CHEAP_QR
     if condition > (_REFINE_ABOVE if cheap else GRAM_LIMIT):
-        return _by_qr(design, ridge, with_root, refine=condition <= _HOPELESS)
+        parts = None if penalty or cheap else confirmed(design, gram[0], moment[0])
+        parts = parts or decompose(design, ridge)
+        return _within(parts, design, ridge, with_root, refine=condition <= _HOPELESS)
     theta, root = factor.solve(moment), Root(factor.root() if with_root else np.empty((0, 0)))
     cost = (design.total_squares - float(np.vdot(theta, moment))) / 2
     cancelled = np.sum(np.abs(theta) * np.sqrt(gram[0].diagonal())) ** 2 + design.total_squares
@@ -63,8 +62,10 @@ def solve_directly(design: Design, penalty: float, with_root: bool = True) -> tu
     return _checked(design, ridge, theta, factor.solve, condition > _REFINE_ABOVE), root
 
 
-def _by_qr(design: Design, ridge: Floats, with_root: bool, refine: bool) -> tuple[Minimum, Root]:
-    parts = decompose(design, ridge)
+def _within(
+    parts: Decomposition, design: Design, ridge: Floats, with_root: bool, refine: bool
+) -> tuple[Minimum, Root]:
+    """The solution within the directions that the rows determine."""
     root = parts.directions / parts.singular[:, None]
     found = _checked(design, ridge, parts.target[None] @ root, lambda b: b @ root.T @ root, refine)
     kept = parts.directions if len(root) < design.n_params else None
@@ -79,21 +80,7 @@ def _checked(design: Design, ridge: Floats, theta: Floats, solve: Solve, refine:
     return Minimum.direct(theta, cost)
 
 
-def ridge_paths(
-    design: Design, blocks: list[Block], folds: list[list[Block]], first: float, options: Options
-) -> list[Callable[[float], Floats]]:
-    """For each fold, its solution at any penalty, from one Gram matrix."""
-
-    def path(fold: list[Block]) -> Callable[[float], Floats]:
-        if not design.gram_is_exact:
-            return WarmPath(*_from_zero(design, fold, first), options)
-        *gram, moment, _ = summed(Block.normal_equations, fold)
-        return lambda penalty: Factor(Gram(*gram), penalty * design.ridge).solve(moment)
-
-    return [path(fold) for fold in folds]
-
-
-def _from_zero(design: Design, blocks: list[Block], penalty: float) -> tuple[PenalisedLoss, Floats]:
+def from_zero(design: Design, blocks: list[Block], penalty: float) -> tuple[PenalisedLoss, Floats]:
     """The objective and the start for an iterative solution."""
     objective = PenalisedLoss(design, blocks, penalty)
     objective.floor = 1e-8 * design.total_squares

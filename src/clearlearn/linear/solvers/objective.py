@@ -17,7 +17,9 @@ from clearlearn.optimize.lbfgs import Solve
 from clearlearn.optimize.losses import probabilities
 
 _DEAR = 8  # gradients
-_LARGEST_JOINT = 2048  # parameters, over all classes
+_FEW_PRODUCTS = 2**20
+_SHARED_WORTH = 0.25  # of one Hessian for all classes, which is only ever rough
+LARGEST_HESSIAN = 2048  # parameters, over all classes
 
 
 class PenalisedLoss:
@@ -35,8 +37,7 @@ class PenalisedLoss:
         self.kept: Floats | None = None  # directions to stay within, if some terms are collinear
         self.last: tuple[Floats, float, Floats] | None = None
         n_rows = sum(len(block.y) for block in blocks)
-        weights = design.training.weights
-        self.floor = 1e-3 * (1 if weights is None else weights.mean()) if self.n_classes else 0.0
+        self.floor = 1e-3 * design.training.total_weight / design.n_rows if self.n_classes else 0.0
         self.jointly = can_be_joint(design)
         self.hessian_cost = (
             _hessian_cost(design, n_rows, self.jointly) if self.n_classes else np.inf
@@ -103,10 +104,12 @@ class PenalisedLoss:
         return x if self.kept is None else x @ self.kept.T @ self.kept
 
 
-def summed_loss(design: Design, blocks: list[Block], theta: Floats) -> tuple[float, Floats]:
+def summed_loss(
+    design: Design, blocks: list[Block], theta: Floats, with_gradient: bool = True
+) -> tuple[float, Floats]:
     """The weighted loss of some rows, and its gradient."""
     loss = Block.log_loss if design.training.n_classes else Block.squared_error
-    value, gradient = summed(lambda block: loss(block, theta), blocks)
+    value, gradient = summed(lambda block: loss(block, theta, with_gradient), blocks)
     return value, gradient
 
 
@@ -116,7 +119,7 @@ def total_weight(blocks: list[Block]) -> float:
 
 def can_be_joint(design: Design) -> bool:
     n_classes = design.training.n_classes
-    small = design.n_core == design.n_params and n_classes * design.n_params <= _LARGEST_JOINT
+    small = design.n_core == design.n_params and n_classes * design.n_params <= LARGEST_HESSIAN
     return n_classes > 2 and small
 
 
@@ -129,14 +132,19 @@ def log_loss_hessian(block: Block, p: Floats, jointly: bool) -> Gram:
     if not jointly:
         spread = p[0] * p[1] if n_classes == 2 else (p * (1 - p)).sum(axis=0) / (n_classes - 1)
         return block.gram(spread)
-    hessian = np.zeros((n_classes, block.layout.n_core, n_classes, block.layout.n_core))
-    for k, other in combinations(range(n_classes), 2):
-        coupling = block.gram(p[k] * p[other]).core
-        hessian[k, :, other] = hessian[other, :, k] = -coupling
-        hessian[k, :, k] += coupling
-        hessian[other, :, other] += coupling
-    size = n_classes * block.layout.n_core
-    return Gram.whole(hessian.reshape(size, size))
+    width = block.layout.n_core
+    if len(block.y) * width**2 <= _FEW_PRODUCTS:  # all pairs at once, where calls cost the most
+        spread = np.einsum("ki,ij->ikj", p * np.sqrt(block.weights), block.matrix(), order="C")
+        spread = spread.reshape(len(block.y), -1)
+        hessian = -np.dot(spread.T, spread).reshape(n_classes, width, n_classes, width)
+    else:
+        hessian = np.empty((n_classes, width, n_classes, width))
+        for k, other in combinations(range(n_classes), 2):
+            hessian[k, :, other] = hessian[other, :, k] = -block.gram(p[k] * p[other]).core
+    own = np.arange(n_classes)
+    hessian[own, :, own] = 0
+    hessian[own, :, own] = -hessian.sum(axis=2)
+    return Gram.whole(hessian.reshape(n_classes * width, -1))
 
 
 def _hessian_cost(design: Design, n_rows: int, jointly: bool) -> float:
@@ -144,6 +152,7 @@ def _hessian_cost(design: Design, n_rows: int, jointly: bool) -> float:
     classes, dense, groups = design.training.n_classes, design.n_dense, design.per_row
     outputs, copies = 1 if classes == 2 else classes, classes if jointly else 1
     gradient = 6e4 + n_rows * (8 * outputs + (0.4 + 0.1 * outputs) * dense + (1 + outputs) * groups)
-    gram = 2e4 + n_rows * (dense + dense**2 / 40 + groups * (groups + dense) / 2)
+    gram = n_rows * (dense + dense**2 / 40 + groups * (groups + dense) / 2)
     factor = (copies * design.n_core) ** 2 * (4 + (copies * design.n_params) / 60)
-    return (max(1, copies * (copies - 1) / 2) * gram + factor) / gradient
+    cost = (max(1, copies * (copies - 1) / 2) * gram + 2e4 * copies + factor) / gradient
+    return cost / _SHARED_WORTH if outputs > copies else cost

@@ -12,6 +12,7 @@ from clearlearn.core.blocks import summed
 from clearlearn.core.stream import Totals
 from clearlearn.linear.design.dense import Design
 from clearlearn.linear.design.gram import Gram
+from clearlearn.linear.lasso.coordinate_descent import ElasticNet
 from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.cholesky import Factor
 from clearlearn.linear.solvers.objective import PenalisedLoss
@@ -61,33 +62,27 @@ def gather(
     training, theta = design.training, found.theta
     weighed = design.stream.sample if design.stream else training
     weighted = weighed.weights is not weighed.repeats
-    l1 = options.l1_ratio * np.sqrt(design.ridge) * np.abs(theta)
-    price = penalty * float(np.sum(l1 + (1 - options.l1_ratio) * design.ridge * theta**2 / 2))
+    price = penalty and penalty * ElasticNet.of(design.ridge, options.l1_ratio).price(theta)
     loss = max(0.0, found.cost - price) if root is None or root.loss is None else root.loss
     whole = design.totals
     totals = (whole.repeats, whole.weight, whole.log_weights, loss, _null_loss(design, whole))
-    if penalty or options.descends or not found.converged or root is None:
-        why = (
-            "penalised"
-            if penalty
-            else "descent"
-            if options.descends
-            else "too_many"
-            if found.converged
-            else "unconverged"
-        )
-        return Evidence(why, *totals, 0, _NO_ROOT, _NONE)
+    why_not = _why_no_tests(found, penalty, options)
+    if why_not or root is None:
+        return Evidence(why_not or "too_many", *totals, 0, _NO_ROOT, _NONE)
     robust = options.robust or bool(training.n_classes and weighted)
     matrix = _sandwich(design, theta, root.matrix) if robust else root.matrix
     mapped = design.in_user_units(matrix.reshape(-1, design.n_params), differences=True)
     method = "robust" if robust else "firth" if options.firth else "classic"
-    return Evidence(
-        method,
-        *totals,
-        len(root.matrix),
-        mapped.reshape(len(matrix), -1),
-        _collinear(design, root.kept),
-    )
+    collinear = _collinear(design, root.kept)
+    return Evidence(method, *totals, len(root.matrix), mapped.reshape(len(matrix), -1), collinear)
+
+
+def _why_no_tests(found: Minimum, penalty: float, options: Options) -> str | None:
+    if penalty:
+        return "penalised"
+    if options.descends:
+        return "descent"
+    return None if found.converged else "unconverged"
 
 
 def _null_loss(design: Design, whole: Totals) -> float:
@@ -125,10 +120,10 @@ def _collinear(design: Design, kept: Floats | None) -> np.ndarray:
     """Which of the intercept (0) and the terms (from 1) the data cannot tell apart."""
     if kept is None:
         return _NONE
-    idle = np.eye(design.n_params) - kept.T @ kept
     loose = np.zeros(1 + len(design.terms), bool)
-    loose[1 + design.order] = idle.diagonal()[design.intercept :] > 1e-10
-    moves = design.in_user_units(idle, differences=True)
+    loose[1 + design.order] = 1 - (kept**2).sum(axis=0)[design.intercept :] > 1e-10
+    probes = np.random.default_rng(0).normal(size=(4, design.n_params))
+    moves = design.in_user_units(probes - probes @ kept.T @ kept, differences=True)  # of no score
     moves[:, 1:][:, design.terms.spread == 0] = 0  # a constant is fixed at 0, as if dropped
     size = np.abs(moves[:, 1:]) @ np.abs(design.terms.mean)
     loose[0] = design.intercept and (np.abs(design.terms.at_zero(moves)) > 1e-7 * (1 + size)).any()

@@ -1,1 +1,0 @@
-from clearlearn.linear.statistics.inference import summarise as summarise
