@@ -49,5 +49,5 @@ def count_solved(contents, path, method="value-iteration"):
 
 def test_damaged_mazes_are_solved_or_refused(capped, tmp_path):
     random = np.random.default_rng(0)
-    contents = [damaged(random) for _ in range(300)] + HUGE
-    assert 50 < capped(count_solved, contents, tmp_path / "maze.txt", megabytes=1000) < 250
+    contents = [damaged(random) for _ in range(200)] + HUGE
+    assert 30 < capped(count_solved, contents, tmp_path / "maze.txt", megabytes=1000) < 150

@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 
 from clearlearn import DataWarning, InputError
 from clearlearn.plot.mazes import learning_curve, maze_values
-from clearlearn.rl import MDP, Maze, QLearning
+from clearlearn.rl import MDP, Maze, QLearning, maze_solution
 
 WINDING = """
     S.#....
@@ -67,6 +67,16 @@ def test_too_few_steps_are_reported():
     with pytest.warns(DataWarning, match="not the best"):
         found = Maze(snake(10, 4)).solve(steps=10)
     assert found.route == () and "never reaches" in str(found) and found.to_dict()["value"] is None
+
+
+def test_value_iteration_stands_in_only_if_no_method_was_asked_for(monkeypatch):
+    monkeypatch.setattr(maze_solution, "_FIRST_STEPS_PER_CELL", 1)
+    monkeypatch.setattr(maze_solution, "_MOST_STEPS", 200)
+    with pytest.warns(DataWarning, match="After 200 steps.*Value iteration gave"):
+        found = Maze(snake(10, 4), slip=0.2).solve()
+    assert found.method == "value-iteration" and found.value == pytest.approx(found.best_value)
+    with pytest.warns(DataWarning, match="Give more steps"):
+        assert Maze(snake(10, 4), slip=0.2).solve("q-learning").steps == 200
 
 
 def test_one_goal_cut_off_of_two_is_a_warning():

@@ -64,7 +64,7 @@ def test_dense_and_sparse_agree_and_the_input_is_untouched(solve):
 
 
 def test_threads_never_change_the_answer():
-    mdp = scattered(30_000, 6, 0.99)
+    mdp = scattered(50_000, 10, 0.99)
     with using_threads(1):
         alone = value_iteration(mdp)
     with using_threads(3):
@@ -174,6 +174,7 @@ def test_a_forbidden_action_is_never_chosen(solve, discount):
         ({"transitions": sparse.csr_array(([1, 1], [0, 7], [0, 1, 2]), (2, 2))}, "not a valid"),
         ({"rewards": [1, 2]}, "states × actions"),
         ({"rewards": [[1], [np.nan]]}, "state 1, action 0 is nan"),
+        ({"rewards": [[-1e308], [1]]}, "state 0, action 0 is -1e"),
         ({"rewards": [[1], [-np.inf]]}, "Allow at least one"),
         ({"discount": 1.1}, "from 0 to 1"),
         ({"start": 2}, "start must"),

@@ -19,7 +19,7 @@ _PLAYER = "checkers.clm"
 _REPORTS, _PROGRESS_GAMES = 5, 40
 
 _CELLS = "Text: # wall, . floor, S start, G goal, X trap; and a line 'slip: 0.2' if you like."
-_METHODS = "q-learning, sarsa or value-iteration. Default: q-learning, up to 2,500 open cells."
+_METHODS = "q-learning, sarsa or value-iteration. Default: q-learning, if it finds the best way."
 _STEPS = "Steps of learning. Default: until every cell's move is within 1% of the best."
 _PICTURE = "The picture: .png, .svg or .pdf. Default: FILE's name + .png."
 _DEPTH = "How many moves to look ahead, counting both sides'."

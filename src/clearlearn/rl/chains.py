@@ -9,7 +9,7 @@ from scipy.sparse.linalg import bicgstab, splu
 
 from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.errors import require
-from clearlearn.rl.mdp import MDP
+from clearlearn.rl.mdp import MDP, require_mdp
 
 _DENSE_STATES = 200
 _KRYLOV_STEPS, _KRYLOV_ROUNDS = 25, 12
@@ -21,6 +21,7 @@ def evaluate_policy(mdp: MDP, policy: Any) -> Floats:
     With discount 1, a state from which rewards may go on for ever is worth -inf, inf, or NaN if
     they have both signs.
     """
+    require_mdp(mdp)
     actions = np.asarray(policy)
     fits = actions.shape == (mdp.n_states,) and actions.dtype.kind in "iu"
     require(

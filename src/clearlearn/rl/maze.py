@@ -47,7 +47,8 @@ class Maze:
         trap: float | None = None,
         source: str = "The maze",
     ) -> None:
-        text = "\n".join(map("".join, text)) if isinstance(text, list) else text
+        if isinstance(text, list | tuple | np.ndarray):
+            text = "\n".join("".join(map(str, row)) for row in text)
         require(isinstance(text, str), "Give the maze as text, or use Maze.from_file(path).")
         self.source = source
         settings, rows = _parse(text, source)
@@ -166,6 +167,8 @@ def _parse(text: str, source: str) -> tuple[dict[str, str], dict[int, str]]:
             settings[setting[1].lower()] = setting[2].strip()
         elif line:
             lines[number] = line
+            if len(lines) > MOST_CELLS:
+                raise InputError(f"{source} has too many lines. The limit is {MOST_CELLS:,} cells.")
     drawn = [number for number, line in lines.items() if line.strip()]
     require(drawn, f"{source} is empty. {_LEGEND}")
     rows = {number: line for number, line in lines.items() if drawn[0] <= number <= drawn[-1]}

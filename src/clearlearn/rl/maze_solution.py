@@ -25,6 +25,8 @@ _MOST_LEARNT_CELLS = 2500
 _FIRST_STEPS_PER_CELL, _MOST_STEPS = 2000, 100_000_000
 _POLICY_TOLERANCE, _VALUE_TOLERANCE = 0.01, 0.05
 _WIDEST_SPACED = 50
+_REMEDY = "Give more steps, or use the method value-iteration."
+_INSTEAD = "Value iteration gave this answer instead."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,21 +103,30 @@ class MazeSolution(Printable):
 
 
 def solve(maze: Maze, method: str | None, steps: int | None, seed: int) -> MazeSolution:
-    if method is None:
-        small = maze.open.sum() <= _MOST_LEARNT_CELLS
-        method = "q-learning" if small or steps is not None else "value-iteration"
-    require(
-        method in METHODS, f"No method is named {method!r}. {suggestion(method, list(METHODS))}"
-    )
+    """With neither a method nor steps, value iteration answers where Q-learning cannot."""
+    if method is not None:
+        hint = suggestion(str(method), list(METHODS))
+        require(method in METHODS, f"No method is named {method!r}. {hint}")
+    planned, free = method == "value-iteration", method is None and steps is None
+    require(not planned or steps is None, "Value iteration takes no steps. Leave them out.")
     mdp = maze.to_mdp(start_anywhere=True)
     best = value_iteration(mdp, tol=1e-3)
-    if method == "value-iteration":
-        require(steps is None, "Value iteration takes no steps. Leave them out.")
-        policy, values, taken = best.policy, best.values, 0
-    else:
-        learner = (QLearning if method == "q-learning" else Sarsa)(random_state=seed)
-        _train(learner, maze, mdp, best.values, steps)
-        policy, values, taken = learner.policy_, learner.values_, int(learner.model_.visits.sum())
+    if not (planned or (free and maze.open.sum() > _MOST_LEARNT_CELLS)):
+        learner = (Sarsa if method == "sarsa" else QLearning)(random_state=seed)
+        taken, short = _train(learner, maze, mdp, best.values, steps)
+        if short:
+            cells = f"{short:,} of {maze.open.sum():,} cells"
+            fault = f"After {counted(taken, 'step')}, the learnt way from {cells} is not the best."
+            warnings.warn(f"{fault} {_INSTEAD if free else _REMEDY}", DataWarning, stacklevel=3)
+        if not (short and free):
+            learnt = method or "q-learning", taken, learner.policy_, learner.values_
+            return _judged(maze, mdp, best.values, *learnt)
+    return _judged(maze, mdp, best.values, "value-iteration", 0, best.policy, best.values)
+
+
+def _judged(
+    maze: Maze, mdp: MDP, best: Floats, method: str, taken: int, policy: Indices, values: Floats
+) -> MazeSolution:
     arrivals = mdp.transitions @ (1.0 * (maze.cells == GOAL).ravel())
     value, chance, moves = (
         float(policy_totals(mdp, policy, gains)[maze.start])
@@ -129,14 +140,17 @@ def solve(maze: Maze, method: str | None, steps: int | None, seed: int) -> MazeS
         np.where(maze.open, values.reshape(maze.open.shape), np.nan),
         _likeliest_route(maze, mdp, policy),
         value,
-        float(best.values[maze.start]),
+        float(best[maze.start]),
         min(chance, 1.0),
         moves,
     )
 
 
-def _train(learner: Any, maze: Maze, mdp: MDP, best: Floats, steps: int | None) -> None:
-    """Episodes start anywhere. With no ``steps``, they double until every cell is near its best."""
+def _train(learner: Any, maze: Maze, mdp: MDP, best: Floats, steps: int | None) -> tuple[int, int]:
+    """Returns the steps taken, and how many cells fall short. Episodes start anywhere.
+
+    With no ``steps``, they double until every cell is near its best.
+    """
     goal = _FIRST_STEPS_PER_CELL * int(maze.open.sum()) if steps is None else steps
     done, margin = 0, np.abs(best) if maze.slip else 1e-3
     while True:
@@ -146,14 +160,8 @@ def _train(learner: Any, maze: Maze, mdp: MDP, best: Floats, steps: int | None) 
         short = np.sum(evaluate_policy(mdp, learner.policy_) < best - _POLICY_TOLERANCE * margin)
         settled = (np.abs(learner.values_ - best) <= _VALUE_TOLERANCE * margin).all()
         if (settled and not short) or steps is not None or goal >= _MOST_STEPS:
-            break
+            return int(goal), int(short)
         done, goal = goal, min(2 * goal, _MOST_STEPS)
-    if short:
-        message = (
-            f"After {counted(goal, 'step')}, the way from {short:,} of {maze.open.sum():,} cells "
-            "is not the best. Give more steps, or use the method value-iteration."
-        )
-        warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def _likeliest_route(maze: Maze, mdp: MDP, policy: Indices) -> tuple[tuple[int, int], ...]:

@@ -12,6 +12,8 @@ from clearlearn.core.errors import InputError, counted, require
 from clearlearn.core.parameters import number
 from clearlearn.rl.transitions import SUM_TOLERANCE, as_floats, checked_transitions
 
+_LARGEST = 1e150  # of rewards, so that their sums stay finite
+
 
 class MDP:
     """States, actions, their chances and their rewards.
@@ -106,6 +108,11 @@ class MDP:
         return live / live.sum()
 
 
+def require_mdp(given: Any) -> None:
+    remedy = "Use MDP.from_gymnasium(env) or maze.to_mdp()."
+    require(isinstance(given, MDP), f"Give an MDP, not a {type(given).__name__}. {remedy}")
+
+
 def tables(
     shape: tuple[int, int], rows: Any, chances: Any, following: Any, rewards: Any, done: Any
 ) -> dict[str, Any]:
@@ -123,11 +130,14 @@ def _checked_rewards(values: Any) -> Floats:
     rewards = as_floats("rewards", values.toarray() if sparse.issparse(values) else values).copy()
     shaped = rewards.ndim == 2 and rewards.size
     require(shaped, f"rewards must be states × actions, not of shape {rewards.shape}.")
-    if not np.isfinite(rewards).all():
-        for state, action in np.argwhere(~(rewards < np.inf))[:1]:
-            place, value = f"state {state}, action {action}", rewards[state, action]
-            raise InputError(f"The reward of {place} is {value}. Give a number, or -inf to forbid.")
-        for state in np.flatnonzero(np.isneginf(rewards).all(axis=1))[:1]:
+    if not -_LARGEST < rewards.min() <= rewards.max() < _LARGEST:
+        forbidden = rewards == -np.inf
+        for state, action in np.argwhere(~(forbidden | (np.abs(rewards) < _LARGEST)))[:1]:
+            raise InputError(
+                f"The reward of state {state}, action {action} is {rewards[state, action]}. "
+                f"Give a number within ±{_LARGEST:g}, or -inf to forbid."
+            )
+        for state in np.flatnonzero(forbidden.all(axis=1))[:1]:
             raise InputError(f"Every reward of state {state} is -inf. Allow at least one action.")
     return rewards
 

@@ -18,7 +18,7 @@ from clearlearn.core.text import Printable, aligned, rounded
 from clearlearn.rl.chains import expected_steps, policy_totals
 from clearlearn.rl.episodes import NoFiniteAnswer, finishing_policy
 from clearlearn.rl.lookahead import GaussSeidel, Jacobi
-from clearlearn.rl.mdp import MDP
+from clearlearn.rl.mdp import MDP, require_mdp
 from clearlearn.rl.sweeps import Backup
 
 _ROUNDING = 4 * np.finfo(float).eps
@@ -58,7 +58,7 @@ def value_iteration(mdp: MDP, tol: float = 1e-6) -> Solution:
     >>> value_iteration(MDP([[1], [1]], [[1, 2]], discount=0.9)).values.round(6)
     array([20.])
     """
-    _require_mdp(mdp)
+    require_mdp(mdp)
     require(isinstance(tol, Real) and tol > 0, f"tol must be a number above 0, not {tol!r}.")
     solution = _backed_up(mdp, tol) if mdp.discount < 1 else policy_iteration(mdp)
     if solution.error_bound > tol and mdp.discount < 1:
@@ -74,13 +74,8 @@ def policy_iteration(mdp: MDP) -> Solution:
 
     An exact evaluation costs as much as hundreds of backups, so backups choose the first policy.
     """
-    _require_mdp(mdp)
+    require_mdp(mdp)
     return _improved(mdp, _backed_up(mdp, 0).policy if mdp.discount < 1 else finishing_policy(mdp))
-
-
-def _require_mdp(mdp: MDP) -> None:
-    remedy = "Use MDP.from_gymnasium(env) or maze.to_mdp()."
-    require(isinstance(mdp, MDP), f"Give an MDP, not a {type(mdp).__name__}. {remedy}")
 
 
 def _backed_up(mdp: MDP, tol: float) -> Solution:
@@ -92,7 +87,7 @@ def _backed_up(mdp: MDP, tol: float) -> Solution:
         change, middle, span = backup.change, (low + high) / 2, high - low
         rounding = _ROUNDING * horizon * (max(values.max(), -values.min()) + abs(middle))
         bound = (horizon - 1) * span + rounding
-        if not bound > max(tol, 4 * rounding) or iteration == _MOST_BACKUPS:
+        if bound <= max(tol, 4 * rounding) or iteration == _MOST_BACKUPS:
             break
         if in_place:
             values += np.float64(span) * in_place.ahead(backup.policy, change / span)

@@ -9,6 +9,7 @@ import numpy as np
 
 from clearlearn.core.errors import InputError, require
 from clearlearn.rl.model import Axis, flattened
+from clearlearn.rl.transitions import as_floats
 
 MOST_VALUES = 50_000_000
 _MOST_AXES = 32
@@ -77,7 +78,7 @@ def _axis(bounds: tuple[float, float, bool], seen: Any, bins: Any) -> Axis:
         require(2 <= int(bins) <= 100_000, f"bins must be from 2 to 100,000, not {bins}.")
         low, high = seen[0] if low < -_UNBOUNDED else low, seen[1] if high > _UNBOUNDED else high
         bins = np.linspace(low, high, int(bins) + 1)[1:-1]
-    edges = np.unique(np.asarray(bins, float))
+    edges = np.unique(as_floats("bins", bins))
     require(len(edges) and np.isfinite(edges).all(), "The edges in bins must be finite numbers.")
     return Axis(len(edges) + 1, 0, tuple(edges.tolist()))
 

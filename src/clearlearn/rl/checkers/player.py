@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -71,7 +72,8 @@ class CheckersPlayer(Agent[CheckersModel]):
         return whole("depth", self.depth if depth is None else depth, 1, _MOST_DEPTH)
 
     def _trained(self, model: CheckersModel, games: int, seconds: float | None) -> CheckersModel:
-        require(seconds is None or seconds > 0, f"seconds must be above 0, not {seconds!r}.")
+        valid = seconds is None or (isinstance(seconds, Real) and seconds > 0)
+        require(valid, f"seconds must be above 0, not {seconds!r}.")
         depth, deadline = self._depth(), time.monotonic() + (seconds or np.inf)
         goal = model.games + whole("games", games, 0)
         while model.games < goal and time.monotonic() < deadline:
