@@ -86,7 +86,8 @@ def test_the_wrong_subject_is_refused_in_a_line(study_of):
         (lambda: plot.tree(clearlearn.DecisionTreeClassifier()), "Call fit"),
         (lambda: plot.coefficients(study_of("tree")), "needs a linear model"),
         (lambda: plot.residuals(study_of("tree")), "is for regression"),
-        (lambda: plot.roc_curve(study_of("tree").model), "needs a study"),
+        (lambda: plot.roc_curve(study_of("tree").model), "needs what clearlearn.fit returns"),
+        (lambda: plot.cluster_map(study_of("tree")), "cluster_table returns, not a Study"),
         (lambda: plot.effect(study_of("additive"), "[bald]"), r"Did you mean '\[bold\]'"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -55,7 +55,7 @@ def _chart(chart: Chart, ax: Any) -> Any:
         drawn.set_ticks(list(ticks), list(ticks.values()))
         drawn.set_minor_locator(NullLocator())
     if key:
-        ax.legend(key.values(), [literal(short(name, 40)) for name in key], frameon=False)
+        ax.legend(key.values(), [literal(short(name, 40)) for name in key], edgecolor=GREYS[2])
     return label(ax, short(chart.x.title, 70), short(chart.y.title, 50))
 
 
@@ -70,7 +70,7 @@ def _series(own: Series, ax: Any) -> Any:
 @_draw.register
 def _bars(picture: Bars, ax: Any) -> Any:
     bars, at = picture.bars, np.arange(len(picture.bars))
-    ax = axes(ax, size=(7, 1.4 + 0.32 * len(bars)))
+    ax = axes(ax, size=(7 + any(bar.text_note for bar in bars), 1.4 + 0.32 * len(bars)))
     values, colours = [bar.value for bar in bars], [bar.colour for bar in bars]
     if picture.dots:
         ax.scatter(values, at, 50, colours, zorder=3)
@@ -80,7 +80,8 @@ def _bars(picture: Bars, ax: Any) -> Any:
     for k, bar in enumerate(bars):
         if bar.interval:
             ax.plot(bar.interval, [k, k], color=bar.colour if picture.dots else INK, lw=1.5)
-        ax.text(1.02, k, bar.text, transform=ax.get_yaxis_transform(), va="center")
+        text = f"{bar.text}  ({bar.text_note})" if bar.text_note else bar.text
+        ax.text(1.02, k, text, transform=ax.get_yaxis_transform(), va="center")
     ax.set_yticks(at, [literal(short(bar.label, 36)) for bar in bars])
     ax.set_ylim(len(bars) - 0.4, -0.6)
     return label(ax, picture.axis, "")

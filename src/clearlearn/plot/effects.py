@@ -80,7 +80,7 @@ def _curve(effect: Effect, lines: dict[int, str], unit: str, note: str) -> Chart
     warped = np.log(cuts) if skewed else cuts
     reach = (warped[-1] - warped[0]) / min(len(cuts) - 1, 12)
     ends = np.array([warped[0] - reach, warped[-1] + reach])
-    least, most = effect.features[0].span or (-np.inf, np.inf)
+    least, most = effect.features[0].span or (0 if cuts[0] > 0 else -np.inf, np.inf)
     ends = np.clip(np.exp(ends) if skewed else ends, least, most)
     edges = np.concatenate([ends[:1], cuts, ends[1:]])
     floor = values[:, 1:].min() - 0.08 * np.ptp(values[:, 1:])

@@ -6,14 +6,22 @@ A ``model`` is a fitted estimator, or a study, which stands for its chosen model
 from typing import Any
 
 from clearlearn.core.errors import require, suggestion
+from clearlearn.core.parameters import whole
 from clearlearn.plot import columns, effects, groups, outcomes, studies, weights
 from clearlearn.plot.drawing import draw
 from clearlearn.plot.trees import tree_diagram
 
+_MAKERS = {
+    "Study": "clearlearn.fit",
+    "Description": "describe_table",
+    "Clustering": "cluster_table",
+    "Anomalies": "find_anomalies",
+}
+
 
 def leaderboard(study: Any, ax: Any = None) -> Any:
     """Each model's cross-validated score, with its 95% interval."""
-    return draw(studies.leaderboard_bars(study), ax)
+    return draw(studies.leaderboard_bars(_result(study, "Study")), ax)
 
 
 def confusion_matrix(study: Any, ax: Any = None) -> Any:
@@ -43,21 +51,23 @@ def residual_histogram(study: Any, ax: Any = None) -> Any:
 
 def complexity_curve(study: Any, ax: Any = None) -> Any:
     """Training against held-out error, as the model is given more freedom."""
-    require(study.curves.complexity, "This study has too few rows for a curve by complexity.")
-    return draw(studies.complexity_chart(study.curves.complexity), ax)
+    curve = _result(study, "Study").curves.complexity
+    require(curve, "This study has too few rows for a curve by complexity.")
+    return draw(studies.complexity_chart(curve), ax)
 
 
 def learning_curve(study: Any, ax: Any = None) -> Any:
     """Training against held-out score, as the chosen model is given more rows.
 
-    A fitted reinforcement learner may stand in for the study: see ``mazes.learning_curve``.
+    For a fitted QLearning or Sarsa, it is the mean return of the training episodes.
     """
-    if not hasattr(study, "trial"):
+    if hasattr(type(study), "curve_"):
         from clearlearn.plot import mazes
 
         return mazes.learning_curve(study, ax)
-    require(study.curves.learning, "A learning curve needs more rows, or a model that learns.")
-    return draw(studies.learning_chart(study.curves.learning), ax)
+    curve = _result(study, "Study").curves.learning
+    require(curve, "A learning curve needs more rows, or a model that learns.")
+    return draw(studies.learning_chart(curve), ax)
 
 
 def importances(model: Any, most: int = 15, ax: Any = None) -> Any:
@@ -79,8 +89,7 @@ def coefficients(model: Any, most: int = 20, output: int = 0, ax: Any = None) ->
     """
     _explained(model, "coefficients", "a linear model")
     pictures = weights.coefficient_bars(_record(model), most)
-    require(output in range(len(pictures)), f"output must be from 0 to {len(pictures) - 1}.")
-    return draw(pictures[output], ax)
+    return draw(pictures[whole("output", output, 0, len(pictures) - 1)], ax)
 
 
 def effect(model: Any, term: str | None = None, ax: Any = None) -> Any:
@@ -97,51 +106,59 @@ def class_profiles(model: Any, most: int = 20, ax: Any = None) -> Any:
 
 def distribution(description: Any, column: str | None = None, ax: Any = None) -> Any:
     """One column of ``describe_table``'s result, with its fitted distribution."""
-    drawable = {own.name: own for own in description.columns if own.counts}
+    drawable = {own.name: own for own in _result(description, "Description").columns if own.counts}
     return draw(columns.column_picture(_pick(drawable, column, "column with a distribution")), ax)
 
 
 def information_gains(description: Any, ax: Any = None) -> Any:
     """What each column tells of the target."""
-    require(description.target is not None, "Gains need a target: describe_table(data, target).")
+    target = _result(description, "Description").target
+    require(target is not None, "Gains need a target: describe_table(data, target).")
     return draw(columns.gain_bars(description), ax)
 
 
 def cluster_map(clustering: Any, ax: Any = None) -> Any:
     """The rows of ``cluster_table``'s result, flattened to two directions."""
-    return draw(groups.cluster_chart(clustering), ax)
+    return draw(groups.cluster_chart(_result(clustering, "Clustering")), ax)
 
 
 def cluster_sizes(clustering: Any, ax: Any = None) -> Any:
     """How many rows each cluster has."""
-    return draw(groups.size_bars(clustering.clusters), ax)
+    return draw(groups.size_bars(_result(clustering, "Clustering").clusters), ax)
 
 
 def cluster_traits(clustering: Any, cluster: int = 0, ax: Any = None) -> Any:
     """What sets one cluster apart."""
-    require(cluster in range(clustering.k), f"cluster must be from 0 to {clustering.k - 1}.")
-    return draw(groups.trait_bars(clustering.clusters[cluster]), ax)
+    clusters = _result(clustering, "Clustering").clusters
+    return draw(groups.trait_bars(clusters[whole("cluster", cluster, 0, len(clusters) - 1)]), ax)
 
 
 def silhouettes(clustering: Any, ax: Any = None) -> Any:
     """How distinct the clusters are, for each number of them that was tried."""
-    require(clustering.tried, "Only one number of clusters was tried. Leave out k.")
+    tried = _result(clustering, "Clustering").tried
+    require(tried, "Only one number of clusters was tried. Leave out k.")
     return draw(groups.silhouette_chart(clustering), ax)
 
 
 def anomaly_map(anomalies: Any, ax: Any = None) -> Any:
     """The rows of ``find_anomalies``'s result, flattened to two directions."""
-    return draw(groups.anomaly_chart(anomalies), ax)
+    return draw(groups.anomaly_chart(_result(anomalies, "Anomalies")), ax)
 
 
 def anomaly_scores(anomalies: Any, ax: Any = None) -> Any:
     """The rows' scores, and the threshold."""
-    return draw(groups.score_histogram(anomalies), ax)
+    return draw(groups.score_histogram(_result(anomalies, "Anomalies")), ax)
 
 
 def anomaly_reasons(anomalies: Any, ax: Any = None) -> Any:
     """The columns that made rows strange."""
-    return draw(groups.blame_bars(anomalies), ax)
+    return draw(groups.blame_bars(_result(anomalies, "Anomalies")), ax)
+
+
+def _result(given: Any, kind: str) -> Any:
+    name = type(given).__name__
+    require(name == kind, f"This picture needs what {_MAKERS[kind]} returns, not a {name}.")
+    return given
 
 
 def _record(model: Any) -> Any:
@@ -157,8 +174,7 @@ def _explained(model: Any, part: str, needed: str) -> Any:
 
 
 def _held_out(study: Any, classes: bool) -> Any:
-    require(hasattr(study, "trial"), "This picture needs a study, as clearlearn.fit returns.")
-    task = "classification" if classes else "regression"
+    study, task = _result(study, "Study"), "classification" if classes else "regression"
     require(study.task == task, f"This picture is for {task}, and the task is {study.task}.")
     return study.trial.outcomes[study.winner]
 

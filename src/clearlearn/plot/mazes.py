@@ -49,7 +49,6 @@ def maze_values(solution: Any, ax: Any = None) -> Any:
 
 def learning_curve(learner: Any, ax: Any = None) -> Any:
     """The mean return of training episodes, exploring included, of a QLearning or a Sarsa."""
-    require(hasattr(type(learner), "curve_"), "Give a fitted QLearning or Sarsa.")
     ax, curve = axes(ax), learner.curve_
     colour = COLOURS[len(ax.lines) % len(COLOURS)] if ax.lines else BLUE
     ax.plot(curve.steps, curve.returns, color=colour, label=type(learner).__name__)

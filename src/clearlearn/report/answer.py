@@ -126,7 +126,11 @@ def _against_others(study: Study) -> str:
     said += f" A black box (gradient boosting) scores {metric.show(entries['boosting'].score)}"
     if study.winner == "baseline":
         return f"{said}."
-    return f"{said}, so a model that you can read costs {black_box_lead(study) or 'nothing'} here."
+    own, expected = metric.show(entries[study.winner].score), metric.show(study.score)
+    cost = f"so a model that you can read costs {black_box_lead(study) or 'nothing'} here."
+    if own == expected:
+        return f"{said}, {cost}"
+    return f"{said} to this model's {own}, {cost} Allowing for its being chosen, expect {expected}."
 
 
 def _tiles(study: Study) -> Tiles:

@@ -29,8 +29,8 @@ class _Scale:
         share = (warp(np.asarray(values, np.float64)) - low) / (high - low)
         return (self.start + share.clip(0, 1) * (self.end - self.start)).round(1)
 
-    def ticks(self, most: int = 6) -> list[tuple[float, str]]:
-        labels = ticks_of(self.axis, *self.limits, most)
+    def ticks(self) -> list[tuple[float, str]]:
+        labels = ticks_of(self.axis, *self.limits)
         return list(zip(self(list(labels)).tolist(), labels.values(), strict=True))
 
 
@@ -66,7 +66,7 @@ def bars_layout(bars: Bars) -> dict[str, Any]:
         "label": max(map(width_of, labels), default=0),
         "zero": float(scale(0)),
         "places": scale(np.nan_to_num(ends)).tolist(),
-        "ticks": scale.ticks(5) if bars.dots else [],
+        "ticks": scale.ticks() if bars.dots else [],
     }
 
 

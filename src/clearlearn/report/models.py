@@ -16,8 +16,6 @@ _MOST_PARTS, _MOST_LINES = 25, 200
 
 def model_blocks(model: Any, rows: bool) -> list[Any]:
     """Explanations are told apart by name, so that showing one does not import every learner."""
-    if hasattr(model, "tree"):  # a large tree's rules take long to list, and are not needed
-        return _tree(model)
     explanation = model.explain()
     name = type(explanation).__name__
     if name == "SupportExplanation" and not rows:
@@ -38,7 +36,7 @@ def cluster_panels(clusters: Any) -> list[Any]:
     ]
 
 
-def _tree(model: Any) -> list[Any]:
+def _tree(model: Any, _: Any) -> list[Any]:
     from clearlearn.plot.trees import tree_diagram
 
     top = tree_diagram(model, _SPREAD_LEAVES)
@@ -116,6 +114,7 @@ def _in_words(_: Any, explanation: Any) -> list[Any]:
 
 
 _SHOWN = {
+    "TreeExplanation": _tree,
     "LinearExplanation": _plane,
     "PlaneExplanation": _plane,
     "AdditiveExplanation": _additive,

@@ -22,7 +22,7 @@ from clearlearn.tables.reader import ReadOptions, open_table
 MOST_ROWS = 1_000  # without being asked for by number
 _MOST_CLASSES = 5
 # What an explanation works out on demand, and its JSON should hold as well as its fields.
-_DERIVED = ("importances", "labels")
+_DERIVED = ("rules", "importances", "labels")
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,7 +112,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Feature):
         return value.name
     if names := _parts(type(value)):
-        return {name: _plain(getattr(value, name)) for name in names}
+        parts = ((name, getattr(value, name)) for name in names)
+        return {name: _plain(part) for name, part in parts if not callable(part)}
     if isinstance(value, np.ndarray | np.generic):
         return _plain(value.tolist())
     if isinstance(value, Mapping):
