@@ -4,6 +4,7 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from clearlearn import AnomalyDetector, InputError
+from clearlearn.anomaly.margins import learn_margins
 
 N = 1500
 CLEAN = {
@@ -94,6 +95,15 @@ def test_the_parts_add_up_to_the_score():
     model = AnomalyDetector().fit(X)
     totals = [why.rest + sum(part.amount for part in why.parts) for why in model.explain(X)]
     np.testing.assert_allclose(totals, -model.score_samples(X))
+
+
+def test_surprise_runs_straight_between_the_quantiles():
+    random = np.random.default_rng(0)
+    margins = learn_margins(np.c_[random.lognormal(size=500), random.poisson(1, 500)])
+    values = np.r_[random.uniform(-3, 40, (200, 2)), margins.quantiles.T, [[np.nan, 0]]]
+    for j, found in enumerate(margins.surprise(values).T):
+        wanted = np.interp(values[:, j], margins.quantiles[j], margins.surprises[j])
+        np.testing.assert_allclose(found, np.nan_to_num(wanted), atol=1e-12)
 
 
 def test_a_given_share_is_flagged():

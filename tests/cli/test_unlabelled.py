@@ -57,7 +57,7 @@ def test_sample_prints_or_saves_its_rows(command):
     [
         ("cluster in.csv --out in.csv", "also an input"),
         ("anomalies in.csv --out a --save a", "different files"),
-        ("sample in.csv -n -1 --out a", "above 0"),
+        ("sample in.csv -n -1 --out a", "1 or more"),
     ],
 )
 def test_bad_input_writes_nothing(command, line, message):

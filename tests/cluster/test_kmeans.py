@@ -8,8 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from clearlearn import InputError, KMeans
+from clearlearn.cluster.assignment import nearest
 from clearlearn.cluster.choosing import Judge
-from clearlearn.cluster.lloyd import Cloud, nearest
+from clearlearn.cluster.cloud import Cloud
 
 
 def squares(X, centres):
@@ -24,7 +25,9 @@ def textbook_lloyd(X, weights, centres, steps):
 
 
 @pytest.mark.parametrize("gaps", [0, 0.15])
-@pytest.mark.parametrize(("n", "width", "k"), [(300, 1, 3), (500, 7, 5), (23_000, 4, 5)])
+@pytest.mark.parametrize(
+    ("n", "width", "k"), [(300, 1, 3), (500, 7, 5), (301, 40, 6), (23_000, 4, 5)]
+)
 def test_every_step_is_the_textbook_one(n, width, k, gaps):
     random = np.random.default_rng(n)
     X, weights = random.normal(size=(n, width)), random.random(n) + 0.1
@@ -47,6 +50,30 @@ def test_float32_never_decides_a_near_tie(seed, width, k, power):
     exact = squares(X, centres * 10.0**power)
     chosen = exact[np.arange(100), nearest(X, centres * 10.0**power)]
     assert (chosen <= exact.min(axis=1) * (1 + 1e-13)).all()
+
+
+def test_points_made_on_demand_give_the_fit_of_points_made_once(monkeypatch):
+    random = np.random.default_rng(0)
+    table = pl.DataFrame(random.normal(size=(5000, 2))).with_columns(
+        shop=pl.Series(random.choice(list("abcdefgh"), 5000)).scatter(range(0, 5000, 9), None)
+    )
+    held = KMeans(5).fit(table)
+    monkeypatch.setattr("clearlearn.cluster.space._HELD_CELLS", 0)
+    on_demand = KMeans(5).fit(table)
+    np.testing.assert_allclose(on_demand.cluster_centers_, held.cluster_centers_, atol=1e-12)
+    np.testing.assert_array_equal(on_demand.labels_, held.transform(table).argmin(axis=1))
+
+
+def test_a_tied_row_keeps_the_label_that_predict_gives():
+    X = [[0.0]] * 2 + [[4.0]] * 5 + [[np.nan]]
+    for seed in range(6):
+        assert KMeans(2, random_state=seed).fit(X).labels_.tolist() == [1] * 2 + [0] * 6
+
+
+def test_seeding_sees_small_groups_beside_a_huge_value():
+    X, y = make_blobs(300, centers=[[0, 0], [9, 0], [0, 9], [9, 9]], random_state=0)
+    X[0], y[0] = 999_999_999_999, 4
+    assert adjusted_rand_score(y, KMeans(5).fit_predict(X)) == 1
 
 
 def test_distances_do_not_cancel_far_from_zero():

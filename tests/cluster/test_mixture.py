@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 from clearlearn import GaussianMixture, InputError
+from clearlearn.cluster.gaussians import Full, Numbers
 
 both_kinds = pytest.mark.parametrize("kind", ["full", "diag"])
 
@@ -62,6 +63,29 @@ def test_with_gaps_the_fit_is_a_maximum_of_the_observed_likelihood(kind):
         for h in (1e-5, -1e-5)
     )
     assert abs(up - down) / 2e-5 < 1e-4
+
+
+def test_each_cell_is_predicted_from_the_known_others():
+    random = np.random.default_rng(0)
+    root, X = random.normal(size=(6, 6)), random.normal(size=(40, 6))
+    X[random.random(X.shape) < 0.45], spread = np.nan, root @ root.T + np.eye(6)
+    (errors,), (variances,) = Full(np.zeros((1, 6)), spread[None]).residuals(
+        Numbers.of(X.T, np.zeros(6))
+    )
+    for i, known in enumerate(~np.isnan(X)):
+        precision = np.linalg.inv(spread[np.ix_(known, known)])
+        np.testing.assert_allclose(variances[known, i], 1 / np.diag(precision))
+        np.testing.assert_allclose(errors[known, i], precision @ X[i, known] / np.diag(precision))
+
+
+def test_with_more_columns_than_rows_the_floor_fills_only_what_is_unseen():
+    X = np.random.default_rng(0).normal(size=(12, 120))
+    model, units = GaussianMixture().fit(X), np.outer(*[X.std(axis=0)] * 2)
+    seen = np.linalg.eigvalsh(np.cov(X.T, bias=True) / units)
+    fitted = np.linalg.eigvalsh(model.covariances_[0] / units)
+    np.testing.assert_allclose(fitted, np.maximum(seen, 0.1), rtol=1e-6)
+    wanted = log_densities(X, model.weights_, model.means_, model.covariances_)
+    np.testing.assert_allclose(model.score_samples(X), wanted)
 
 
 def test_iris_reaches_its_known_likelihood():

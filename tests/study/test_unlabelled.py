@@ -125,7 +125,7 @@ def test_the_seed_fixes_a_sample():
         (cluster_table, {"k": 0}, "-k must be"),
         (cluster_table, {"k": 51}, "50 rows, too few"),
         (cluster_table, {"drop": "spnd"}, "Did you mean 'spend'"),
-        (find_anomalies, {"contamination": 5}, "share from 0 to 0.5"),
+        (find_anomalies, {"contamination": 5}, "from 0 to 0.5"),
         (sample_table, {"n": 0}, "-n must be"),
         (sample_table, {"n": 10**12}, "the limit"),
     ],

@@ -1,1 +1,5 @@
-"""Strange rows, and the cells that make them so."""
+"""Strange rows, and the cells that make them so.
+
+Read ``usual`` first, which scores a row, and then ``fitting``. ``margins``, ``landmarks`` and
+``rules`` are parts of the score, and ``blame`` shares it among a row's cells.
+"""

@@ -28,8 +28,8 @@ _PARTS_LISTED, _BARRED, _WILD = 20, 1e-6, 6.0
 def verdicts(model: AnomalyModel, matrix: Floats) -> Iterator[Verdict]:
     """For one block of rows. A cell has: surprise, surprise alone, expected, low and high."""
     usual, mixture = model.usual, model.usual.mixture
-    points = usual.warped(matrix)
-    numbers, cells = mixture.numbers, np.full((5, *matrix.shape), np.nan)
+    numbers, points, cells = mixture.numbers, matrix.copy(), np.full((5, *matrix.shape), np.nan)
+    points[:, numbers] = usual.margins.warped(matrix[:, numbers])
     cells[1][:, numbers] = usual.margins.surprise(matrix[:, numbers])
     # A wild cell would make the cells that follow it look odd too, so they are judged without it.
     wild = (np.abs(points) > _WILD) & (mixture.counts == 0)

@@ -7,12 +7,12 @@ from sklearn.base import OutlierMixin
 
 from clearlearn.anomaly.fitting import fit_detector, flagging
 from clearlearn.anomaly.model import AnomalyModel
+from clearlearn.cluster.cloud import measured
 from clearlearn.cluster.parameters import counting_weights
-from clearlearn.cluster.space import measured
 from clearlearn.core.arrays import Floats
 from clearlearn.core.estimator import Unsupervised
+from clearlearn.core.parameters import generator
 from clearlearn.core.training import Training
-from clearlearn.evaluate.folds import seed_of
 
 
 class AnomalyDetector(OutlierMixin, Unsupervised[AnomalyModel]):
@@ -58,6 +58,6 @@ class AnomalyDetector(OutlierMixin, Unsupervised[AnomalyModel]):
         automatic = isinstance(self.contamination, str) and self._option("contamination", ["auto"])
         share = None if automatic else self._number("contamination", 0, 0.5)
         cloud = measured(training.data, counting_weights(training))
-        random = np.random.default_rng(seed_of(self.random_state))
+        random = generator(self.random_state)
         model = fit_detector(training.data.schema, cloud, random)
         return model if share is None else flagging(model, cloud, share)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearlearn.cluster.lloyd import Cloud, kmeans
+from clearlearn.cluster.cloud import Cloud, spread_out
+from clearlearn.cluster.lloyd import kmeans
 from clearlearn.cluster.scaling import with_scaling
-from clearlearn.cluster.space import Space, learn_space, spread_out
+from clearlearn.cluster.space import Space, learn_space
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import require
 from clearlearn.core.schema import Schema
@@ -40,7 +41,7 @@ def learn_landmarks(schema: Schema, rows: Floats, random: np.random.Generator) -
     points = _placed(space, rows[spread_out(len(rows), 20 * _COUNT)])
     cloud = Cloud.of(points)
     regions = kmeans(cloud, min(_REGIONS, len(points)), random, max_iter=10, tries=1)
-    order = np.lexsort((cloud.costs(regions.centres, regions.labels), regions.labels))
+    order = np.lexsort((cloud.own_distances(regions.centres, regions.labels), regions.labels))
     count = min(_COUNT, len(points))
     squares = _squares(
         points[order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]], points
@@ -51,7 +52,7 @@ def learn_landmarks(schema: Schema, rows: Floats, random: np.random.Generator) -
 
 
 def _placed(space: Space, matrix: Floats) -> Floats:
-    points = space.place(space.coordinates(matrix))
+    points = space.points(matrix)[:]
     return np.where(np.isnan(points), 0, np.clip(points, -1e100, 1e100))
 
 

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearlearn.cluster.lloyd import Cloud
+from clearlearn.cluster.cloud import Cloud, frozen
 from clearlearn.cluster.scaling import fences, on_one_scale
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.errors import require
+from clearlearn.core.kernel import kernel
 from clearlearn.probability.normal import Normal
 
 _KNOTS = np.linspace(-4, 4, 33)  # normal scores of the stored quantiles
 _SHARES = Normal().cdf(_KNOTS)
-_BENDS = np.r_[0, np.geomspace(0.02, 30, 60)]
+_BENDS = np.geomspace(0.02, 30, 60)
+_DEPTHS = 0.15, 0.06, 0.02  # shares of one side's values, at which its tail is judged
+_NORMAL_TAIL = Normal().ppf(1 - np.array(_DEPTHS) / 2) / Normal().ppf(0.75)
 _FARTHEST = 1e100
 
 
@@ -34,12 +37,9 @@ class Margins:
         return self.quantiles[:, len(_KNOTS) // 2]
 
     def warped(self, values: Floats) -> Floats:
-        offsets = np.clip(values - self.medians, -_FARTHEST * self.scales, _FARTHEST * self.scales)
-        bent = np.flatnonzero(self.bends.any(axis=0))
-        part = offsets[:, bent]
-        rates = np.where(part > 0, self.bends[1, bent], -self.bends[0, bent])
-        offsets[:, bent] = np.divide(np.log1p(rates * part), rates, out=part, where=rates != 0)
-        return offsets / self.scales
+        out = np.empty(values.shape[::-1])
+        _warp(frozen(values.T), frozen(self.medians), frozen(self.bends), frozen(self.scales), out)
+        return out.T
 
     def unwarped(self, points: Floats) -> Floats:
         offsets = points * self.scales
@@ -58,10 +58,9 @@ class Margins:
 
     def surprise(self, values: Floats) -> Floats:
         """−log of the share of rows as far out as each cell. A gap has none."""
-        out = np.empty(values.shape, order="F")
-        for j, (knots, heights) in enumerate(zip(self.quantiles, self.surprises, strict=True)):
-            out[:, j] = np.interp(values[:, j], knots, heights)
-        return np.where(np.isnan(values), 0, out)
+        out = np.empty(values.shape[::-1])
+        _interpolate(frozen(values.T), frozen(self.quantiles), frozen(self.surprises), out)
+        return out.T
 
     def check(self, width: int) -> None:
         parts = self.quantiles, self.surprises, self.bends, self.scales
@@ -74,18 +73,19 @@ class Margins:
 
 def learn_margins(values: Floats) -> Margins:
     """From rows × numbers."""
-    width = values.shape[1]
-    quantiles, surprises = np.zeros((2, width, len(_KNOTS)))
-    bends = np.zeros((2, width))
-    for j, column in enumerate(np.sort(values.T, axis=1)):
-        known = column[~np.isnan(column)]
-        if n := len(known):
-            quantiles[j] = knots = known[(_SHARES * n).astype(int).clip(max=n - 1)]
-            tails = np.minimum(known.searchsorted(knots, "right"), n - known.searchsorted(knots))
-            surprises[j] = -np.log(np.minimum(1, 2 * tails / n))
-            middle = knots[len(knots) // 2]
-            sides = middle - known[known < middle][::-1], known[known > middle] - middle
-            bends[:, j] = _bend(sides[0]), _bend(sides[1])
+    width, ordered = values.shape[1], np.sort(frozen(values.T), axis=1)
+    counts = np.count_nonzero(ordered == ordered, axis=1)[:, None]
+    quantiles = np.nan_to_num(np.take_along_axis(ordered, (_SHARES * counts).astype(int), axis=1))
+    tails, bends = np.ones(quantiles.shape), np.zeros((2, width))
+    for j in np.flatnonzero(counts):
+        known, middle = ordered[j, : counts[j, 0]], len(_KNOTS) // 2
+        less, most = known.searchsorted(quantiles[j]), known.searchsorted(quantiles[j], "right")
+        tails[j], median = np.minimum(most, len(known) - less), quantiles[j, middle]
+        bends[:, j] = (
+            _bend(median - known[: less[middle]][::-1]),
+            _bend(known[most[middle] :] - median),
+        )
+    surprises = -np.log(np.minimum(1, 2 * tails / np.maximum(counts, 1)))
     units = np.ptp(quantiles, axis=1)
     units = np.where(units > 0, units, np.maximum(np.abs(quantiles[:, 0]), 1) / 1000)
     points = Margins(quantiles, surprises, bends, units).warped(values)
@@ -108,13 +108,14 @@ def steps_of(points: Floats) -> Floats:
     That is 1 for counts, and a typical amount for amounts that are mostly zero. Without it, a
     group that sits on one value would take any other as a world away.
     """
-    steps = np.zeros(points.shape[1])
-    for j, column in enumerate(points.T):
+    steps, ordered = np.zeros(points.shape[1]), np.sort(frozen(points.T), axis=1)
+    for j in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1)):
+        column = ordered[j]
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         common = counts >= max(3, len(column) / 200)
         if common.sum() > 1 and counts[common].sum() > 0.9 * counts.sum():
             steps[j] = np.diff(values[common]).min()
-        if len(counts) and 2 * counts.max() > counts.sum():
+        if 2 * counts.max() > counts.sum():
             distances = np.abs(column - values[counts.argmax()])
             if len(others := distances[distances > 0]) >= max(5, len(column) / 100):
                 typical = np.median(others)
@@ -128,18 +129,44 @@ def _bend(distances: Floats) -> float:
     It is judged at several depths. A long tail is long at all of them, whereas a few wild values
     show only at the deepest, or lie past a void.
     """
-    tail = distances[len(distances) * 2 // 3 :]
-    voids = np.flatnonzero((tail[1:] > 1.5 * tail[:-1]) & (len(distances) >= 50))
-    n = len(distances) - (len(tail) - 1 - voids[0] if len(voids) else 0)
-    depths = np.array([share for share in (0.15, 0.06, 0.02) if share * n >= 3])
-    if not len(depths):
+    n, tail = len(distances), distances[len(distances) * 2 // 3 :]
+    if n >= 50 and (voids := tail[1:] > 1.5 * tail[:-1]).any():
+        n -= len(voids) - int(voids.argmax())
+    places = [int(n * (1 - share)) for share in _DEPTHS if share * n >= 3]
+    if not places:
         return 0.0
-    middle, outer = distances[n // 2], distances[(n * (1 - depths)).astype(int)]
-    normal = Normal().ppf(1 - depths / 2) / Normal().ppf(0.75)
-    if outer[-1] / outer[0] < 0.9 * normal[-1] / normal[0]:
-        return 0.0  # it ends too soon for a tail, so it is a second group
-    rates = np.maximum(_BENDS, 1e-9)[:, None]
-    short_enough = np.log1p(rates * outer / middle) <= normal * np.log1p(rates)
+    middle, normal = distances[n // 2], _NORMAL_TAIL[: len(places)]
+    outer = distances[places] / middle
+    second_group = (
+        outer[-1] / outer[0] < 0.9 * normal[-1] / normal[0]
+    )  # it ends too soon for a tail
+    if second_group or (outer <= normal).any():
+        return 0.0
+    short_enough = np.log1p(_BENDS[:, None] * outer) <= normal * np.log1p(_BENDS[:, None])
     short_enough[-1] = True
-    bends = np.sort(_BENDS[short_enough.argmax(axis=0)])
-    return float(bends[len(bends) // 2] / middle) if bends[0] else 0.0
+    return float(_BENDS[np.sort(short_enough.argmax(axis=0))[len(places) // 2]] / middle)
+
+
+@kernel()
+def _warp(columns: Floats, medians: Floats, bends: Floats, scales: Floats, out: Floats) -> None:
+    for j in range(len(columns)):
+        rates, far = (-bends[0, j], bends[1, j]), _FARTHEST * scales[j]
+        for i in range(columns.shape[1]):
+            offset = min(max(columns[j, i] - medians[j], -far), far)
+            rate = rates[1] if offset > 0 else rates[0]
+            out[j, i] = (np.log1p(rate * offset) / rate if rate else offset) / scales[j]
+
+
+@kernel()
+def _interpolate(columns: Floats, knots: Floats, heights: Floats, out: Floats) -> None:
+    """``np.interp`` on each column, with 0 for a gap. It adds up ramps, which needs no search."""
+    for j in range(len(columns)):
+        values, line = columns[j], out[j]
+        for i in range(len(values)):
+            line[i] = heights[j, 0] if values[i] == values[i] else 0.0
+        for knot in range(knots.shape[1] - 1):
+            start, run = knots[j, knot], knots[j, knot + 1] - knots[j, knot]
+            slope = (heights[j, knot + 1] - heights[j, knot]) / run
+            for i in range(len(values) if run > 1e-300 else 0):
+                past = values[i] - start
+                line[i] += slope * ((past if past < run else run) if past > 0 else 0.0)

@@ -14,9 +14,12 @@ from clearlearn.anomaly.usual import Usual, combined
 from clearlearn.cluster.profiles import told_apart
 from clearlearn.cluster.space import level_counts
 from clearlearn.core.arrays import Floats
+from clearlearn.core.blocks import row_blocks
 from clearlearn.core.errors import require
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing
+
+_BLOCK_CELLS, _COMMON = 2**19, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +60,14 @@ class AnomalyModel(Model):
         }
         for j, span in zip(mixture.categories, mixture.spans, strict=True):
             shares = mixture.weights @ mixture.shares[:, span]
-            usual[j] = f"{features[j].decode(shares.argmax())} ({shares.max():.0%})"
+            commonest = f"{features[j].decode(shares.argmax())} ({shares.max():.0%})"
+            usual[j] = commonest if shares.max() >= _COMMON else "no common level"
         named = {feature.name: usual[j] for j, feature in enumerate(features)}
         return Normality(self.threshold, self.size, named)
 
     def explain_rows(self, matrix: Floats) -> Listing[Verdict]:
-        parts = (matrix[rows] for rows in self.usual.mixture.cuts(matrix))
+        cells = self.size * matrix.shape[1] + self.usual.mixture.counts.max()  # of a row's work
+        parts = (matrix[rows] for rows in row_blocks(len(matrix), _BLOCK_CELLS // int(cells)))
         return Listing(chain.from_iterable(verdicts(self, part) for part in parts))
 
     def check(self) -> None:

@@ -19,11 +19,29 @@ from clearlearn.anomaly.margins import Margins
 from clearlearn.cluster.mixture import Block, Mixture, normalise
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import parallel_map
+from clearlearn.core.blocks import parallel_map, row_blocks
 
 OWN_WEIGHT = 0.5  # of a number's surprise in its own column, beside the density
+_BLOCK_CELLS, _BLOCK_ROWS = 2**17, 2048
 _STANDS_OUT = 11.0
 _MOST_LONELY = 7.0  # loneliness ranks rows, but in a long tail it must not flag them
+
+
+@dataclass(frozen=True, eq=False)
+class Surveyed:
+    """What is known of some rows without the mixture."""
+
+    points: Floats  # the rows, with their numbers warped
+    own: Floats  # the summed surprises of a row's numbers in their own columns
+    loneliness: Floats
+
+    @classmethod
+    def of(cls, margins: Margins, landmarks: Landmarks, matrix: Floats) -> "Surveyed":
+        numbers = landmarks.space.sources[landmarks.space.levels < 0]
+        points = np.array(matrix, order="F")
+        values = points[:, numbers]
+        points[:, numbers] = margins.warped(values)
+        return cls(points, margins.surprise(values).sum(axis=1), landmarks.loneliness(matrix))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,38 +52,31 @@ class Usual:
     landmarks: Landmarks
     mixture: Mixture
 
-    def warped(self, matrix: Floats) -> Floats:
-        points, numbers = matrix.copy(), self.mixture.numbers
-        points[:, numbers] = self.margins.warped(matrix[:, numbers])
-        return points
-
-    def measures(self, matrix: Floats, alone: Floats | None = None) -> Floats:
-        """The three measures × rows. ``alone`` is what ``without_mixture`` gave, if known."""
+    def measures(self, matrix: Floats) -> Floats:
+        """The three measures × rows."""
 
         def measure(rows: slice) -> Floats:
-            part = matrix[rows]
-            own, lonely = (
-                without_mixture(self.margins, self.landmarks, part)
-                if alone is None
-                else alone[:, rows]
-            )
-            whole, worst = self._under_mixture(part)
-            return np.array([whole + OWN_WEIGHT * own, worst, lonely])
+            return self.completed(Surveyed.of(self.margins, self.landmarks, matrix[rows]))
 
         with one_blas_thread():
-            return np.concatenate(parallel_map(measure, self.mixture.cuts(matrix, 2048)), axis=1)
+            return np.hstack(parallel_map(measure, cuts(matrix)))
 
-    def _under_mixture(self, matrix: Floats) -> tuple[Floats, Floats]:
+    def completed(self, rows: Surveyed) -> Floats:
+        """The three measures × these rows."""
+        whole, worst = self._under_mixture(self.mixture.block(rows.points))
+        return np.array([whole + OWN_WEIGHT * rows.own, worst, rows.loneliness])
+
+    def _under_mixture(self, block: Block) -> tuple[Floats, Floats]:
         mixture = self.mixture
-        block = mixture.block(self.warped(matrix))
         logs = mixture.log_joint(block)[0]
-        labels, worst = logs.argmax(axis=0), np.zeros(len(matrix))
+        labels, worst = logs.argmax(axis=0), np.zeros(logs.shape[1])
         for c in np.unique(labels) if len(mixture.numbers) else ():
             rows = np.flatnonzero(labels == c)
             numbers = block.numbers.only(rows)
             (errors,), (variances,) = mixture.components[c].residuals(numbers)
-            known = True if numbers.missing is None else ~numbers.missing
-            worst[rows] = np.max(errors**2 / variances, axis=0, where=known, initial=0) / 2
+            errors *= errors / variances
+            known = errors if numbers.missing is None else errors * ~numbers.missing
+            worst[rows] = known.max(axis=0) / 2
         # A gap counts as a typical cell, or rows would be ranked by how many cells they have.
         return self._typical(block, labels) - normalise(logs)[1], worst
 
@@ -81,11 +92,8 @@ class Usual:
         return total
 
 
-def without_mixture(margins: Margins, landmarks: Landmarks, matrix: Floats) -> Floats:
-    """Each row's summed surprises in its own columns, and its loneliness."""
-    numbers = landmarks.space.sources[landmarks.space.levels < 0]
-    own = margins.surprise(matrix.T[numbers].T).sum(axis=1)
-    return np.array([own, landmarks.loneliness(matrix)])
+def cuts(matrix: Floats) -> list[slice]:
+    return row_blocks(len(matrix), min(max(_BLOCK_CELLS // matrix.shape[1], 128), _BLOCK_ROWS))
 
 
 def combined(measures: Floats, offsets: Floats, slopes: Floats) -> Floats:

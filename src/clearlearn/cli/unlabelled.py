@@ -20,7 +20,9 @@ Count = Annotated[int, option("-n", "N", "How many rows to draw.")]
 Save = Annotated[options.Text, option("--save", "FILE", "A .clm model file to write, for predict.")]
 Seed = Annotated[int, option("--seed", "N", "Seeds the random draws. Default: 0.")]
 Drop = Annotated[options.Texts, option("--drop", "COL", "Leave a column out. Repeatable.")]
-Keep = Annotated[options.Texts, option("--keep", "COL", "Use a column that was left out.")]
+Keep = Annotated[
+    options.Texts, option("--keep", "COL", "Use a column that was left out. Repeatable.")
+]
 
 
 @options.reads_a_table
@@ -105,7 +107,7 @@ def sample(
     else:
         terminal.warn(findings)
         if out:
-            print(inert(f"Saved {n:,} new rows as {out}."))
+            print(inert(f"Saved {out}."))
 
 
 def _check_outputs(data: str, *outputs: str | None) -> None:

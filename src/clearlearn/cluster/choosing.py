@@ -11,24 +11,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearlearn.cluster.lloyd import Cloud, Partition, kmeans, lloyd, nearest, squared_distances
+from clearlearn.cluster.assignment import Assignment, nearest
+from clearlearn.cluster.cloud import Cloud, Points, spread_out
+from clearlearn.cluster.lloyd import Partition, kmeans, lloyd
 from clearlearn.cluster.scaling import principal_axes
-from clearlearn.cluster.space import spread_out
 from clearlearn.core.arrays import Floats, Mask
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map
 
 MOST_CLUSTERS = 30
 _ALWAYS_TRIED, _PATIENCE, _NEARLY, _PRICES = 8, 4, 0.75, (0.008, 0.03)
-_JUDGED_ROWS, _REFERENCES = 1500, 5
+JUDGED_ROWS, _REFERENCES = 1500, 5
 
 
 class Judge:
-    """The distances between some rows, worked out once for every k."""
+    """The distances between a cloud's rows, worked out once for every k."""
 
     def __init__(self, cloud: Cloud) -> None:
-        self.rows = spread_out(len(cloud), _JUDGED_ROWS)
-        self.points, self.weights = cloud.filled(self.rows) - cloud.means, cloud.weights[self.rows]
+        self.points, self.weights = cloud.filled(slice(None)) - cloud.means, cloud.weights
         norms = np.einsum("ij,ij->i", self.points, self.points)
         squares = norms + norms[:, None] - 2 * self.points @ self.points.T
         self.distances = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
@@ -39,7 +39,7 @@ class Judge:
 
         a is a row's mean distance to the rest of its cluster, and b that to the nearest other one.
         """
-        present, labels = np.unique(labels[self.rows], return_inverse=True)
+        present, labels = np.unique(labels, return_inverse=True)
         if len(present) < 2:
             return 0.0
         members = (labels[:, None] == np.arange(len(present))) * self.weights[:, None]
@@ -65,8 +65,8 @@ class Choice:
 @one_blas_thread()
 def choose_clusters(cloud: Cloud, numeric: Mask, random: np.random.Generator) -> Choice:
     """Starting centres for the best k, and the silhouette of each k that was tried."""
-    sample, judge = cloud.sample(MOST_CLUSTERS, random), Judge(cloud)
-    judged = Cloud.of(cloud.points[judge.rows], judge.weights)
+    sample, rows = cloud.sample(MOST_CLUSTERS, random), spread_out(len(cloud), JUDGED_ROWS)
+    judge = Judge(judged := Cloud(cloud[rows], None, cloud.weights[rows], cloud.moments))
     price = float(np.clip(1.5 / len(cloud), *_PRICES))  # few rows clump by chance
     fits: dict[int, Partition] = {}
     scores: dict[int, float] = {}
@@ -74,9 +74,7 @@ def choose_clusters(cloud: Cloud, numeric: Mask, random: np.random.Generator) ->
         fits[k] = _polished(sample, kmeans(sample, k, random), fits.get(k - 1))
         if len(np.unique(fits[k].labels)) < k:
             break
-        labels = np.zeros(len(cloud), np.int32)
-        labels[judge.rows] = nearest(judged.points, fits[k].centres)
-        scores[k] = judge.silhouette(labels)
+        scores[k] = judge.silhouette(nearest(judged, fits[k].centres))
         best = max(scores, key=lambda k: scores[k] - price * k)
         if k >= max(_ALWAYS_TRIED, best + _PATIENCE):
             break
@@ -96,8 +94,8 @@ def _polished(cloud: Cloud, fit: Partition, fewer: Partition | None) -> Partitio
     """Also try the last k's centres with one more, on the row that they serve worst."""
     if fewer is None:
         return fit
-    worst = (cloud.costs(fewer.centres, fewer.labels) / cloud.weights).argmax(0, keepdims=True)
-    grown = lloyd(cloud, np.r_[fewer.centres, cloud.filled(worst)])
+    worst = cloud.own_distances(fewer.centres, fewer.labels).argmax(0, keepdims=True)
+    grown = lloyd(Assignment(cloud, np.r_[fewer.centres, cloud.filled(worst)]))
     return grown if grown.inertia < fit.inertia else fit
 
 
@@ -106,7 +104,7 @@ def parted_by_valleys(points: Floats, centres: Floats) -> bool:
 
     With under 10 rows to a dimension in a pair, k-means finds such a valley in any noise.
     """
-    labels, apart = nearest(points, centres), squared_distances(centres, centres)
+    labels, apart = nearest(points, centres), Points(centres, None).squared_distances(centres)
     np.fill_diagonal(apart, np.inf)
     for a, b in enumerate(apart.argmin(axis=1)):
         pair = points[(labels == a) | (labels == b)]

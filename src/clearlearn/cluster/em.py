@@ -13,20 +13,24 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from clearlearn.cluster.lloyd import STARTS, Cloud, frozen, kmeans, nearest
+from clearlearn.cluster.assignment import nearest
+from clearlearn.cluster.cloud import Cloud, spread_out
+from clearlearn.cluster.lloyd import STARTS, kmeans
 from clearlearn.cluster.mixture import Block, Mixture, normalise
 from clearlearn.cluster.scaling import with_scaling
-from clearlearn.cluster.space import learn_space, level_counts, spread_out
-from clearlearn.core.arrays import Floats
+from clearlearn.cluster.space import learn_space, level_counts
+from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import summed
 from clearlearn.core.errors import require
+from clearlearn.core.parts import Summary
 from clearlearn.core.schema import Schema
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 
 MOST_COVARIANCE_CELLS = 50_000_000
-_TRIAL_STEPS, _PATIENCE = 3, 3
+_TRIAL_STEPS, _PATIENCE, _WIDEST_TRIAL = 3, 3, 50
+_KEPT_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +69,9 @@ class Problem:
     @cached_property
     def rounding(self) -> Floats:
         """The variance of rounding each number to the least step between its values."""
-        values = self.cloud.points[spread_out(len(self.cloud), 2000)][:, self.pooled.numbers]
-        steps = np.diff(np.sort(values, axis=0), axis=0)
-        least = np.min(steps, axis=0, initial=np.inf, where=steps > 0)
+        rows = self.cloud.matrix[spread_out(len(self.cloud), 2000)]
+        steps = np.diff(np.sort(rows.T[self.pooled.numbers].copy(), axis=1))
+        least = np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf)
         variances = self.pooled.variances[0]
         return np.where(
             least < np.inf,
@@ -84,26 +88,32 @@ class Problem:
     @one_blas_thread()
     def start(self, cloud: Cloud, labels: np.ndarray, k: int) -> Fit:
         """Components at the means of a partition of ``cloud``, with one diagonal covariance."""
-        cells = k * len(self.pooled.origin) ** 2
-        require(
-            not self.full or cells <= MOST_COVARIANCE_CELLS,
-            f"Full covariances would hold {cells:,} numbers, and the limit is "
-            f'{MOST_COVARIANCE_CELLS:,}. Use covariance_type="diag", or fewer columns.',
-        )
         pooled, shares = self.pooled, np.zeros((k, len(cloud)))
         shares[labels, np.arange(len(cloud))] = cloud.weights
-        block = pooled.block(cloud.points)
-        values, missing = block.numbers.values[:-1], block.numbers.missing
-        known = np.ones_like(values) if missing is None else 1.0 - missing
-        counts = shares @ known.T + 1e-300
-        means = shares @ values.T / counts
-        within = ((values - means[labels].T) * known) ** 2 @ cloud.weights / counts.sum(axis=0)
-        variances = np.tile(np.maximum(within, self.rounding), (k, 1))
+        block = pooled.block(cloud.matrix)
+        values, missing = block.numbers.values, block.numbers.missing
         sizes = shares.sum(axis=1) + 1e-12
-        spread = variances[:, :, None] * np.eye(len(within)) if self.full else variances
+        counts = sizes[:, None] if missing is None else shares @ ~missing.T + 1e-300
+        means = shares @ values.T / counts
+        squares = np.square(values, out=values) @ cloud.weights - (counts * means**2).sum(axis=0)
+        within = np.maximum(squares, 0) / counts.sum(axis=0)
+        variances = np.tile(np.maximum(within, self.rounding), (k, 1))
         levels = self._smoothed(_level_counts(block, shares))
-        parts = sizes / sizes.sum(), means + pooled.origin, spread, levels
-        return Fit(Mixture(pooled.counts, pooled.origin, *parts), within)
+        parts = sizes / sizes.sum(), means + pooled.origin, variances, levels
+        return self._widened(Fit(Mixture(pooled.counts, pooled.origin, *parts), within))
+
+    def _widened(self, fit: Fit) -> Fit:
+        """A fit with diagonal covariances, as the kind that this problem has."""
+        if not self.full or fit.mixture.covariances.ndim == 3:
+            return fit
+        k, width = fit.mixture.means.shape
+        require(
+            k * width**2 <= MOST_COVARIANCE_CELLS,
+            f"Full covariances would hold {k * width**2:,} numbers, and the limit is "
+            f'{MOST_COVARIANCE_CELLS:,}. Use covariance_type="diag", or fewer columns.',
+        )
+        covariances = fit.mixture.covariances[:, :, None] * np.eye(width)
+        return replace(fit, mixture=replace(fit.mixture, covariances=covariances))
 
     def maximised(self, fit: Fit, sizes: Floats, levels: Floats, *moments: Floats) -> Mixture:
         """The M-step."""
@@ -111,7 +121,7 @@ class Problem:
         means, spread = old.means, old.covariances
         if len(old.origin):
             means, spread = old.gaussians.refitted(sizes, moments, self.floors(sizes, fit.within))
-            spread += self.ridge * (np.eye(len(old.origin)) if self.full else 1)
+            np.einsum("kjj->kj" if self.full else "kj->kj", spread)[:] += self.ridge
         weights = np.maximum(sizes / sizes.sum(), 1e-15)
         return Mixture(
             old.counts, old.origin, weights, means + old.origin, spread, self._smoothed(levels)
@@ -122,14 +132,10 @@ class Problem:
         history, mixture = [], fit.mixture
         whole = self.stream if cloud is None else None
         cloud = cloud or self.cloud
-        blocks = [] if whole else _blocks(mixture, cloud.points, cloud.weights)
+        step = _streamed(whole) if whole else _held(mixture, cloud.matrix, cloud.weights)
         with one_blas_thread():
             for _ in range(max_iter):
-                likelihood, sizes, *sums = (
-                    whole.summed(partial(_expected_rows, mixture))
-                    if whole
-                    else _expected_blocks(mixture, blocks)
-                )
+                likelihood, sizes, *sums = step(mixture)
                 history.append(float(likelihood / sizes.sum()))
                 mixture = self.maximised(Fit(mixture, fit.within), sizes, *sums)
                 if len(history) > 1 and abs(history[-1] - history[-2]) < tol:
@@ -143,26 +149,24 @@ class Problem:
         views = [] if self.scaled or k == 1 else [with_scaling(space, sample, True, False)]
         if not views or (len(self.pooled.origin) > 1 and init == "kmeans"):
             views.append(space)
-        trials = []
-        for view in views:
-            cloud = Cloud.of(view.points(sample.points), sample.weights)
-            labels = (
-                kmeans(cloud, k, random, tries=3).labels
-                if init == "kmeans"
-                else nearest(cloud.points, STARTS[init](cloud, k, random))
-            )
-            trials.append(self.em(self.start(sample, labels, k), _TRIAL_STEPS, 0, sample))
-        return max(trials, key=lambda fit: fit.history[-1])
+        partitions = [_partition(view.cloud(sample), k, random, init) for view in views]
+        if len(np.unique(partitions[0] * k + partitions[-1])) <= k:  # they are the same
+            return self.start(sample, partitions[0], k)
+        # Wide covariances are slow, and with few rows they fit any partition.
+        narrow = len(self.pooled.origin) <= min(_WIDEST_TRIAL, len(sample) / k / 2)
+        judge = self if narrow else replace(self, full=False)
+        trials = (judge.em(judge.start(sample, p, k), _TRIAL_STEPS, 0, sample) for p in partitions)
+        return self._widened(max(trials, key=lambda fit: fit.history[-1]))
 
     def log_likelihood(self, mixture: Mixture) -> float:
-        return float(mixture.log_densities(self.cloud.points) @ self.cloud.weights)
+        return float(mixture.log_densities(self.cloud.matrix) @ self.cloud.weights)
 
     def thinned(self, most: int) -> "Problem":
         """The same problem on a fixed sample of the rows."""
         rows = spread_out(len(self.cloud), most)
         weights = self.cloud.weights[rows]
         weights = weights / weights.mean() if self.stream else weights
-        return replace(self, cloud=Cloud.of(self.cloud.points[rows], weights), stream=None)
+        return replace(self, cloud=Cloud.of(self.cloud.matrix[rows], weights), stream=None)
 
     def _smoothed(self, counts: Floats) -> Floats:
         """Level probabilities, with one extra row that follows the overall shares."""
@@ -172,7 +176,13 @@ class Problem:
         return counts
 
 
-def expected(mixture: Mixture, block: Block, weights: Floats) -> tuple[Floats, ...]:
+def _partition(cloud: Cloud, k: int, random: np.random.Generator, init: str) -> Codes:
+    if init == "kmeans":
+        return kmeans(cloud, k, random, tries=3).labels
+    return nearest(cloud, next(STARTS[init](cloud, k, random)))
+
+
+def expected(mixture: Mixture, block: Block, weights: Floats) -> Summary:
     """The E-step on one block: its log-likelihood, and each component's sums. Blocks add up."""
     logs, work = mixture.log_joint(block)
     shares, densities = normalise(logs)
@@ -181,17 +191,25 @@ def expected(mixture: Mixture, block: Block, weights: Floats) -> tuple[Floats, .
     return densities @ weights, shares.sum(axis=1), _level_counts(block, shares), *moments
 
 
-def _blocks(mixture: Mixture, points: Floats, weights: Floats) -> list[tuple[Block, Floats]]:
-    return [(mixture.block(points[rows]), weights[rows]) for rows in mixture.cuts(points)]
+def _held(start: Mixture, matrix: Floats, weights: Floats) -> Callable[[Mixture], Summary]:
+    """The E-step on rows in memory. Blocks are made once, if they are small enough to keep."""
+    kept: dict[int, Block] = {}
+
+    def on_block(mixture: Mixture, rows: slice) -> Summary:
+        block = kept.get(rows.start) or start.block(matrix[rows])
+        if rows.stop * matrix.shape[1] <= _KEPT_CELLS:
+            kept[rows.start] = block
+        return expected(mixture, block, weights[rows])
+
+    return lambda mixture: summed(partial(on_block, mixture), start.cuts(matrix))
 
 
-def _expected_blocks(mixture: Mixture, blocks: list[tuple[Block, Floats]]) -> tuple[Floats, ...]:
-    return summed(lambda block: expected(mixture, *block), blocks)
+def _streamed(stream: Stream) -> Callable[[Mixture], Summary]:
+    return lambda mixture: stream.summed(partial(_expected_rows, mixture))
 
 
-def _expected_rows(mixture: Mixture, rows: Training) -> tuple[Floats, ...]:
-    weights = rows.weights_or_ones
-    return _expected_blocks(mixture, _blocks(mixture, frozen(rows.data.matrix), weights))
+def _expected_rows(mixture: Mixture, rows: Training) -> Summary:
+    return _held(mixture, rows.data.matrix, rows.weights_or_ones)(mixture)
 
 
 def choose_components(
@@ -227,7 +245,10 @@ def rough_mixture(
     """A quick choice and fit, for where the density matters and its components do not."""
     tol = 1e-3 * max(3, len(problem.pooled.counts) / 2)
     return choose_components(
-        problem, candidates, lambda k: problem.em(problem.seeded(k, random), 25, tol), penalty
+        problem,
+        candidates,
+        lambda k: problem.em(problem.seeded(k, random), 25, tol),
+        penalty,
     )[0]
 
 

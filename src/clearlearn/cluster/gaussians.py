@@ -9,57 +9,47 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dpstrf, dtrtri
 
+from clearlearn.cluster.gaps import Gaps, Normals, add_inverses, fill, own_precisions
 from clearlearn.core.arrays import Floats, Indices, Mask
+from clearlearn.core.blocks import parallel_map, row_blocks, using_threads
 from clearlearn.probability.normal import LOG_TWO_PI
 
-
-@dataclass(frozen=True, eq=False)
-class Gaps:
-    """Rows that lack equally many cells: row ``rows[i]`` lacks ``patterns[which[i]]``."""
-
-    rows: Indices
-    patterns: Indices
-    which: Indices
-
-    @cached_property
-    def cells(self) -> tuple[slice, Indices, Indices]:
-        """Indexes components × coordinates × rows as components × these rows × their gaps."""
-        return slice(None), self.patterns[self.which], self.rows[:, None]
+_BAND = 100  # coordinates
 
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """Values about an origin, with 0 in the gaps, and then a line of ones."""
+    """Values about an origin, with 0 in the gaps."""
 
     values: Floats
     missing: Mask | None
 
     @classmethod
     def of(cls, columns: Floats, origin: Floats) -> "Numbers":
-        values = np.ones((len(columns) + 1, columns.shape[1]))
-        missing = np.isnan(np.subtract(columns, origin[:, None], out=values[:-1]))
-        if not missing.any():
+        values = np.subtract(columns, origin[:, None], order="C")
+        if not (missing := np.isnan(values)).any():
             return cls(values, None)
-        values[:-1][missing] = 0
-        return cls(values, missing)
+        return cls(np.where(missing, 0, values), missing)
 
     def only(self, rows: Indices) -> "Numbers":
-        return Numbers(
-            self.values[:, rows], None if self.missing is None else self.missing[:, rows]
-        )
+        missing = None if self.missing is None else self.missing.take(rows, axis=1)
+        gappy = missing is not None and missing.any()
+        return Numbers(self.values.take(rows, axis=1), missing if gappy else None)
 
     @cached_property
-    def gaps(self) -> list[Gaps]:
-        if self.missing is None:
-            return []
-        counts, groups = self.missing.sum(axis=0), []
-        for count in np.unique(counts[counts > 0]):
-            rows = np.flatnonzero(counts == count)
-            lacking = np.nonzero(self.missing[:, rows].T)[1].reshape(len(rows), count)
-            patterns, which = np.unique(lacking, axis=0, return_inverse=True)
-            groups.append(Gaps(rows, patterns, which.ravel()))
-        return groups
+    def gaps(self) -> Gaps | None:
+        return None if self.missing is None else Gaps.of(self.missing)
+
+    @cached_property
+    def powers(self) -> Floats:
+        """The values, their squares, and then 1 for each known cell, or a single line of ones."""
+        width, n = self.values.shape
+        powers = np.empty((2 * width + (1 if self.missing is None else width), n))
+        powers[:width], powers[2 * width :] = self.values, self.missing is None or ~self.missing
+        np.square(self.values, out=powers[width : 2 * width])
+        return powers
 
 
 class Diagonal:
@@ -68,8 +58,7 @@ class Diagonal:
     def __init__(self, means: Floats, variances: Floats) -> None:
         self.means, self.variances = means, variances
         self.constants = -0.5 * (means**2 / variances + np.log(variances) + LOG_TWO_PI)
-        self.linear = np.c_[means / variances, self.constants.sum(axis=1)]
-        self.quadratic = -0.5 / variances
+        self.slopes = np.hstack([means / variances, -0.5 / variances])
 
     @cached_property
     def entropies(self) -> Floats:
@@ -78,17 +67,15 @@ class Diagonal:
 
     def log_densities(self, block: Numbers) -> tuple[Floats, Any]:
         """Components × rows, and the work that ``moments`` reuses."""
-        squares = block.values[:-1] ** 2
-        logs = self.linear @ block.values
-        logs += self.quadratic @ squares
-        if block.missing is not None:
-            logs -= self.constants @ block.missing
-        return logs, squares
+        whole = block.missing is None
+        constants = self.constants.sum(axis=1, keepdims=True) if whole else self.constants
+        return np.hstack([self.slopes, constants]) @ block.powers, None
 
-    def moments(self, block: Numbers, squares: Floats, shares: Floats) -> tuple[Floats, ...]:
-        first, second = shares @ block.values[:-1].T, shares @ squares.T
+    def moments(self, block: Numbers, _: None, shares: Floats) -> tuple[Floats, ...]:
+        width, sums = self.means.shape[1], shares @ block.powers.T
+        first, second = sums[:, :width], sums[:, width : 2 * width]
         if block.missing is not None:
-            lacking = shares @ block.missing.T
+            lacking = shares.sum(axis=1, keepdims=True) - sums[:, 2 * width :]
             first += lacking * self.means
             second += lacking * (self.variances + self.means**2)
         return first, second
@@ -100,20 +87,18 @@ class Diagonal:
 
     def residuals(self, block: Numbers) -> tuple[Floats, Floats]:
         """Each cell less its mean given the row's other cells, and its variance given them."""
-        return block.values[:-1] - self.means[:, :, None], self.variances[:, :, None]
+        return block.values - self.means[:, :, None], self.variances[:, :, None]
 
 
 class Full:
-    """Components with a covariance L Lᵀ. Sums are of z = L⁻¹ (x − mean), so do not cancel."""
+    """Components with a covariance L Lᵀ, so that L⁻¹ (x − mean) is standard normal."""
 
     def __init__(self, means: Floats, covariances: Floats) -> None:
-        self.means, self.factors = means, np.linalg.cholesky(covariances)
-        scales = np.sqrt(np.einsum("kjj->kj", covariances))
-        self.whiteners = np.linalg.inv(self.factors / scales[:, :, None]) / scales[:, None]
-        shifts = self.whiteners @ -means[:, :, None]
-        self.stacked = np.concatenate([self.whiteners, shifts], 2).reshape(-1, means.shape[1] + 1)
-        logs = np.log(np.einsum("kjj->kj", self.factors)) + LOG_TWO_PI / 2
-        self.constants = logs.sum(axis=1, keepdims=True)
+        self.means, self.covariances = means, covariances
+        self.whiteners = np.linalg.cholesky(covariances)
+        self.volumes = 2 * np.log(np.einsum("kjj->kj", self.whiteners)).sum(axis=1)
+        for factor in self.whiteners:
+            factor[:] = dtrtri(factor.T, overwrite_c=True)[0].T
 
     @cached_property
     def precisions(self) -> Floats:
@@ -126,71 +111,67 @@ class Full:
 
     def log_densities(self, block: Numbers) -> tuple[Floats, Any]:
         """Components × rows, and the work that ``moments`` reuses."""
-        white, doubts = self._whitened(block)
-        logs = np.einsum("kjm,kjm->km", white, white)
-        for gaps, doubt in zip(block.gaps, doubts, strict=True):
-            volumes = np.linalg.slogdet(doubt)[1] + doubt.shape[-1] * LOG_TWO_PI
-            logs[:, gaps.rows] -= volumes[:, gaps.which]
-        logs *= -0.5
-        logs -= self.constants
-        return logs, (white, doubts)
+        (offsets, logs), width = self._offsets(block), len(block.values)
+        logs += LOG_TWO_PI * (width if block.missing is None else width - block.missing.sum(axis=0))
+        for band in row_blocks(width, _BAND):  # L⁻¹ is triangular, so half of it is left out
+            white = self.whiteners[:, band, : band.stop] @ offsets[:, : band.stop]
+            logs += np.einsum("kjm,kjm->km", white, white)
+        return np.multiply(logs, -0.5, out=logs), offsets
 
-    def moments(self, block: Numbers, work: Any, shares: Floats) -> tuple[Floats, ...]:
-        (white, doubts), roots = work, np.sqrt(shares)
-        white *= roots[:, None]
-        k, width = self.means.shape
-        unseen = np.zeros((k, width * width if doubts else 1))
-        for gaps, doubt in zip(block.gaps, doubts, strict=True):
-            places = (gaps.patterns[:, :, None] * width + gaps.patterns[:, None]).ravel()
-            for c in range(k):
-                amounts = np.bincount(gaps.which, shares[c, gaps.rows])[:, None, None] * doubt[c]
-                unseen[c] += np.bincount(places, amounts.ravel(), width * width)
-        return white @ roots[:, :, None], white @ white.mT, unseen
+    def moments(self, block: Numbers, offsets: Floats, shares: Floats) -> tuple[Floats, ...]:
+        """They are about the old means, so do not cancel."""
+        roots = np.sqrt(shares)
+        offsets *= roots[:, None]
+        second = offsets @ offsets.mT
+        if block.gaps:
+            spread, sums = self.covariances, np.zeros((2, *second.shape))
+            add_inverses(block.gaps, self._normals(), shares, sums, many := np.zeros(len(shares)))
+            second += (sums[0] + sums[0].mT) / 2
+            if many.any():
+                explained = spread @ sums[1] @ spread
+                second += many[:, None, None] * spread - (explained + explained.mT) / 2
+        return (offsets @ roots[:, :, None])[:, :, 0], second
 
     def refitted(self, sizes: Floats, moments: Any, floors: Floats) -> tuple[Floats, Floats]:
         """The likeliest means and covariances that exceed diag(floors) in every direction."""
-        first, second, unseen = moments
-        first, second = first / sizes[:, None, None], second / sizes[:, None, None]
-        covariances = self.factors @ (second - first * first.mT) @ self.factors.mT
-        if unseen.any():
-            covariances += (unseen / sizes[:, None]).reshape(covariances.shape)
-        return self.means + (self.factors @ first)[:, :, 0], _floored(covariances, floors)
+        steps, roots = moments[0] / sizes[:, None], np.sqrt(floors)
+        units = roots[:, :, None] * roots[:, None]
+        relative = moments[1] / sizes[:, None, None]
+        relative -= steps[:, :, None] * steps[:, None]
+        relative /= units
+        with using_threads(None if steps.shape[1] > _BAND else 1):
+            parallel_map(_raise_to_identity, list(relative))
+        return self.means + steps, np.multiply(relative, units, out=relative)
 
     def residuals(self, block: Numbers) -> tuple[Floats, Floats]:
         """Each cell less its mean given the row's other cells, and its variance given them."""
-        white, doubts = self._whitened(block)
-        precision = np.einsum("kjj->kj", self.precisions)[:, :, None]
-        if doubts:
-            least, precision = 1e-12 * precision, np.repeat(precision, white.shape[2], axis=2)
-            for gaps, doubt in zip(block.gaps, doubts, strict=True):
-                links = self.precisions[:, gaps.patterns]
-                lost = np.einsum("kpgj,kpgj->kjp", links, doubt @ links)
-                precision[:, :, gaps.rows] -= lost[:, :, gaps.which]
-            precision = np.maximum(precision, least)
-        return self.whiteners.mT @ white / precision, 1 / precision
+        offsets, precisions = (
+            self._offsets(block)[0],
+            np.einsum("kjj->kj", self.precisions)[:, :, None],
+        )
+        if block.gaps:
+            precisions = np.repeat(precisions, offsets.shape[2], axis=2)
+            own_precisions(block.gaps, self._normals(), precisions)
+        return self.precisions @ offsets / precisions, 1 / precisions
 
-    def _whitened(self, block: Numbers) -> tuple[Floats, list[np.ndarray]]:
-        """z with each gap at its conditional mean, and each pattern's conditional covariance."""
-        white = (self.stacked @ block.values).reshape(*self.means.shape, block.values.shape[1])
-        if not block.gaps:
-            return white, []
-        slopes, fills, doubts = self.whiteners.mT @ white, np.zeros_like(white), []
-        for gaps in block.gaps:
-            among = self.precisions[:, gaps.patterns[:, :, None], gaps.patterns[:, None]]
-            doubts.append(1 / among if among.shape[-1] == 1 else np.linalg.inv(among))
-            steps = np.einsum("kmgh,kmh->kmg", doubts[-1][:, gaps.which], slopes[gaps.cells])
-            fills[gaps.cells] = steps
-        white -= self.whiteners @ fills
-        return white, doubts
+    def _offsets(self, block: Numbers) -> tuple[Floats, Floats]:
+        """x − mean with each gap at its conditional mean, and the known cells' log det Σ."""
+        offsets = block.values - self.means[:, :, None]
+        volumes = np.repeat(self.volumes[:, None], offsets.shape[2], axis=1)
+        if block.gaps:
+            fill(block.gaps, self._normals(), offsets, volumes)
+        return offsets, volumes
+
+    def _normals(self) -> Normals:
+        return Normals.of(np.array(self.covariances), self.precisions, self.volumes)
 
 
-def _floored(covariances: Floats, floors: Floats) -> Floats:
-    roots = np.sqrt(floors)
-    units = roots[:, :, None] * roots[:, None]
-    relative = (covariances + covariances.mT) / (2 * units)
-    try:
-        np.linalg.cholesky(relative - np.eye(floors.shape[1]))
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(relative)
-        relative = vectors * np.maximum(values, 1)[:, None] @ vectors.mT
-    return relative * units
+def _raise_to_identity(matrix: Floats) -> None:
+    """Raise each eigenvalue under 1 to 1, in place. A low rank makes it cheap."""
+    identity = np.eye(len(matrix))
+    if dpotrf((matrix - identity).T, clean=False, overwrite_a=True)[1]:
+        factor, pivots, rank, _ = dpstrf(matrix.T, lower=True)
+        root = np.tril(factor[:, :rank])[np.argsort(pivots)]  # matrix = root rootᵀ
+        values, vectors = np.linalg.eigh(root.T @ root)
+        excess = root @ (vectors * np.sqrt(1 - 1 / np.maximum(values, 1)))
+        np.add(identity, excess @ excess.T, out=matrix)

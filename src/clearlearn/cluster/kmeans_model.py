@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearlearn.cluster import lloyd
+from clearlearn.cluster.assignment import nearest
 from clearlearn.cluster.profiles import Membership, Profiles, profiles_of, pulls
 from clearlearn.cluster.space import Space
 from clearlearn.core.arrays import Codes, Floats
@@ -32,11 +32,16 @@ class KMeansModel(Model):
 
     def outputs(self, matrix: Floats) -> Codes:  # type: ignore[override]
         """Each row's cluster."""
-        return lloyd.nearest(self.space.points(matrix), self.centres)
+        return nearest(self.space.points(matrix), self.centres)
 
     def squared_distances(self, matrix: Floats) -> Floats:
         """Rows × clusters."""
-        return lloyd.squared_distances(self.space.points(matrix), self.centres)
+        return self.space.points(matrix).squared_distances(self.centres)
+
+    def costs(self, matrix: Floats) -> Floats:
+        """Each row's squared distance to its nearest centre."""
+        points = self.space.points(matrix)
+        return points.own_distances(self.centres, nearest(points, self.centres))
 
     def explain(self) -> Profiles:
         space = self.space
@@ -63,12 +68,11 @@ class KMeansModel(Model):
     def _membership(self, row: Floats, first: int, second: int) -> Membership:
         """The lead in squared distance, |x − b|² − |x − a|², is 2 (x − midpoint) · (a − b)."""
         space, a, b = self.space, self.centres[first], self.centres[second]
-        coordinates = space.coordinates(row[None])
-        amounts = 2 * (space.place(coordinates)[0] - (a + b) / 2) * (a - b)
+        amounts = 2 * (space.points(row[None])[:][0] - (a + b) / 2) * (a - b)
         margin = float(np.nansum(amounts))
-        if space.scaling and (axes := space.scaling.axes) is not None:
-            midpoint = np.linalg.pinv(axes.T) @ (a + b) / 2
-            amounts = 2 * (space.scaling.scaled(coordinates)[0] - midpoint) * (axes @ (a - b))
+        if space.axes is not None:
+            midpoint = np.linalg.pinv(space.axes.T) @ (a + b) / 2
+            amounts = 2 * (space.scaled(row[None])[:][0] - midpoint) * (space.axes @ (a - b))
         parts = np.bincount(space.sources, np.nan_to_num(amounts))
         rest = margin - float(parts.sum())
         base = rest if abs(rest) > 1e-9 * margin else 0.0

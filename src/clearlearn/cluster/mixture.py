@@ -17,7 +17,7 @@ from clearlearn.probability.normal import MultivariateNormal, Normal
 
 Result = TypeVar("Result")
 
-_BLOCK_CELLS, _GAP_CELLS = 2**17, 2**22
+_BLOCK_CELLS, _BLOCKS = 2**17, 8
 _NEGLIGIBLE = -200.0  # a log share; anything less would end as a slow subnormal number
 
 
@@ -104,20 +104,19 @@ class Mixture:
         parts = (part[components] for part in (self.means, self.covariances, self.shares))
         return Mixture(self.counts, self.origin, weights, *parts)
 
-    def cuts(self, matrix: Floats, most: int = _BLOCK_CELLS) -> list[slice]:
-        """Blocks whose work fits in the cache, and whose gaps' covariances fit in memory."""
+    def cuts(self, matrix: Floats) -> list[slice]:
+        """Blocks whose work fits in the cache, and outweighs Python's and the adding of sums."""
         k, width = self.means.shape
         full = self.covariances.ndim == 3
-        rows = max(256, _BLOCK_CELLS // (k * (width + 1) if full else k + len(self.counts)))
-        if full and k * rows * width**2 > _GAP_CELLS:
-            gaps = np.count_nonzero(np.isnan(matrix)[:, self.numbers], axis=1)
-            rows = min(rows, int(_GAP_CELLS / (k * (gaps.mean() * width + 1))) + 1)
-        return row_blocks(len(matrix), min(rows, most))
+        rows = _BLOCK_CELLS // (k * (width + 1) if full else k + len(self.counts))
+        rows = min(max(rows, len(matrix) // _BLOCKS), 3 * rows)
+        return row_blocks(len(matrix), max(rows, 256, width * full))
 
     def block(self, matrix: Floats) -> Block:
         n_levels, starts = self.shares.shape[1], [span.start for span in self.spans]
-        codes = (matrix[:, self.categories] + starts).T
-        numbers = matrix.T[self.numbers] if n_levels else matrix.T
+        if not n_levels:
+            return Block(Numbers.of(matrix.T, self.origin), np.empty((0, len(matrix)), np.int64), 0)
+        codes, numbers = (matrix[:, self.categories] + starts).T, matrix.T[self.numbers]
         codes = np.where(np.isnan(codes), n_levels, codes).astype(np.int64)
         return Block(Numbers.of(numbers, self.origin), codes, n_levels)
 

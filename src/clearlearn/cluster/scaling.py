@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from clearlearn.cluster.lloyd import Cloud
-from clearlearn.cluster.space import Scaling, Space, spread_out
+from clearlearn.cluster.cloud import Cloud, spread_out
+from clearlearn.cluster.distances import Recipe
+from clearlearn.cluster.space import Scaling, Space
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blas import one_blas_thread
 
@@ -15,14 +16,13 @@ _QUANTILE_ROWS, _AXIS_ROWS, _MOST_AXES = 10_000, 2_000, 50
 
 def with_scaling(space: Space, cloud: Cloud, standardize: bool, project: bool) -> Space:
     """Put the numbers on one scale and, if asked and the table is wide, drop its noise."""
-    width = len(space.sources)
-    unlimited = np.full(width, np.inf)
-    scaling = Scaling(-unlimited, unlimited, space.means, np.ones(width))
-    scaling = _standardized(space, cloud, scaling) if standardize else scaling
+    width, plain = len(space.sources), Scaling.about(space.means)
+    scaling = _standardized(space, cloud, plain) if standardize else plain
+    scaled = replace(space, scaling=scaling)
     if project and width >= 20 and 10 * width > len(cloud) > 2:
-        sample = space.coordinates(cloud.points[spread_out(len(cloud), _AXIS_ROWS)])
-        scaling = replace(scaling, axes=signal_axes(np.nan_to_num(scaling.scaled(sample))))
-    return replace(space, scaling=scaling) if standardize or scaling.axes is not None else space
+        sample = scaled.points(cloud.matrix)[spread_out(len(cloud), _AXIS_ROWS)]
+        return replace(space, scaling=replace(scaling, axes=signal_axes(np.nan_to_num(sample))))
+    return scaled if standardize else space
 
 
 @one_blas_thread()
@@ -54,7 +54,8 @@ def signal_axes(points: Floats) -> Floats:
 
 def fences(values: Floats) -> tuple[Floats, Floats]:
     """Per column: half the width of the middle 98% of values beyond each end of it."""
-    ordered = np.sort(values[spread_out(len(values), _QUANTILE_ROWS)], axis=0)
+    ordered = np.array(values[spread_out(len(values), _QUANTILE_ROWS)], order="F")
+    ordered.sort(axis=0)
     known = np.count_nonzero(~np.isnan(ordered), axis=0)
     cut = -(-known // 100)
     ends = np.clip([cut, known - 1 - cut], 0, len(ordered) - 1)
@@ -65,15 +66,16 @@ def fences(values: Floats) -> tuple[Floats, Floats]:
 
 def _standardized(space: Space, cloud: Cloud, plain: Scaling) -> Scaling:
     """A wild value is held at a fence, or it would flatten its column and take a cluster."""
-    lows, highs = fences(cloud.points)
+    lows, highs = fences(cloud.matrix)
     least, most = cloud.extremes()
     means, variances = cloud.means.copy(), cloud.variances.copy()
     alike = on_one_scale(least, most, space.sources[space.levels < 0])
     lows[alike], highs[alike] = -np.inf, np.inf
     wild = np.flatnonzero((least < lows) | (most > highs))
     if len(wild):
-        values = cloud.points.take(wild, axis=1)
-        held = Cloud.of(values.clip(lows[wild], highs[wild], out=values), cloud.weights)
+        sources, ones = wild.astype(np.int32), np.ones(len(wild))
+        clip = Recipe(sources, np.full_like(sources, -1), lows[wild], highs[wild], 0 * ones, ones)
+        held = Cloud.of(cloud.matrix, cloud.weights, clip)
         means[wild], variances[wild] = held.means, held.variances
     # Only a column of two values has the most variance that its range allows. It is a category.
     two_valued = cloud.variances >= (cloud.means - least) * (most - cloud.means) * (1 - 1e-9)

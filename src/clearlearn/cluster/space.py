@@ -4,23 +4,23 @@ A number is one coordinate, and a category has a 0-or-1 coordinate per level. Sc
 variance 1, so two different levels are as far apart as two rows typically are in a number.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from clearlearn.cluster.lloyd import Cloud
+from clearlearn.cluster import distances
+from clearlearn.cluster.cloud import Cloud, Points
+from clearlearn.cluster.distances import Recipe
 from clearlearn.cluster.profiles import Coordinate
-from clearlearn.core import gate
 from clearlearn.core.arrays import Codes, Floats, Mask
 from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import parallel_map, row_blocks, summed
-from clearlearn.core.errors import InputError, require
-from clearlearn.core.parts import Summary
-from clearlearn.core.schema import Encoded, Schema
+from clearlearn.core.blocks import parallel_map, summed
+from clearlearn.core.errors import require
+from clearlearn.core.schema import Schema
 
 _FEW_LEVELS, _RARE = 32, 0.01
-_BLOCK_CELLS = 2**18
+_HELD_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,26 +33,11 @@ class Scaling:
     factors: Floats
     axes: Floats | None = None  # coordinates × axes
 
-    @cached_property
-    def loadings(self) -> Floats:
-        """Each coordinate's share of each axis."""
-        squares = np.asarray(self.axes) ** 2
-        return squares / np.maximum(squares.sum(axis=0), 1e-300)
-
-    def scaled(self, coordinates: Floats) -> Floats:
-        points = np.clip(coordinates, self.lows, self.highs)
-        points -= self.origin
-        return np.multiply(points, self.factors, out=points)
-
-    def place(self, coordinates: Floats) -> Floats:
-        points = self.scaled(coordinates)
-        if self.axes is None:
-            return points
-        gaps = np.isnan(points)
-        points[gaps] = 0
-        # Without this, a row with many gaps would shrink towards the middle.
-        seen = 1 - gaps @ self.loadings
-        return points @ self.axes / np.where(seen > 0.01, seen, np.nan)
+    @classmethod
+    def about(cls, origin: Floats) -> "Scaling":
+        """A shift alone."""
+        unlimited = np.full(len(origin), np.inf)
+        return cls(-unlimited, unlimited, origin, np.ones(len(origin)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +51,27 @@ class Space:
     scaling: Scaling | None = None
 
     @property
+    def axes(self) -> Floats | None:
+        return self.scaling.axes if self.scaling else None
+
+    @property
     def width(self) -> int:
         """The length of a point."""
-        axes = self.scaling.axes if self.scaling else None
-        return len(self.sources) if axes is None else axes.shape[1]
+        return len(self.sources) if self.axes is None else self.axes.shape[1]
 
     @property
     def numeric(self) -> Mask:
         """Which parts of a point vary smoothly."""
-        projected = self.scaling and self.scaling.axes is not None
-        return np.ones(self.width, bool) if projected else self.levels < 0
+        return self.levels < 0 if self.axes is None else np.ones(self.width, bool)
+
+    @cached_property
+    def recipe(self) -> Recipe | None:
+        """How a row becomes its scaled coordinates. None if it is those already."""
+        if self.scaling is None and self.levels.max() < 0:
+            return None
+        scaling = self.scaling or Scaling.about(np.zeros(len(self.sources)))
+        parts = scaling.lows, scaling.highs, scaling.origin, scaling.factors
+        return Recipe(*np.array([self.sources, self.levels]), *np.array(parts))
 
     def names(self, schema: Schema) -> list[Coordinate]:
         features = (schema.features[j] for j in self.sources)
@@ -84,44 +80,48 @@ class Space:
             for feature, level in zip(features, self.levels, strict=True)
         ]
 
-    def coordinates(self, matrix: Floats) -> Floats:
-        """In the user's units."""
-        if self.levels.max() < 0:
-            return matrix
-        wide = matrix.take(self.sources, axis=1)
-        np.copyto(wide, wide == self.levels, where=(self.levels >= 0) & ~np.isnan(wide))
-        return wide
+    def scaled(self, matrix: Floats) -> Points:
+        return Points(matrix, self.recipe)
+
+    def points(self, matrix: Floats) -> Points:
+        scaled = self.scaled(matrix)
+        if (axes := self.axes) is None:
+            return scaled
+        with one_blas_thread():
+            parts = parallel_map(lambda rows: _projected(scaled[rows], axes), scaled.blocks)
+        return Points(np.concatenate(parts), None)
+
+    def cloud(self, rows: Cloud) -> Cloud:
+        """Encoded rows as points, which are made once if they are few."""
+        if not self.recipe:
+            return rows
+        points = self.points(rows.matrix)
+        if len(points) * points.width <= _HELD_CELLS:
+            return Cloud.of(points[:], rows.weights)
+        return Cloud.of(points.matrix, rows.weights, points.recipe)
 
     def place(self, coordinates: Floats) -> Floats:
-        return coordinates if self.scaling is None else self.scaling.place(coordinates)
+        """As points, from a value for each coordinate in the user's units."""
+        sources = np.arange(len(self.sources), dtype=np.int32)
+        return replace(self, sources=sources, levels=np.full_like(sources, -1)).points(coordinates)[
+            :
+        ]
 
-    def points(self, matrix: Floats) -> Floats:
-        if self.scaling is None and self.levels.max() < 0 and matrix.flags.c_contiguous:
-            return matrix
-        out = np.empty((len(matrix), self.width))
+    def group_totals(self, matrix: Floats, weights: Floats, labels: Codes, k: int) -> Floats:
+        """For ``group_means``. Those of several blocks add up."""
+        points, means = replace(self, scaling=None).scaled(matrix), self.means.copy()
 
-        def fill(rows: slice) -> None:
-            out[rows] = self.place(self.coordinates(matrix[rows]))
+        def summarise(rows: slice) -> tuple[Floats]:
+            totals = np.zeros((k, 2 * points.width + 2))
+            distances.add_up(points[rows], weights[rows], labels[rows], means, totals)
+            return (totals,)
 
-        with one_blas_thread():
-            parallel_map(fill, self._blocks(matrix))
-        return out
+        return summed(summarise, points.blocks)[0]
 
-    def group_sums(self, matrix: Floats, weights: Floats, labels: Codes, k: int) -> Summary:
-        """For each cluster and coordinate, the sum about the mean and the weight that is known."""
-        from scipy.sparse import csc_array
-
-        def summarise(rows: slice) -> tuple[Floats, Floats]:
-            values = self.coordinates(matrix[rows]) - self.means
-            known, starts = ~np.isnan(values), np.arange(len(values) + 1)
-            members = csc_array((weights[rows], labels[rows], starts), (k, len(values)))
-            return members @ np.where(known, values, 0), members @ known
-
-        return summed(summarise, self._blocks(matrix))
-
-    def means_from(self, sums: Floats, counts: Floats) -> Floats:
-        """Each cluster's mean coordinates. One with no value at all takes the overall mean."""
-        return self.means + sums / np.where(counts > 0, counts, 1)
+    def group_means(self, totals: Floats) -> Floats:
+        """In the user's units. A cluster with no value at all takes the overall mean."""
+        (sums, lacking), whole = np.split(totals[:, :-2], 2, axis=1), totals[:, -2:-1]
+        return self.means + sums / np.where(whole > lacking, whole - lacking, np.inf)
 
     def check(self, schema: Schema) -> None:
         shape, scaling = self.sources.shape, self.scaling
@@ -147,23 +147,17 @@ class Space:
             finite = np.isfinite([scaling.origin, scaling.factors]).all() & np.isfinite(axes).all()
             require(finite and (scaling.lows <= scaling.highs).all(), "the scaling is malformed")
 
-    def _blocks(self, matrix: Floats) -> list[slice]:
-        return row_blocks(len(matrix), _BLOCK_CELLS // len(self.sources))
+
+def _projected(scaled: Floats, axes: Floats) -> Floats:
+    gaps, squares = np.isnan(scaled), axes**2
+    # Without this, a row with many gaps would shrink towards the middle.
+    seen = 1 - gaps @ (squares / np.maximum(squares.sum(axis=0), 1e-300))
+    return np.where(gaps, 0, scaled) @ axes / np.where(seen > 0.01, seen, np.nan)
 
 
 def level_counts(schema: Schema) -> Codes:
     """Each feature's number of levels: 0 for a number, and 2 for a flag."""
     return np.where(schema.is_flag, 2, schema.n_levels).astype(np.int32)
-
-
-def measured(data: Encoded, weights: Floats | None) -> Cloud:
-    """The encoded matrix with its moments. Values with no finite square are refused."""
-    cloud = Cloud.of(data.matrix, weights)
-    if not (cloud.variances < 1e290).all():
-        gate.refuse_infinite(data)
-        name = data.schema.features[int(np.argmin(cloud.variances < 1e290))].name
-        raise InputError(f"Column {name!r} holds numbers too large to square. Rescale it.")
-    return cloud
 
 
 def learn_space(schema: Schema, cloud: Cloud) -> Space:
@@ -185,11 +179,3 @@ def learn_space(schema: Schema, cloud: Cloud) -> Space:
         level[place], mean[place] = levels, shares
     variances = np.where(level < 0, cloud.variances[sources], mean * (1 - mean))
     return Space(sources, level, mean, np.sqrt(variances))
-
-
-def spread_out(n_rows: int, most: int) -> np.ndarray | slice:
-    """A fixed sample of rows, one from each stretch, that no period in the table can bias."""
-    if n_rows <= most:
-        return slice(None)
-    edges = np.arange(most + 1) * n_rows // most
-    return np.random.default_rng(0).integers(edges[:-1], edges[1:])

@@ -2,16 +2,18 @@
 
 import logging
 from collections import Counter
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from clearlearn.anomaly.estimator import AnomalyDetector
+from clearlearn.anomaly.model import AnomalyModel
 from clearlearn.anomaly.reasons import Verdict
+from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import row_blocks, using_threads
-from clearlearn.core.errors import counted, require
+from clearlearn.core.errors import counted
+from clearlearn.core.parameters import number
 from clearlearn.core.records import Finding
 from clearlearn.study.checks.names import Names
 from clearlearn.study.groupings import Anomalies
@@ -35,29 +37,17 @@ def find_anomalies(
     ``contamination`` flags that share of the rows, instead of those that chance does not
     explain. ``reading`` takes the options of ``read_table``.
     """
-    share = contamination is None or (isinstance(contamination, Real) and 0 <= contamination <= 0.5)
-    require(share, f"--contamination must be a share from 0 to 0.5, not {contamination!r}.")
+    share = "auto" if contamination is None else number("--contamination", contamination, 0, 0.5)
     opened = open_unlabelled(data, drop, keep, reading)
     rows = opened.encoded()
     logging.getLogger("clearlearn").info("Learning what is usual")
-    model = AnomalyDetector(
-        contamination="auto" if contamination is None else contamination,
-        random_state=seed,
-        n_jobs=jobs,
-    )
+    model = AnomalyDetector(contamination=share, random_state=seed, n_jobs=jobs)
     fitted = model.fit(rows).model_
     with using_threads(jobs):
         scores = fitted.outputs(rows.matrix)
     flagged = np.flatnonzero(scores > fitted.threshold)
     flagged = flagged[np.argsort(-scores[flagged], kind="stable")]
-    reasons, blamed = [], Counter[str]()
-    strangest: dict[str, Verdict] = {}
-    for part in row_blocks(len(flagged), _AT_ONCE) if len(flagged) else ():
-        verdicts = fitted.explain_rows(rows.matrix[flagged[part]])
-        reasons += [verdict.reason for verdict in verdicts]
-        blamed.update(verdict.parts[0].column for verdict in verdicts)
-        listed = zip(flagged[:_MOST_LISTED], verdicts, strict=False)
-        strangest = strangest or {opened.table.place(row): verdict for row, verdict in listed}
+    reasons, blamed, first = _explained(fitted, rows.matrix, flagged)
     reason = pl.repeat(None, len(scores), dtype=pl.String, eager=True).alias("reason")
     order = np.argsort(flagged)
     fields = opened.with_columns(
@@ -72,9 +62,23 @@ def find_anomalies(
         map=map_of(fitted.usual.landmarks.space, rows.matrix, flagged[:_MOST_MAPPED]),
         scores=scores,
         threshold=fitted.threshold,
-        strangest=strangest,
+        strangest=dict(zip(map(opened.table.place, flagged[: len(first)]), first, strict=True)),
         blamed=dict(blamed.most_common()),
     )
+
+
+def _explained(
+    model: AnomalyModel, matrix: Floats, flagged: Indices
+) -> tuple[list[str], Counter[str], list[Verdict]]:
+    """Each flagged row's reason, how often each column comes first, and the first few verdicts."""
+    reasons, blamed = [], Counter[str]()
+    first: list[Verdict] = []
+    for part in row_blocks(len(flagged), _AT_ONCE) if len(flagged) else ():
+        verdicts = list(model.explain_rows(matrix[flagged[part]]))
+        reasons += [verdict.reason for verdict in verdicts]
+        blamed.update(verdict.parts[0].column for verdict in verdicts)
+        first = first or verdicts[:_MOST_LISTED]
+    return reasons, blamed, first
 
 
 def _crowds(blamed: Counter[str], n_rows: int) -> tuple[Finding, ...]:

@@ -3,17 +3,18 @@
 import logging
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from clearlearn.cluster.choosing import Judge, parted_by_valleys
-from clearlearn.cluster.estimators import KMeans
-from clearlearn.cluster.lloyd import Cloud
+from clearlearn.cluster.choosing import JUDGED_ROWS, Judge, parted_by_valleys
+from clearlearn.cluster.cloud import Cloud, spread_out
+from clearlearn.cluster.kmeans_estimator import KMeans
+from clearlearn.cluster.kmeans_model import KMeansModel
+from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import counted, require
+from clearlearn.core.parameters import whole
 from clearlearn.core.records import Finding
 from clearlearn.study.checks.names import Names, listed
 from clearlearn.study.groupings import Clustering
@@ -43,8 +44,7 @@ def cluster_table(
     Columns are put on one scale first. With no ``k``, it is chosen, and is 1 if there are no
     groups to find. ``reading`` takes the options of ``read_table``.
     """
-    asked = k is None or (isinstance(k, Integral) and 1 <= k <= MOST_ASKED)
-    require(asked, f"-k must be a whole number from 1 to {MOST_ASKED:,}, not {k!r}.")
+    k = None if k is None else whole("-k", k, 1, MOST_ASKED)
     model = KMeans(k or "auto", standardize=True, project=True, random_state=seed, n_jobs=jobs)
     options, stream = ReadOptions(**reading), None
     with using_threads(jobs), pieces_if_large(data, options, [], memory, scheduler) as pieces:
@@ -60,13 +60,8 @@ def cluster_table(
         logging.getLogger("clearlearn").info("Clustering")
         fitted = model.fit(stream or rows).model_
     labels = model.predict(rows) if stream else model.labels_
-    silhouette, parted = None, False
-    if len(np.unique(labels)) > 1:
-        with using_threads(jobs):
-            cloud = Cloud.of(fitted.space.points(rows.matrix))
-            judge = Judge(cloud)
-        silhouette = judge.silhouette(labels)
-        parted = bool(silhouette) and parted_by_valleys(judge.points, fitted.centres - cloud.means)
+    with using_threads(jobs):
+        silhouette, parted = _distinctness(fitted, rows.matrix, labels)
     fields = opened.with_columns(pl.Series("cluster", labels))
     fields["findings"] += _projection(len(fitted.space.sources), fitted.space.width)
     if stream:
@@ -82,8 +77,20 @@ def cluster_table(
         clusters=tuple(profile for profile in fitted.explain().clusters if profile.size),
         silhouette=silhouette,
         tried=model.silhouettes_,
-        verdict=_verdict(k, model.silhouettes_, silhouette, parted),
+        verdict=_verdict(k, silhouette, parted) + _choice(fitted.size, model.silhouettes_),
     )
+
+
+def _distinctness(model: KMeansModel, matrix: Floats, labels: Codes) -> tuple[float | None, bool]:
+    """The silhouette, and whether the rows thin out between the clusters."""
+    if labels.min() == labels.max():
+        return None, False
+    rows = spread_out(len(matrix), JUDGED_ROWS)
+    cloud = model.space.cloud(Cloud.of(matrix[rows]))
+    judge = Judge(cloud)
+    silhouette = judge.silhouette(labels[rows])
+    parted = bool(silhouette) and parted_by_valleys(judge.points, model.centres - cloud.means)
+    return silhouette, parted
 
 
 def _how_it_was_streamed(n_rows: int, n_sampled: int) -> Finding:
@@ -102,12 +109,22 @@ def _projection(before: int, after: int) -> tuple[Finding, ...]:
     return (Finding("projected", (), message),) if after < before else ()
 
 
-def _verdict(k: int | None, tried: dict[int, float], silhouette: float | None, parted: bool) -> str:
+def _choice(k: int, tried: dict[int, float]) -> str:
+    """Groups often hold smaller groups, so the best finer division is named too."""
+    if k not in tried:
+        return ""
+    finer = max((more for more in tried if more > k), key=tried.__getitem__, default=None)
+    hint = (
+        f"-k {finer} is the best finer division, at {tried[finer]:.2f}" if finer else "-k sets it"
+    )
+    return f" k was chosen from 1 to {max(tried)}; {hint}."
+
+
+def _verdict(k: int | None, silhouette: float | None, parted: bool) -> str:
     if silhouette is None:
         return "" if k else "No groups stand out from chance. To divide the rows anyway, give -k."
-    chosen = f"k was chosen from 1 to {max(tried)}; -k sets it. " if tried else ""
     if parted or silhouette >= 0.7:
         outcome = "the clusters are distinct"
     else:
         outcome = "some clusters run into each other, so take them as segments"
-    return f"{chosen}The silhouette is {silhouette:.2f}, and {outcome}."
+    return f"The silhouette is {silhouette:.2f}, and {outcome}."

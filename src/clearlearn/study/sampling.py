@@ -7,28 +7,26 @@ keeps its shape, range, precision and repeated values, whatever they are.
 
 import logging
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from clearlearn.anomaly.margins import learn_margins
+from clearlearn.cluster.cloud import Cloud, spread_out
 from clearlearn.cluster.em import Problem, rough_mixture
-from clearlearn.cluster.lloyd import Cloud
 from clearlearn.cluster.mixture import Mixture
-from clearlearn.cluster.space import spread_out
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import quoted, require
+from clearlearn.core.parameters import generator, whole
 from clearlearn.core.records import Finding
 from clearlearn.core.schema import Feature, Schema
-from clearlearn.evaluate.folds import seed_of
 from clearlearn.probability.normal import Normal
 from clearlearn.study.checks.names import Names, listed
 from clearlearn.study.checks.roles import CONSTANT, EMPTY, Role
 from clearlearn.study.checks.selection import DROPPED
-from clearlearn.study.drawing import Source, followers
+from clearlearn.study.sources import Source, followers
 from clearlearn.study.unlabelled import open_unlabelled
 
 MOST_CELLS = 200_000_000
@@ -59,8 +57,7 @@ def sample_table(
 
     ``reading`` takes the options of ``read_table``.
     """
-    require(isinstance(n, Integral) and n > 0, f"-n must be a whole number above 0, not {n!r}.")
-    random = np.random.default_rng(seed_of(seed))
+    n, random = whole("-n", n), generator(seed)
     opened = open_unlabelled(data, drop, keep, reading, verbatim=False)
     table, kept = opened.table, listed(keep)
     roles = [role for role in opened.roles if role.reason != DROPPED]

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from clearlearn.cluster.cloud import spread_out
 from clearlearn.cluster.scaling import principal_axes
-from clearlearn.cluster.space import Space, spread_out
+from clearlearn.cluster.space import Space
 from clearlearn.core import gate
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import quoted, require
@@ -80,9 +81,11 @@ def map_of(space: Space, matrix: Floats, shown: Indices | None = None) -> Map:
     """A flat picture of some of the rows, among them those in ``shown``."""
     rows = np.arange(len(matrix))[spread_out(len(matrix), _MAP_ROWS)]
     rows = rows if shown is None else np.union1d(rows, shown)
-    points = np.nan_to_num(space.points(matrix[rows]))
+    points = np.nan_to_num(space.points(matrix[rows])[:])
     points = np.pad(points - points.mean(axis=0), [(0, 0), (0, 1)])  # one column still gives two
     sample = points[spread_out(len(points), _AXIS_ROWS)]
     flat = points @ principal_axes(np.pad(sample, [(0, 1), (0, 0)]))[1][:, :2]
-    first, second = ((flat**2).sum(axis=0) / ((points**2).sum() or 1)).tolist()
-    return Map(rows, flat, (first, second))
+    shares = (flat**2).sum(axis=0) / ((points**2).sum() or 1)
+    order = np.argsort(-shares, kind="stable")  # the sample may have ranked two close axes wrongly
+    first, second = shares[order].tolist()
+    return Map(rows, flat[:, order], (first, second))

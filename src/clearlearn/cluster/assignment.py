@@ -1,0 +1,149 @@
+"""The two steps of k-means, with the state that lets each start from the last."""
+
+from typing import Any
+
+import numpy as np
+
+from clearlearn.cluster import distances
+from clearlearn.cluster.cloud import Cloud, Points, frozen
+from clearlearn.cluster.distances import GROUP, LANES, Centres, Recipe, Tile
+from clearlearn.core.arrays import Codes, Floats
+from clearlearn.core.blocks import parallel_map, row_blocks
+
+_MOST_BLOCKS, _BLOCK_CELLS = 16, 2**18
+_NARROW_ROWS, _WIDE_ROWS = 528, 32  # in a tile; a power of two would crowd a few cache sets
+_NO_RECIPE = Recipe(*np.empty((2, 0), np.int32), *np.empty((4, 0)))
+_NO_TOTALS = np.empty((0, 0))
+
+
+class Assignment:
+    """Centres, with each row's nearest one and each cluster's ``totals`` kept up to date."""
+
+    def __init__(self, cloud: Cloud, centres: Floats) -> None:
+        (k, width), n = centres.shape, len(cloud)
+        self.cloud, self._centres = (
+            cloud,
+            screened(centres, cloud.means, cloud.variance, cloud.has_gaps),
+        )
+        self.centres = self._centres.exact
+        self.labels, self.slack = np.full(n, -1, np.int32), np.zeros(n)
+        # Few and large, since most rows are skipped in most steps, and each keeps its own totals.
+        blocks = row_blocks(n, max(_BLOCK_CELLS // (width + 8), n // _MOST_BLOCKS + 1, 16 * k))
+        self._block_totals = np.zeros((len(blocks), k, 2 * width + 2))
+        self.totals = self._block_totals[0] if len(blocks) == 1 else self._block_totals[0].copy()
+        self._arguments = list(map(self._arguments_for, blocks, self._block_totals))
+
+    def restart(self, centres: Floats) -> "Assignment":
+        """Begin again from other centres, in the same memory."""
+        self.centres[:] = centres
+        self.labels[:], self.slack[:], self.totals[:], self._block_totals[:] = -1, 0, 0, 0
+        self.move_centres()
+        return self
+
+    def reassign(self) -> int:
+        """Give each row to its nearest centre. Returns how many rows moved."""
+        if len(self._arguments) == 1:  # its totals are the whole's
+            return distances.reassign(*self._arguments[0])
+        moved = parallel_map(lambda block: distances.reassign(*block), self._arguments)
+        np.add.reduce(self._block_totals, out=self.totals)
+        return sum(moved)
+
+    def move_centres(self) -> tuple[float, int]:
+        """Move each centre to its rows' mean. Returns the squared moves, and how many are empty."""
+        return distances.move(self.totals, self._centres)
+
+    def refill(self) -> bool:
+        """Restart from centres in which each empty one sits on a badly served row, if any is."""
+        costs = self.cloud.own_distances(self.centres, self.labels)
+        empty = np.flatnonzero(self.totals[:, -1] == 0)
+        rounding = 1e-26 * (self.cloud.variances.sum() + (self.cloud.means**2).sum() * 1e-4)
+        rows = np.flatnonzero(costs > rounding)
+        rows = rows[np.argsort(-costs[rows], kind="stable")[: len(empty)]]
+        if len(rows):
+            self.centres[empty[: len(rows)]] = self.cloud.filled(rows)
+            self.restart(self.centres)
+        return bool(len(rows))
+
+    def inertia(self) -> float:
+        costs = self.cloud.own_distances(self.centres, self.labels)
+        return float(np.multiply(costs, self.cloud.weights, out=costs).sum())
+
+    def sizes(self) -> Floats:
+        """Each cluster's weight."""
+        return np.bincount(self.labels, self.cloud.weights, len(self.centres)).astype(np.float64)
+
+    def _arguments_for(self, rows: slice, totals: Floats) -> tuple[Any, ...]:
+        """For ``distances.reassign``. Made once, since a small table's step takes microseconds."""
+        cloud, centres = self.cloud, self._centres
+        data = frozen(cloud.matrix[rows]), cloud.recipe or _NO_RECIPE, cloud.weights[rows]
+        return (
+            *data,
+            centres,
+            self.labels[rows],
+            self.slack[rows],
+            totals,
+            _tile_for(cloud, centres),
+        )
+
+
+def nearest(points: Points | Floats, centres: Floats) -> Codes:
+    """Each point's nearest centre, the first of any that tie."""
+    points = points if isinstance(points, Points) else Points(points, None)
+    middle = centres.sum(axis=0) / len(centres)
+    packed = screened(
+        centres, middle, ((centres - middle) ** 2).sum() / centres.size, points.has_gaps
+    )
+    labels = np.full(len(points), -1, np.int32)
+
+    def assign(rows: slice) -> None:
+        part = frozen(points.matrix[rows])
+        distances.reassign(
+            part, points.recipe or _NO_RECIPE, np.empty(0), packed, labels[rows],
+            np.zeros(len(part)), _NO_TOTALS, _tile_for(points, packed),
+        )  # fmt: skip
+
+    parallel_map(assign, points.blocks)
+    return labels
+
+
+def screened(centres: Floats, origin: Floats, variance: float, gaps: bool) -> Centres:
+    """A copy of the centres, ready for the screen. No argument but the first changes a result."""
+    k, width = centres.shape
+    lines, unit = _padded(k, GROUP), float(variance or 1) ** -0.5
+    columns = _padded(width, LANES) if _is_wide(k, width, gaps) else _padded(width * (1 + gaps), 4)
+    norms = np.full(lines, np.inf, np.float32)  # the places past k are never the nearest
+    exact, slopes = np.array(centres, order="C"), singles(lines, columns)
+    packed = Centres(exact, origin, unit, gaps, slopes, norms, np.zeros(k + 1))
+    distances.move(_NO_TOTALS, packed)
+    return packed
+
+
+def tile_of(n_rows: int, centres: Centres, expands: bool = False) -> Tile:
+    (k, width), n, columns = centres.exact.shape, _padded(n_rows, LANES), centres.slopes.shape[1]
+    wide, lines = _is_wide(k, width, centres.gaps), singles(GROUP + 4, n)
+    return Tile(
+        np.empty(n, np.int64), np.empty((n * expands, width)), np.empty((1, k)), wide,
+        singles(n, columns) if wide else singles(columns, n),
+        lines[:GROUP], lines[-4], lines[-3], lines[-2], lines[-1].view(np.int32),
+    )  # fmt: skip
+
+
+def _tile_for(points: Points, centres: Centres) -> Tile:
+    most = _WIDE_ROWS if _is_wide(len(centres.exact), points.width, centres.gaps) else _NARROW_ROWS
+    return tile_of(min(len(points), most), centres, bool(points.recipe))
+
+
+def _is_wide(k: int, width: int, gaps: bool) -> bool:
+    """Turning a tile on its side costs by the cell, and only many centres repay it."""
+    return width >= min(24 + k, 128) and not gaps
+
+
+def _padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def singles(height: int, width: int) -> distances.Singles:
+    """Zeros that start on a cache line, which makes the screen a fifth faster."""
+    room = np.zeros(height * width + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + height * width].reshape(height, width)
