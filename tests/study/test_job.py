@@ -167,3 +167,17 @@ def test_the_black_box_finds_what_the_readable_models_cannot(metric):
     study = clearlearn.fit(table, "y", model="linear", metric=metric, folds=2)
     scores = {entry.model: entry.score for entry in study.leaderboard}
     assert scores["linear"] < 0.75 < 0.97 < scores["boosting"]
+
+
+def test_a_near_perfect_model_wins_however_unsure_the_baselines_score_is():
+    year = 2000 + np.arange(96) // 12
+    x = np.arange(96) + np.random.default_rng(0).normal(size=(2, 96))
+    study = clearlearn.fit(pl.DataFrame({"year": year, "x": x[0], "y": 3 * x[1]}), "y")
+    assert study.winner == "linear"
+    assert study.score == pytest.approx(study.leaderboard[0].score, abs=0.002)
+
+
+def test_one_wild_target_does_not_make_a_signal(people):
+    y = np.random.default_rng(1).normal(size=300)
+    y[7] = -9999
+    assert clearlearn.fit(people(300).with_columns(y=y), "y").winner == "baseline"

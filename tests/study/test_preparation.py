@@ -246,3 +246,8 @@ def test_whole_numbers_that_thin_out_are_a_count_unless_named_as_classes(name, c
     column = pl.Series(name, np.random.default_rng(0).poisson(1.5, N))
     task = define_task(column, "visits.csv", None, None, None)
     assert (task.classify, task.findings[0].kind) == (classify, "task")
+
+
+def test_two_growing_series_do_not_restate_each_other():
+    y, people = (np.exp(noise(seed)).cumsum() for seed in (1, 2))
+    assert leaked(prepared({"day": DAYS, "people": people, "ln": np.log(y), "y": y})) == {"ln"}

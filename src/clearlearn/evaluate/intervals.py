@@ -28,6 +28,11 @@ class Estimate:
     instability: float = 0.0  # the standard deviation of the score over refits
 
     @property
+    def loss(self) -> float:
+        """How far the score is from perfect."""
+        return self.score if self.metric.scale == "error" else 1 - self.score
+
+    @property
     def standard_error(self) -> float:
         return float(np.hypot(self.widening * spread_of(self.influence), self.instability))
 
@@ -43,7 +48,7 @@ class Estimate:
             n = score * (1 - score) / error**2 if error > 1e-12 and 0 < score < 1 else self.trials
             low, high = wilson(score, n, z)
             return float(np.clip(low, 0, score)), float(np.clip(high, score, 1))
-        loss = score if self.metric.scale == "error" else 1 - score
+        loss = self.loss
         factor = float(np.exp(min(z * error / loss, 10))) if loss > 0 else 1.0
         if self.metric.scale == "error":
             return loss / factor, loss * factor

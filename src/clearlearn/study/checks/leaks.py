@@ -16,6 +16,7 @@ from clearlearn.study.checks.restating import (
     gaps_give_class,
     log_choose,
     order_shared,
+    rank_fit,
 )
 from clearlearn.study.checks.task import Task
 
@@ -78,7 +79,7 @@ class _Search:
         else:
             order, limits = self._order, _ORDER_SHARED
             share = order_shared(x[order], self.y[order], ordered)
-        if share < limits[1] or (not self.task.classify and _is_the_calendar(column, x)):
+        if share < limits[1] or (not self.task.classify and self._merely_trends(column, x)):
             return None
         if share >= limits[0]:
             return Leak((column,), "restates the target")
@@ -124,6 +125,20 @@ class _Search:
         values, counts = np.unique(self.y, return_counts=True)
         usual = (self.y == values[counts.argmax()]) & (counts.max() >= _USUAL * len(self.y))
         return usual.astype(np.int64)
+
+    def _merely_trends(self, column: str, x: Floats) -> bool:
+        """A series that only ever grows ranks the rows as its year does, and as any other such.
+
+        What restates it must also bend where it bends.
+        """
+        if names.names_a_time(column) and len(names.words_of(column)) == 1:
+            return _is_sorted(x)
+        features, matrix = self.data.schema.features, self.data.matrix
+        times = (j for j, f in enumerate(features) if f.part or names.names_a_time(f.column))
+        if not any(_is_sorted(matrix[:, j]) for j in times) or len(np.unique(x)) < len(x) / 5:
+            return False
+        trend = rank_fit(np.arange(len(x), dtype=float), self.y)
+        return trend >= _ORDER_SHARED[1] and rank_fit(np.diff(x, 2), np.diff(self.y, 2)) < 0.25
 
     def _is_noisy_copy(self, column: str, x: Floats) -> bool:
         """In a series that moves slowly, an honest earlier value is as close as a copy."""
@@ -173,7 +188,6 @@ def _amounts(task: Task, y: np.ndarray) -> np.ndarray | None:
     return np.array(labels, dtype=np.float64)[y] if numbers else None
 
 
-def _is_the_calendar(name: str, x: Floats) -> bool:
-    """A series that only ever grows follows its year or date, but is not restated by it."""
-    plain = names.names_a_time(name) and len(names.words_of(name)) == 1
-    return plain and bool((np.diff(x) >= 0).all() or (np.diff(x) <= 0).all())
+def _is_sorted(x: Floats) -> bool:
+    steps = np.diff(x)
+    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))

@@ -72,7 +72,13 @@ def order_shared(x: Floats, y: Floats, ordered: bool) -> float:
     edges, distinct = np.flatnonzero(np.diff(x)), len(np.unique(x))
     if len(edges) + 1 == distinct <= len(x) / 5:
         return float(_are_cuts(y, edges))
-    return float(np.corrcoef(_ranks(x), _ranks(y))[0, 1] ** 2) if ordered else 0.0
+    return rank_fit(x, y) if ordered else 0.0
+
+
+def rank_fit(x: Floats, y: Floats) -> float:
+    """The squared rank correlation, over the rows that have an ``x``."""
+    a, b = (_ranks(values[~np.isnan(x)]) for values in (x, y))
+    return float((a @ b) ** 2 / ((a @ a) * (b @ b) or 1))
 
 
 def _are_cuts(y: Floats, edges: Indices) -> bool:
@@ -87,5 +93,6 @@ def _are_cuts(y: Floats, edges: Indices) -> bool:
 
 
 def _ranks(values: Floats) -> Floats:
+    """Less their mean."""
     _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[position]
+    return (np.cumsum(counts) - counts / 2)[position] - len(values) / 2
