@@ -162,10 +162,10 @@ def test_with_many_classes_the_commonest_mistake_is_named(quick_fit, parse):
 def test_the_signs_follow_the_positive_class_or_are_pointed_out(quick_fit, parse):
     table = pl.DataFrame({"x": np.sin(np.arange(90)) + np.arange(90) % 3 // 2})
     table = table.with_columns(y=pl.Series(["stay", "stay", "leave"] * 30))
+    kinds = "linear", "additive"
     for positive, sign in (("leave", 1), ("stay", -1)):
         linear, additive = (
-            quick_fit(table, "y", model=model, positive=positive)
-            for model in ("linear", "additive")
+            quick_fit(table, "y", model=model, positive=positive) for model in kinds
         )
         [picture] = coefficient_bars(linear.model.model_, 1)
         assert picture.title == f"Log odds that y is {positive}"

@@ -1,5 +1,6 @@
 """The exact values of a fixed policy, from the linear system (I - discount · P) V = R."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,37 +30,66 @@ def evaluate_policy(mdp: MDP, policy: Any) -> Floats:
         f"A policy must hold an action from 0 to {mdp.n_actions - 1} for each of the "
         f"{mdp.n_states:,} states.",
     )
-    return policy_totals(mdp, actions.astype(np.int64), mdp.rewards)
+    return MarkovChain(mdp, actions.astype(np.int64)).values
 
 
-def policy_totals(mdp: MDP, policy: Indices, gains: Floats) -> Floats:
-    """The expected discounted sum of ``gains`` (states × actions) under a policy."""
-    chosen = mdp.rows_of(policy)
-    chain, gain = mdp.transitions[chosen], gains.ravel()[chosen]
-    if mdp.discount < 1 and np.isfinite(gain).all():
-        return _solve(mdp.discount * chain, gain)
-    chain = sparse.csr_array(chain)
-    endless = _endless(chain, mdp.ends.ravel()[chosen] > 0) & (mdp.discount == 1)
-    sinks = np.isfinite(distances(chain, endless & (gain < 0) | np.isneginf(gain)))
-    soars = np.isfinite(distances(chain, endless & (gain > 0)))
-    totals = np.select([sinks & soars, sinks, soars], [np.nan, -np.inf, np.inf], 0.0)
-    rest = np.flatnonzero(~(endless | sinks | soars))
-    totals[rest] = _solve(mdp.discount * chain[rest][:, rest], gain[rest])
-    return totals
+class MarkovChain:
+    """What a process becomes under one policy. Its system is factorised at most once."""
 
+    def __init__(self, mdp: MDP, policy: Indices) -> None:
+        self.mdp, self.policy, self.rows = mdp, policy, mdp.rows_of(policy)
+        self.moves = mdp.transitions[self.rows]
+        self._factors: Any = None
+        self.endless = np.zeros(mdp.n_states, bool)
+        if mdp.discount == 1:
+            self.endless = _endless(sparse.csr_array(self.moves), mdp.ends.flat[self.rows] > 0)
 
-def expected_steps(mdp: MDP, policy: Indices) -> Floats:
-    """With discount 1: the mean number of steps until an episode ends or settles for ever."""
-    chosen = mdp.rows_of(policy)
-    moving = ~_endless(mdp.sparse[chosen], mdp.ends.ravel()[chosen] > 0)
-    return policy_totals(mdp, policy, np.repeat(1.0 * moving, mdp.n_actions))
+    @cached_property
+    def values(self) -> Floats:
+        return self.totals(self.mdp.rewards.flat[self.rows])
+
+    @property
+    def horizon(self) -> float:
+        """How many steps an error of one step can add up over."""
+        if self.mdp.discount < 1:
+            return 1 / (1 - self.mdp.discount)
+        return 1 + float(self.totals(1.0 * ~self.endless).max())
+
+    def totals(self, gain: Floats) -> Floats:
+        """From each state, the expected discounted sum of a gain that each state pays."""
+        totals, rest = np.zeros(len(gain)), ~self.endless
+        totals[rest] = self._solve(np.where(gain > -np.inf, gain, 0)[rest])
+        sinks = distances(self.moves, self.endless & (gain < 0) | (gain == -np.inf)) < np.inf
+        soars = distances(self.moves, self.endless & (gain > 0)) < np.inf
+        return np.select([sinks & soars, sinks, soars], [np.nan, -np.inf, np.inf], totals)
+
+    @cached_property
+    def _system(self) -> Any:
+        """I - discount · P, without the endless states, which would make it singular."""
+        rest = np.flatnonzero(~self.endless)
+        moves = self.moves[rest][:, rest] if self.endless.any() else self.moves
+        if self.mdp.is_dense or len(rest) <= _DENSE_STATES:
+            return np.eye(len(rest)) - self.mdp.discount * moves
+        return sparse.eye_array(len(rest), format="csr") - self.mdp.discount * moves
+
+    def _solve(self, gain: Floats) -> Floats:
+        """Chains that mix fast suit a Krylov method. The rest are local, so their LU is sparse."""
+        if not sparse.issparse(self._system):
+            return np.linalg.solve(self._system, gain)
+        if self._factors is None:
+            branching = self.moves.nnz > len(self.rows)
+            if branching and (totals := _iterated(self._system, gain)) is not None:
+                return totals
+            self._factors = splu(self._system.T, diag_pivot_thresh=0, relax=1, panel_size=4)
+        return self._factors.solve(gain, trans="T")
 
 
 def distances(moves: Any, targets: Mask) -> Floats:
     """The fewest moves from each state to a target; inf if there is no way."""
     if not targets.any():
         return np.full(len(targets), np.inf)
-    return dijkstra(moves.T, indices=np.flatnonzero(targets), unweighted=True, min_only=True)
+    backward = sparse.csr_array(moves).T  # a dense graph would lose its smallest chances
+    return dijkstra(backward, indices=np.flatnonzero(targets), unweighted=True, min_only=True)
 
 
 def _endless(chain: Any, ends: Mask) -> Mask:
@@ -70,18 +100,6 @@ def _endless(chain: Any, ends: Mask) -> Mask:
     closed = np.ones(count, bool)
     closed[sources[sources != targets]] = closed[labels[ends]] = False
     return closed[labels]
-
-
-def _solve(chain: Any, gain: Floats) -> Floats:
-    """Chains that mix fast suit a Krylov method. The others are local, so their LU stays sparse."""
-    size = len(gain)
-    if not sparse.issparse(chain) or size <= _DENSE_STATES:
-        return np.linalg.solve(np.eye(size) - chain, gain)
-    system = sparse.eye_array(size, format="csr") - chain
-    totals = _iterated(system, gain) if chain.nnz > size else None
-    if totals is None:
-        totals = splu(system.T, diag_pivot_thresh=0).solve(gain, trans="T")
-    return totals
 
 
 def _iterated(system: Any, gain: Floats) -> Floats | None:

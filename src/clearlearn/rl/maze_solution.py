@@ -7,12 +7,13 @@ from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import DataWarning, counted, require, suggestion
 from clearlearn.core.text import Printable, rounded
-from clearlearn.rl.chains import evaluate_policy, policy_totals
+from clearlearn.rl.chains import MarkovChain, evaluate_policy
 from clearlearn.rl.learners import QLearning, Sarsa
 from clearlearn.rl.maze import GOAL, MOVES, Maze
 from clearlearn.rl.mdp import MDP
@@ -127,19 +128,17 @@ def solve(maze: Maze, method: str | None, steps: int | None, seed: int) -> MazeS
 def _judged(
     maze: Maze, mdp: MDP, best: Floats, method: str, taken: int, policy: Indices, values: Floats
 ) -> MazeSolution:
-    arrivals = mdp.transitions @ (1.0 * (maze.cells == GOAL).ravel())
-    value, chance, moves = (
-        float(policy_totals(mdp, policy, gains)[maze.start])
-        for gains in (mdp.rewards, arrivals, np.repeat(1.0 * maze.open, len(MOVES)))
-    )
+    chain = MarkovChain(mdp, policy)
+    arrivals, steps = chain.moves @ (1.0 * (maze.cells == GOAL).ravel()), 1.0 * maze.open.ravel()
+    chance, moves = (float(chain.totals(gain)[maze.start]) for gain in (arrivals, steps))
     return MazeSolution(
         maze,
         method,
         taken,
         np.where(maze.open, policy.reshape(maze.open.shape), -1),
         np.where(maze.open, values.reshape(maze.open.shape), np.nan),
-        _likeliest_route(maze, mdp, policy),
-        value,
+        _likeliest_route(maze, chain.moves),
+        float(chain.values[maze.start]),
         float(best[maze.start]),
         min(chance, 1.0),
         moves,
@@ -164,8 +163,8 @@ def _train(learner: Any, maze: Maze, mdp: MDP, best: Floats, steps: int | None) 
         done, goal = goal, min(2 * goal, _MOST_STEPS)
 
 
-def _likeliest_route(maze: Maze, mdp: MDP, policy: Indices) -> tuple[tuple[int, int], ...]:
-    surprise = mdp.sparse[mdp.rows_of(policy)]
+def _likeliest_route(maze: Maze, moves: Any) -> tuple[tuple[int, int], ...]:
+    surprise = csr_array(moves, copy=True)
     surprise.data = 1e-9 - np.log(surprise.data)
     totals, before = dijkstra(surprise, indices=maze.start, return_predecessors=True)
     totals[maze.cells.ravel() != GOAL] = np.inf

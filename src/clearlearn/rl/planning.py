@@ -15,7 +15,7 @@ import numpy as np
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import DataWarning, counted, require
 from clearlearn.core.text import Printable, aligned, rounded
-from clearlearn.rl.chains import expected_steps, policy_totals
+from clearlearn.rl.chains import MarkovChain
 from clearlearn.rl.episodes import NoFiniteAnswer, finishing_policy
 from clearlearn.rl.lookahead import GaussSeidel, Jacobi
 from clearlearn.rl.mdp import MDP, require_mdp
@@ -108,29 +108,26 @@ def _backed_up(mdp: MDP, tol: float) -> Solution:
 
 def _improved(mdp: MDP, policy: Indices, iterations: int = 0) -> Solution:
     """Howard's method. An action changes only for a real gain, so episodes keep ending."""
-    states, values = np.arange(mdp.n_states), policy_totals(mdp, policy, mdp.rewards)
+    chain = MarkovChain(mdp, policy)
     while True:
         iterations += 1
-        q = mdp.action_values(values)
+        q, rounding = mdp.action_values(chain.values), _ROUNDING * np.abs(chain.values).max()
         best = q.max(axis=1)
-        gains = best - q[states, policy] > 16 * _ROUNDING * np.abs(values).max()
+        gains = best - q.flat[chain.rows] > 16 * rounding
         if not gains.any():
             break
-        if leap := _leap(mdp, values):
-            policy, values = leap
-            continue
-        better = np.where(gains, q.argmax(axis=1), policy)
-        higher = policy_totals(mdp, better, mdp.rewards)
-        if not np.isfinite(higher).all():
-            raise NoFiniteAnswer(int(np.isfinite(higher).argmin()), "a loop pays for ever")
-        if (higher - values).sum() <= 0:
+        better = _leap(mdp, chain.values)
+        better = better or MarkovChain(mdp, np.where(gains, q.argmax(axis=1), chain.policy))
+        if not np.isfinite(better.values).all():
+            raise NoFiniteAnswer(int(np.isfinite(better.values).argmin()), "a loop pays for ever")
+        if (better.values - chain.values).sum() <= 0:
             break
-        policy, values = better, higher
-    residual = np.abs(best - values).max() + _ROUNDING * np.abs(values).max()
-    return Solution(values, policy, float(residual * _horizon(mdp, policy)), iterations)
+        chain = better
+    residual = np.abs(best - chain.values).max() + rounding
+    return Solution(chain.values, chain.policy, float(residual * chain.horizon), iterations)
 
 
-def _leap(mdp: MDP, values: Floats) -> tuple[Indices, Floats] | None:
+def _leap(mdp: MDP, values: Floats) -> MarkovChain | None:
     """A policy from looking far ahead, if it is better. One step at a time crawls on a grid."""
     if mdp.is_dense:
         return None
@@ -138,14 +135,7 @@ def _leap(mdp: MDP, values: Floats) -> tuple[Indices, Floats] | None:
     for _ in range(_LEAP_SWEEPS):
         backup.sweep_in_place(ahead)
     backup.sweep(ahead)
-    higher = policy_totals(mdp, backup.policy, mdp.rewards)
-    gains, noise = higher - values, 1e-9 * np.abs(values).max()
+    chain = MarkovChain(mdp, backup.policy)
+    gains, noise = chain.values - values, 1e-9 * np.abs(values).max()
     better = np.isfinite(gains).all() and gains.min() >= -noise and gains.mean() > noise
-    return (backup.policy, higher) if better else None
-
-
-def _horizon(mdp: MDP, policy: Indices) -> float:
-    """How many steps an error of one step can add up over."""
-    if mdp.discount < 1:
-        return 1 / (1 - mdp.discount)
-    return 1 + float(expected_steps(mdp, policy).max())
+    return chain if better else None
