@@ -87,13 +87,13 @@ def run(job):
 
 
 def main(runs):
-    print(f"{runs} runs a cell ({runs // 2} at 10,000 rows): % covered, % baseline, mean error")
+    print(f"{runs} runs a cell ({runs // 5} at 10,000 rows): % covered, % baseline, mean error")
     print(f"{'':26}" + "".join(f"{size:>20,}" for size in SIZES))
     cells = {}
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for name in PROBLEMS:
             for size in SIZES:
-                jobs = [(name, size, seed) for seed in range(runs if size < 10_000 else runs // 2)]
+                jobs = [(name, size, seed) for seed in range(runs if size < 10_000 else runs // 5)]
                 cells[name, size] = np.mean(list(pool.map(run, jobs)), axis=0)
             show(name, [cells[name, size] for size in SIZES])
     for title, start in (("all problems", ""), ("all noise", "noise")):

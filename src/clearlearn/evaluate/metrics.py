@@ -87,7 +87,7 @@ def _auc(outcomes: Outcomes) -> Measured:
 
 
 def _is_mixed(actual: Mask) -> bool:
-    return 0 < np.count_nonzero(actual) < len(actual)
+    return bool(actual.any() and not actual.all())
 
 
 def _placements(scores: Floats, actual: Mask) -> Floats:

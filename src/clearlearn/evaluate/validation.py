@@ -93,7 +93,8 @@ def cross_validate(
         else:
             splits = list_splits(cv, X, truth, classify, groups, random_state)
             require(len(splits), "Cross-validation needs at least 2 rows, or 2 groups.")
-            side_by_side = suits_threads(refitter.X) if refitter.ours else n_jobs is not None
+            ours = isinstance(refitter.X, Encoded)
+            side_by_side = suits_threads(refitter.X) if ours else n_jobs is not None
             folds = list((parallel_map if side_by_side else map)(refitter.answers, splits))
             rows = np.concatenate([test for _, test in splits])
             outcomes = pooled(folds, truth[rows], target)
@@ -124,15 +125,11 @@ class _Refitter:
     truth: np.ndarray
     units: Indices | None
 
-    @property
-    def ours(self) -> bool:
-        return isinstance(self.X, Encoded)
-
     def answers(self, split: Split) -> Answers:
         train, test = split
         y = self.target.classes[self.truth[train]] if self.target.labels else self.truth[train]
-        grouped = isinstance(self.model, Estimator) and self.units is not None
-        extra = {"groups": np.take(self.units, train)} if grouped else {}
+        groups = self.units if isinstance(self.model, Estimator) else None
+        extra = {} if groups is None else {"groups": groups[train]}
         fitted = clone(self.model).fit(self._part(train, train), y, **extra)
         return answers_of(fitted, self._part(test, train), self.target)
 

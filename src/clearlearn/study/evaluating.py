@@ -1,7 +1,7 @@
 """Scoring a fitted model on new rows whose answers are known."""
 
 import os
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -77,10 +77,11 @@ def evaluate_table(
         message = f"{usual.title} is undefined, since {name!r} does not vary enough in these rows."
         findings.append(Finding("metric", (name,), message))
     positive = fitted.target.labels[outcomes.positive] if len(fitted.target.labels) == 2 else None
-    headline = astuple(scores[0])
+    first = scores[0]
     return Evaluation(
-        source, name, positive, len(outputs), *headline, tuple(scores), tuple(findings)
-    )
+        source, name, positive, len(outputs), first.metric, first.score, first.interval,
+        tuple(scores), tuple(findings),
+    )  # fmt: skip
 
 
 class _Answered(NamedTuple):

@@ -40,7 +40,7 @@ class Yardstick:
             self.words = telling_words(X.words, classes, _MOST_WORDS)
         matrix = self._with_words(X)
         n_levels = np.pad(X.schema.n_levels, (0, matrix.shape[1] - X.matrix.shape[1]))
-        options = _settings(lesson, matrix.shape[1], categories=n_levels.any())
+        options = _settings(lesson, matrix.shape[1], categories=bool(n_levels.any()))
         self.binnings = _binnings(matrix, n_levels, options)
         categories = [n_levels[j] > 0 for j in self.binnings] or None
         kind = HistGradientBoostingClassifier if task.classify else HistGradientBoostingRegressor

@@ -1,7 +1,8 @@
 """Columns that give the target away: by their values, by their gaps, or as parts of a formula."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -93,17 +94,13 @@ class _Search:
 
     def together(self, numbers: list[int]) -> list[Leak]:
         """The sets of these features that give the target away. None is in two sets."""
-        found, features, matrix = [], self.data.schema.features, self.data.matrix
-        searches = [(self._class_flags, matrix, self.y, "each mark a class")] * self.task.classify
-        # Numbered classes are seldom a formula, so few rows are spent on finding out.
-        few = slice(None, None, 1 + len(self.y) // _FEW_ROWS if self.task.classify else 1)
-        if (amounts := _amounts(self.task, self.y[few])) is not None:
-            searches.append((parts_of_sum, matrix[few], amounts, "add up to the target"))
-            searches.append(
-                (factors_of_product, matrix[few], amounts, "multiply or divide to give the target")
-            )
-        for search, rows, y, how in searches:
-            while parts := search(rows[:, numbers], y):
+        found, features = [], self.data.schema.features
+        for how, search in (
+            ("each mark a class", self._class_flags),
+            ("add up to the target", partial(self._formula, parts_of_sum)),
+            ("multiply or divide to give the target", partial(self._formula, factors_of_product)),
+        ):
+            while parts := search(numbers):
                 found.append(Leak(tuple(features[numbers[i]].column for i in parts), how))
                 numbers = [j for i, j in enumerate(numbers) if i not in parts]
         return found
@@ -158,10 +155,24 @@ class _Search:
             return ""
         return quoted(self.data.schema.features[j].levels[word] for word in words)
 
-    def _class_flags(self, matrix: Floats, y: Indices) -> list[int]:
+    def _formula(
+        self, search: Callable[[Floats, Floats], list[int]], numbers: list[int]
+    ) -> list[int]:
+        """A total of a few points is taken for classes. That is rare, so few rows are searched."""
+        labels, matrix, y = self.task.target.labels, self.data.matrix, self.y
+        if not labels:
+            return search(matrix[:, numbers], y)
+        if len(labels) == 2 or isinstance(labels[0], str):
+            return []
+        few = slice(None, None, 1 + len(y) // _FEW_ROWS)
+        return search(matrix[few, numbers], np.array(labels, np.float64)[y[few]])
+
+    def _class_flags(self, numbers: list[int]) -> list[int]:
         """The target as indicator columns. One flag is not that: all birds have feathers."""
-        totals, marked = np.bincount(y), {}
-        if len(totals) < 3 or log_choose(len(y), totals.max()) < self._surprise:
+        if len(self.task.target.labels) < 3:
+            return []
+        matrix, y, totals, marked = self.data.matrix[:, numbers], self.y, np.bincount(self.y), {}
+        if log_choose(len(y), totals.max()) < self._surprise:
             return []
         for j, flag in enumerate((matrix > matrix.min(axis=0)).T):
             if np.array_equal(flag, y == y[flag.argmax()]):
@@ -177,15 +188,6 @@ def _sample(task: Task, size: int) -> Indices:
             share, (size / 10 / len(task.target.labels) / np.bincount(task.y))[task.y]
         )
     return np.flatnonzero(np.random.default_rng(0).random(len(share)) < share)
-
-
-def _amounts(task: Task, y: np.ndarray) -> np.ndarray | None:
-    """The target as numbers, if it is any. A total of a few points is taken for classes."""
-    labels = task.target.labels
-    if not labels:
-        return y
-    numbers = len(labels) > 2 and not any(isinstance(label, str) for label in labels)
-    return np.array(labels, dtype=np.float64)[y] if numbers else None
 
 
 def _is_sorted(x: Floats) -> bool:

@@ -15,17 +15,15 @@ from clearlearn.core.records import Finding
 from clearlearn.evaluate.folds import Forward, Split, list_splits
 from clearlearn.study.checks import entities
 from clearlearn.study.checks.copies import copied_texts, copy_groups
-from clearlearn.study.checks.names import names_a_person, names_a_time
+from clearlearn.study.checks.names import names_a_person
 from clearlearn.study.checks.roles import ENTITY, Role
 from clearlearn.study.checks.task import Task
+from clearlearn.study.checks.times import drift, time_column
 
 NONE = "none"  # as the value of --group or --time: do not look for one
 
 _FOLDS, _FEWER_FOLDS = 5, 3
 _LARGE = 100_000  # rows, from which fewer folds measure as well
-_FEWEST_DATES, _FEWEST_TIMES = 5, 10
-_FEWEST_STEPS = 30
-_IN_ORDER = 0.9
 _BUCKETS = 3
 _STRETCHES = 20
 _MOST_FOLDS = 5_000
@@ -68,13 +66,13 @@ def make_plan(
     if grouped and not group:
         findings += _possible_entity(features, roles, task)
     timeless = _is_off(time, frame)
-    time = None if timeless else time or _time_column(frame, roles)
+    time = None if timeless else time or time_column(frame, roles)
     count = _fold_count(folds, len(frame))
     if time is not None:
         plan = _forward(frame[time], groups, count, seed, findings)
         return replace(plan, seeks_copies=grouped, group=group, time=time)
     if not group and not timeless:
-        findings += _drift(task)
+        findings += drift(task)
     splits = list_splits(count, features, task.y, task.classify, groups, seed)
     require(splits, f"All rows are in one group of {group!r}. Name another column with --group.")
     kind = "leave-one-out" if count == "loo" else f"{len(splits)}-fold"
@@ -163,43 +161,6 @@ def _joined(keys: Indices, copies: Indices) -> Indices:
     links = coo_array((np.ones(len(copies)), (keys, keys[copies])), shape=(size, size))
     joined = connected_components(links, directed=False)[1][keys].astype(np.int64)
     return joined if np.bincount(joined).max() <= len(joined) / _FOLDS else keys
-
-
-def _time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:
-    """The first date, or number named like a time, by which the rows are sorted either way.
-
-    Dates may be shuffled locally, or restart now and then, as when sorted by shop and then by date.
-    """
-    dates = [role for role in roles if role.kind == "date"]
-    numbers = [r for r in roles if frame[r.name].dtype.is_numeric() and names_a_time(r.name)]
-    for role in dates + numbers:
-        column = frame[role.name].drop_nulls()
-        if 2 * len(column) <= len(frame):
-            continue
-        coarse = column.gather_every(max(1, len(column) // 100))
-        for values in (column, coarse) if role.kind == "date" else (column,):
-            steps = np.sign(np.diff(values.to_physical().to_numpy().astype(np.float64)))
-            changes = np.count_nonzero(steps)
-            calendar = role.kind == "date" or values.is_between(1900, 2100).all()
-            enough = _FEWEST_DATES if calendar else _FEWEST_TIMES
-            least = _IN_ORDER if role.kind == "date" else 1
-            if values.n_unique() >= enough and abs(steps.sum()) >= (2 * least - 1) * changes:
-                return role.name
-    return None
-
-
-def _drift(task: Task) -> list[Finding]:
-    """Row order may be time, but it may as well be place or a sort, so the folds stay shuffled."""
-    steps = np.diff(task.y)
-    if task.classify or len(steps) < _FEWEST_STEPS or min(steps.max(), -steps.min()) <= 0:
-        return []
-    if np.mean(steps**2) > 2 * (1 - _IN_ORDER) * task.y.var():
-        return []
-    message = (
-        f"Each row's {task.target.name!r} is close to the one before it. If the rows are in time "
-        "order, this score is too high: name a column that counts the time with --time."
-    )
-    return [Finding("row_order", (task.target.name,), message)]
 
 
 def _forward(

@@ -1,0 +1,53 @@
+"""Whether the rows are in time order."""
+
+import numpy as np
+import polars as pl
+
+from clearlearn.core.records import Finding
+from clearlearn.study.checks.names import names_a_time
+from clearlearn.study.checks.roles import Role
+from clearlearn.study.checks.task import Task
+
+_FEWEST_DATES, _FEWEST_TIMES = 5, 10
+_FEWEST_STEPS = 30
+_IN_ORDER = 0.9
+
+
+def time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:
+    """The first date, or number named like a time, by which the rows are sorted either way."""
+    dates = [role.name for role in roles if role.kind == "date"]
+    numbers = [r.name for r in roles if frame[r.name].dtype.is_numeric() and names_a_time(r.name)]
+    return next((name for name in dates + numbers if _orders_rows(frame[name])), None)
+
+
+def _orders_rows(column: pl.Series) -> bool:
+    """Dates may be shuffled locally, or restart now and then, as when sorted by shop first."""
+    known = column.drop_nulls()
+    if 2 * len(known) <= len(column):
+        return False
+    if known.dtype.is_numeric():
+        years = known.is_between(1900, 2100).all()
+        return _runs_one_way(known, _FEWEST_DATES if years else _FEWEST_TIMES, 1)
+    coarse = known.gather_every(max(1, len(known) // 100))
+    return any(_runs_one_way(dates, _FEWEST_DATES, _IN_ORDER) for dates in (known, coarse))
+
+
+def _runs_one_way(times: pl.Series, fewest: int, share: float) -> bool:
+    """Whether there are enough different times, and this share of their steps have one sign."""
+    steps = np.sign(np.diff(times.to_physical().to_numpy().astype(np.float64)))
+    one_way = abs(steps.sum()) >= (2 * share - 1) * np.count_nonzero(steps)
+    return bool(one_way) and times.n_unique() >= fewest
+
+
+def drift(task: Task) -> list[Finding]:
+    """Row order may be time, but it may as well be place or a sort, so the folds stay shuffled."""
+    steps = np.diff(task.y)
+    if task.classify or len(steps) < _FEWEST_STEPS or min(steps.max(), -steps.min()) <= 0:
+        return []
+    if np.mean(steps**2) > 2 * (1 - _IN_ORDER) * task.y.var():
+        return []
+    message = (
+        f"Each row's {task.target.name!r} is close to the one before it. If the rows are in time "
+        "order, this score is too high: name a column that counts the time with --time."
+    )
+    return [Finding("row_order", (task.target.name,), message)]
