@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.utils.validation import has_fit_parameter
 
-# These measure distances, or densities, in the units that they are given.
-IN_UNITS = {"SVC", "SVR", "GaussianMixture"}
+# These measure distances, densities or loudness in the units that they are given.
+IN_UNITS = {"SVC", "SVR", "GaussianMixture", "FastICA"}
 
 
 def test_an_offset_changes_nothing_and_units_only_where_they_should(subject):

@@ -16,7 +16,7 @@ from clearlearn.core.errors import InputError
 _MANY_ROWS = 20_000  # below it, pandas takes longer to hand over one column than to copy it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Labels:
     """A column of categories: ``values[codes[row]]``, with code -1 for missing."""
 

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.frames import Labels
 
 # A run of letters and digits, a currency sign, or one character of a script that has no spaces.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = rf"[\p{{Sc}}{_UNSPACED}]|[\w--{_UNSPACED}]+"
 _PHRASE, _SENTENCE = 3, 6  # words
-_FEW_VALUES, _JUDGED = 20, 2000
+_FEW_VALUES, _JUDGED, _TEXTS_AT_ONCE = 20, 2000, 8000
+_SPLIT = WeakKeyDictionary[Labels, Any]()
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +81,13 @@ def telling_words(counts: Any, classes: Indices, most: int) -> Indices:
 
 
 def _words(labels: Labels) -> Any:
+    """Each distinct text as a list of words. A fit needs them twice, and they are slow to find."""
     import polars as pl
 
-    texts = pl.Series(list(map(str, labels.values)), dtype=pl.String)
-    return texts.str.normalize("NFKC").str.to_lowercase().str.extract_all(_WORD)
+    def split(some: slice) -> Any:
+        return texts[some].str.normalize("NFKC").str.to_lowercase().str.extract_all(_WORD)
+
+    if labels not in _SPLIT:
+        texts = pl.Series(list(map(str, labels.values)), dtype=pl.String)
+        _SPLIT[labels] = pl.concat(parallel_map(split, row_blocks(len(texts), _TEXTS_AT_ONCE)))
+    return _SPLIT[labels]
