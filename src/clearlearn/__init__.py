@@ -16,9 +16,9 @@ _HOMES = {
     "DecisionTreeClassifier": "tree.estimators",
     "DecisionTreeRegressor": "tree.estimators",
     "FastICA": "ica.estimator",
-    "GaussianMixture": "cluster.estimators",
+    "GaussianMixture": "cluster.mixture_estimator",
     "InputError": "core.errors",
-    "KMeans": "cluster.estimators",
+    "KMeans": "cluster.kmeans_estimator",
     "LinearRegression": "linear.estimators",
     "LogisticRegression": "linear.estimators",
     "NaiveBayes": "bayes.estimator",
@@ -53,8 +53,8 @@ if TYPE_CHECKING:
     from clearlearn.additive.estimators import AdditiveRegressor as AdditiveRegressor
     from clearlearn.anomaly.estimator import AnomalyDetector as AnomalyDetector
     from clearlearn.bayes.estimator import NaiveBayes as NaiveBayes
-    from clearlearn.cluster.estimators import GaussianMixture as GaussianMixture
-    from clearlearn.cluster.estimators import KMeans as KMeans
+    from clearlearn.cluster.kmeans_estimator import KMeans as KMeans
+    from clearlearn.cluster.mixture_estimator import GaussianMixture as GaussianMixture
     from clearlearn.core.errors import DataWarning as DataWarning
     from clearlearn.core.errors import InputError as InputError
     from clearlearn.evaluate.validation import cross_validate as cross_validate
