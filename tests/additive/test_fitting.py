@@ -128,6 +128,30 @@ def test_units_offsets_and_the_order_of_rows_change_nothing():
     )
 
 
+@pytest.mark.parametrize("kind", [AdditiveRegressor, AdditiveClassifier])
+def test_the_order_of_columns_changes_nothing(kind):
+    X = normal(400, 4)
+    y = (X[:, 0] * X[:, 1] + X[:, 2] + normal(400)).round().clip(-1, 1)
+    first, second = kind().fit(X, y).model_, kind().fit(X[:, ::-1], y).model_
+    np.testing.assert_allclose(first.scores(X), second.scores(X[:, ::-1].copy()), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_wild_value_does_not_spoil_the_curves(seed):
+    X = normal(2000, 2, seed=seed)
+    y = X[:, 0] + np.sin(2 * X[:, 1])
+    X[0, 0] = 100
+    new = normal(500, 2).clip(-2, 2)
+    assert error(AdditiveRegressor().fit(X, y), new, new[:, 0] + np.sin(2 * new[:, 1])) < 0.06
+
+
+def test_a_few_columns_are_found_among_hundreds():
+    X, new = normal(600, 200), normal(500, 200)
+    model = AdditiveRegressor().fit(X, X[:, 7] + np.abs(X[:, 150]) + normal(600) / 4)
+    assert model.term_names_[:2] == ["x7", "x150"]
+    assert error(model, new, new[:, 7] + np.abs(new[:, 150])) < 0.2
+
+
 def test_copies_of_rows_cannot_flatter_the_fit():
     X, y = normal(200, 5), normal(200)
     once = AdditiveRegressor().fit(X, y + X[:, 0]).predict(X)

@@ -13,11 +13,9 @@ RATE, RIDGE = 0.4, 0.7
 def one_step(kind, shape, cells, z, h, places, noise):
     size = int(np.prod(shape))
     table, left = np.zeros(size), z.copy()
-    steps.boost_round(
-        cells[None].astype(np.uint16), np.array([[kind, 0, *shape, 0, 1]]), places, left, h, table,
-        steps.Pace(RATE, noise, RIDGE), np.zeros((steps.N_WORK, 4 * size)),
-        np.zeros((steps.MOST_BOXES, 4), np.int64),
-    )  # fmt: skip
+    terms = steps.Terms(cells[None].astype(np.uint16), np.array([[kind, 0, *shape, 0, 1]]), places)
+    pace, room = steps.Pace(RATE, noise, RIDGE), steps.room_for(terms)
+    steps.boost_round(terms, np.arange(1), left, h, table, np.zeros(1), pace, *room)
     np.testing.assert_allclose(z - left, table[cells], atol=1e-12)
     return table
 

@@ -1,7 +1,8 @@
 """Cyclic boosting of lookup tables, run side by side on each fold and stopped by held-out loss."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
@@ -11,7 +12,12 @@ from clearlearn.additive.grids import Grid, cells_of, shape_of
 from clearlearn.additive.samples import Sample
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import parallel_map, using_threads
-from clearlearn.optimize.losses import half_squared_error, negative_log_likelihood
+from clearlearn.optimize.losses import (
+    Loss,
+    half_squared_error,
+    negative_log_likelihood,
+    probabilities,
+)
 
 MOST_ROUNDS = 300
 PATIENCE = 4
@@ -19,9 +25,12 @@ TOLERANCE = 2e-4  # of the held-out loss, per round
 
 _UNJUDGED_ROUNDS = 20
 _FIRST_RATE, _GROWTH, _TOP_RATE = 0.05, 1.2, 0.5
+_LATER_RATE = 0.15  # to start at, once the curves are fitted
 _MOMENTUM, _PLAIN_ROUNDS = 0.9, 8
 _FLOOR = 0.02  # of the loss with no terms: stands in for the loss of a near-perfect fit
 _ROWS_PER_REPEAT, _MOST_REPEATS = 2000, 6
+_PAIR_REACH = 4  # standard deviations, past which a product of two trends would go wild
+_FEWEST_VISITS, _SHARE_VISITED = 48, 1 / 8  # terms in a round
 _WORTH_THREADS = 40_000  # rows × terms × outputs
 
 
@@ -62,15 +71,30 @@ class Problem:
     def floor(self) -> float:
         return _FLOOR * self.blank_loss
 
-    def loss(self, scores: Floats) -> tuple[Floats, Floats]:
-        loss = negative_log_likelihood if self.n_classes else half_squared_error
-        return loss(scores, self.sample.y)
+    @cached_property
+    def held_out_rows(self) -> list[tuple[Indices, np.ndarray, Floats]]:
+        """For each fit: the rows, their targets and their weights."""
+        sample, held = self.sample, map(np.flatnonzero, self.sample.test)
+        weights = sample.test * sample.importance
+        return [(rows, sample.y[rows], own[rows]) for rows, own in zip(held, weights, strict=True)]
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """Outputs × rows: the value, or whether the row is of each output's class."""
+        y = self.sample.y
+        return y == np.arange(self.n_classes)[-self.n_outputs :, None] if self.n_classes else y
+
+    @property
+    def loss(self) -> Loss:
+        return negative_log_likelihood if self.n_classes else half_squared_error
 
     def held_out(self, fit: int, scores: Floats) -> float:
-        return float(self.loss(scores)[0] * self.sample.importance @ self.sample.test[fit])
+        rows, y, weights = self.held_out_rows[fit]
+        return float(self.loss(scores.take(rows, axis=1), y)[0] @ weights)
 
-    def curvature(self, slopes: Floats) -> Floats:
-        return curvature_of(slopes, self.n_classes)
+    def slopes(self, scores: Floats) -> Floats:
+        """The loss's derivative by each score."""
+        return (probabilities(scores)[-len(scores) :] if self.n_classes else scores) - self.truth
 
 
 def curvature_of(slopes: Floats, n_classes: int) -> Floats:
@@ -83,89 +107,85 @@ def curvature_of(slopes: Floats, n_classes: int) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """Some terms, with every fit's values for them: fits × outputs × all their cells."""
+    """Some terms, with every fit's values for them."""
 
     problem: Problem
     grids: tuple[Grid, ...]
-    values: Floats
+    values: Floats  # fits × outputs × the cells of all terms
+    scores: Floats  # fits × outputs × rows
     loss: float  # on the held-out rows
+
+    @classmethod
+    def blank(cls, problem: Problem) -> "Tables":
+        starts = problem.starts[:, :, None]
+        scores = starts.repeat(len(problem.sample.y), axis=2)
+        return cls(problem, (), starts[:, :, :0], scores, problem.blank_loss)
 
     @cached_property
     def spans(self) -> list[slice]:
-        ends = [0, *accumulate(int(np.prod(shape_of(grid))) for grid in self.grids)]
+        ends = [0, *accumulate(math.prod(shape_of(grid)) for grid in self.grids)]
         return list(map(slice, ends, ends[1:]))
-
-    @cached_property
-    def cells(self) -> np.ndarray:
-        return np.array([cells_of(grid) for grid in self.grids])
 
     @cached_property
     def model(self) -> Floats:
         """Outputs × cells."""
         return self.values[self.problem.sample.voters].mean(axis=0)
 
-    def scores(self, fits: slice) -> Floats:
-        """Outputs × rows, by the mean of these fits."""
-        values, start = self.values[fits].mean(axis=0), self.problem.starts[fits].mean(axis=0)
-        scores = np.repeat(start[:, None], len(self.problem.sample.y), axis=1)
-        for span, cells in zip(self.spans, self.cells, strict=True):
-            if values[:, span].any():
-                scores += values[:, span].take(cells, axis=1)
-        return scores
-
     def with_terms(self, grids: list[Grid]) -> "Tables":
-        size = sum(int(np.prod(shape_of(grid))) for grid in grids)
+        size = sum(math.prod(shape_of(grid)) for grid in grids)
         values = np.pad(self.values, ((0, 0), (0, 0), (0, size)))
-        return Tables(self.problem, (*self.grids, *grids), values, self.loss)
+        return replace(self, grids=(*self.grids, *grids), values=values)
 
 
 def boost(tables: Tables) -> Tables:
     """Go on from these tables until the held-out loss stops falling, and keep the best round."""
-    problem, plan = tables.problem, _plan(tables)
-    work = tables.cells.size * problem.n_outputs
-    with using_threads(1 if work < _WORTH_THREADS else None):
-        fits = parallel_map(lambda k: _Fit(tables, plan, k), range(len(tables.values)))
-        best, lows = tables.values, [sum(fit.loss for fit in fits)]
+    problem, terms = tables.problem, _packed(tables)
+    with using_threads(1 if terms.cells.size * problem.n_outputs < _WORTH_THREADS else None):
+        fits = [_Fit(tables, terms, k) for k in range(len(tables.values))]
+        values, scores, lows = tables.values.copy(), tables.scores.copy(), [tables.loss]
         # Many columns overlap, so that the first of them would take all of a longer step.
         rate = float(np.clip(1 / len(tables.grids), _FIRST_RATE / 5, _FIRST_RATE))
+        rate = max(rate, _LATER_RATE) if tables.values.any() else rate
         for done in range(MOST_ROUNDS if problem.sample.judged else _UNJUDGED_ROUNDS):
             momentum = _MOMENTUM * max(0, 1 - _PLAIN_ROUNDS / (done + 1))
-            loss = sum(parallel_map(lambda fit: fit.advance(rate, momentum), fits))  # noqa: B023
+            loss = sum(parallel_map(partial(_Fit.advance, rate=rate, momentum=momentum), fits))
             if loss < lows[-1]:
-                best = np.array([fit.values for fit in fits])
+                for k, fit in enumerate(fits):
+                    values[k], scores[k] = fit.values, fit.scores
             lows.append(min(loss, lows[-1]))
             rate = min(rate * _GROWTH, _TOP_RATE)
             enough = PATIENCE * TOLERANCE * (lows[-1] + problem.floor)
             if len(lows) > PATIENCE and lows[-PATIENCE - 1] - lows[-1] <= enough:
                 break
-    return Tables(problem, tables.grids, best, lows[-1])
+    return Tables(problem, tables.grids, values, scores, lows[-1])
 
 
 class _Fit:
     """The tables of one fold, and the scores that they give to every row."""
 
-    def __init__(self, tables: Tables, plan: tuple[Indices, Floats], k: int) -> None:
-        self.tables, self.plan, self.problem = tables, plan, tables.problem
-        sample, layout = self.problem.sample, plan[0]
-        self.train, self.test = sample.importance * (sample.train[k], sample.test[k])
-        self.values, self.scores = tables.values[k].copy(), tables.scores(slice(k, k + 1))
+    def __init__(self, tables: Tables, terms: steps.Terms, k: int) -> None:
+        self.tables, self.terms, self.problem, self.k = tables, terms, tables.problem, k
+        self.train = self.problem.sample.importance * self.problem.sample.train[k]
+        self.values, self.scores = tables.values[k].copy(), tables.scores[k].copy()
         self.before = self.values.copy(), self.scores.copy()
-        room = ((layout[:, steps.ROWS] + 1) * (layout[:, steps.COLUMNS] + 1)).max()
-        self.room = np.zeros((steps.N_WORK, room)), np.zeros((steps.MOST_BOXES, 4), np.int64)
-        self._measure()
+        self.room = steps.room_for(terms)
+        self.gains = np.full((len(self.values), len(tables.grids)), np.inf)
+        self.claims = np.zeros_like(self.gains)
 
     def advance(self, rate: float, momentum: float) -> float:
         """One round, carried on by Nesterov's momentum. Returns the held-out loss."""
-        problem, cells = self.problem, self.tables.cells
-        for slopes, scores, values in zip(self.slopes, self.scores, self.values, strict=True):
-            h = problem.curvature(slopes)
-            z = -slopes / h
+        problem, importance = self.problem, self.problem.sample.importance
+        for output, slopes in enumerate(problem.slopes(self.scores)):
+            h = curvature_of(slopes, problem.n_classes)
+            z = slopes / -h
             h *= self.train
-            noise = noise_of(slopes * self.train, slopes * problem.sample.importance, h)
-            scores += z
-            pace = steps.Pace(rate, noise, problem.ridge)
-            steps.boost_round(cells, *self.plan, z, h, values, pace, *self.room)
-            scores -= z
+            noise = noise_of(slopes * self.train, slopes * importance, h)
+            self.scores[output] += z
+            steps.boost_round(
+                self.terms, self._turns(output), z, h, self.values[output], self.gains[output],
+                steps.Pace(rate, noise, problem.ridge), *self.room,
+            )  # fmt: skip
+            self.scores[output] -= z
         for now, before in zip((self.values, self.scores), self.before, strict=True):
             push = now - before
             before[:] = now
@@ -173,12 +193,18 @@ class _Fit:
             now += push
         if problem.directions:
             self._keep_monotone()
-        self._measure()
-        return self.loss
+        return problem.held_out(self.k, self.scores)
 
-    def _measure(self) -> None:
-        losses, self.slopes = self.problem.loss(self.scores)
-        self.loss = float(losses @ self.test)
+    def _turns(self, output: int) -> Indices:
+        """The terms that take a step. Of many, each goes about as often as its last step gained."""
+        claims = self.claims[output]
+        visits = max(_FEWEST_VISITS, int(len(claims) * _SHARE_VISITED))
+        if len(claims) <= visits:
+            return np.arange(len(claims))
+        claims += self.gains[output].round(6) + 1
+        turns = np.sort(np.argsort(-claims, stable=True)[: max(visits, np.isinf(claims).sum())])
+        claims[turns] = 0
+        return turns
 
     def _keep_monotone(self) -> None:
         from scipy.optimize import isotonic_regression
@@ -197,7 +223,7 @@ def noise_of(slopes_of_all_copies: Floats, slopes_of_one: Floats, curvatures: Fl
     return float(slopes_of_all_copies @ slopes_of_one / (curvatures.sum() + 1e-300)) + 1e-12
 
 
-def _plan(tables: Tables) -> tuple[Indices, Floats]:
+def _packed(tables: Tables) -> steps.Terms:
     """The kernel's view of the terms. Where rows far outnumber cells, a pass buys several steps."""
     layout, places, first = [], [], 0
     for grid, span in zip(tables.grids, tables.spans, strict=True):
@@ -206,6 +232,8 @@ def _plan(tables: Tables) -> tuple[Indices, Floats]:
         affordable = tables.problem.sample.n_rows / _ROWS_PER_REPEAT / max(1, rows * columns / 256)
         repeats = int(min(max(affordable, 1), _MOST_REPEATS))
         layout.append((kind, span.start, rows, columns, first, repeats))
-        places += [column.places for column in grid]
+        for own in (column.places for column in grid):
+            places.append(own.clip(-_PAIR_REACH, _PAIR_REACH) if kind == steps.PAIR else own)
         first += sum(shape_of(grid))
-    return np.array(layout, np.int64), np.hstack(places)
+    cells = np.array([cells_of(grid) for grid in tables.grids])
+    return steps.Terms(cells, np.array(layout, np.int64), np.hstack(places))

@@ -11,9 +11,9 @@ from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.errors import require, suggestion
 from clearlearn.core.estimator import Classifier, Regressor, Supervised
 from clearlearn.core.gate import refuse_infinite
+from clearlearn.core.parameters import seed_of
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
-from clearlearn.evaluate.folds import seed_of
 
 _MOST_BINS = 4096
 _MOST_BOOSTED = 500_000  # rows; boosting keeps some 300 bytes for each
@@ -50,9 +50,7 @@ class _Additive(Supervised[AdditiveModel]):
             refuse_infinite(training.data)
             return self._learn_stream(Stream.over(training, _MOST_BOOSTED * 4 // 5))
         require(training.n_classes != 1, "y holds one class only. A classifier needs two or more.")
-        self._number("max_pairs", 0)
-        self._number("max_bins", 2, _MOST_BINS)
-        pairs, bins = self._limit("max_pairs", 0) or 0, self._limit("max_bins", 2) or 0
+        pairs, bins = self._whole("max_pairs", 0), self._whole("max_bins", 2, _MOST_BINS)
         seed = seed_of(self.random_state)
         return fit(training, Settings(pairs, bins, self._directions(training), self.cv, seed))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from clearlearn.additive.boosting import Problem, Tables, boost
-from clearlearn.additive.grids import Column, shape_of
+from clearlearn.additive.grids import Column, cells_of, shape_of
 from clearlearn.additive.model import AdditiveModel
 from clearlearn.additive.pairs import PairSearch
 from clearlearn.additive.samples import sample_of
@@ -43,12 +43,12 @@ def fit(training: Training, settings: Settings) -> AdditiveModel:
         if not training.n_classes:
             sample = replace(sample, y=(sample.y - shift) / scale)
         problem = Problem(sample, training.n_classes, settings.directions)
-        tables = Tables(problem, (), np.zeros((*problem.starts.shape, 0)), np.inf)
+        tables = Tables.blank(problem)
         if columns:
             tables = boost(tables.with_terms([(column,) for column in sample.columns]))
             tables = _with_pairs(tables, settings.most_pairs if sample.judged else 0)
         intercept, terms = _finished(tables)
-    terms = [replace(term, values=term.values * scale) for term in terms]
+    terms = [replace(term, values=term.values * scale).in_column_order() for term in terms]
     schema, target = training.data.schema, training.target
     return AdditiveModel(schema, target, intercept * scale + shift, tuple(terms))
 
@@ -59,7 +59,17 @@ def _columns(training: Training, most_bins: int) -> list[Column]:
         most_bins = min(most_bins, _BINS_IF_WIDE)
     with using_threads(1 if len(training) < _WORTH_THREADS else None):
         columns = parallel_map(lambda j: Column.of(training, j, most_bins), features)
-    return [column for column in columns if column.varies]
+    # Terms take turns, so their order matters. It is set by what they hold, not where they stand.
+    weights, names = training.weights_or_ones, training.data.schema.features
+    shares = weights / weights.sum()
+    shift, scale = _centre(training.y, weights)
+    pulls = (training.y - shift) / scale * shares
+
+    def rank(column: Column) -> tuple[float, str]:
+        trend = column.places[1].take(column.bins) @ pulls
+        return -round(abs(float(trend)), 9), names[column.axis.feature].name
+
+    return sorted((column for column in columns if column.varies), key=rank)
 
 
 def _centre(y: Floats, weights: Floats) -> tuple[float, float]:
@@ -97,15 +107,15 @@ def _finished(tables: Tables) -> tuple[Floats, list[Term]]:
     """The intercept and the centred terms that are worth keeping, most important first."""
     problem, sample = tables.problem, tables.problem.sample
     intercept, terms = problem.starts[sample.voters].mean(axis=0), []
-    for grid, span, cells in zip(tables.grids, tables.spans, tables.cells, strict=True):
-        values, shape = tables.model[:, span], shape_of(grid)
+    for grid, span in zip(tables.grids, tables.spans, strict=True):
+        values, shape, cells = tables.model[:, span], shape_of(grid), cells_of(grid)
         values = values - values.mean(axis=0) if len(values) > 1 else values
         shares = np.bincount(cells, sample.weights, values.shape[1]) / sample.n_rows
         intercept += values @ shares
         values = (values - (values @ shares)[:, None]).reshape(-1, *shape)
         for a, column in enumerate(grid):
             if not column.weights[MISSING]:
-                np.moveaxis(values, a + 1, 0)[MISSING] = 0
+                values.swapaxes(0, a + 1)[MISSING] = 0
         terms.append(Term(tuple(column.axis for column in grid), values, shares.reshape(shape)))
     order = sorted(range(len(terms)), key=lambda t: round(terms[t].importance, 12))
     idle = _count_idle(tables, order, terms) if terms else 0
@@ -124,13 +134,14 @@ def _count_idle(tables: Tables, order: list[int], terms: list[Term]) -> int:
     order = order[: np.count_nonzero(variances <= _SLIGHT * variances[-1])]
 
     def losses_without(k: int) -> list[float]:
-        scores = tables.scores(slice(k, k + 1))
-        losses = [problem.held_out(k, scores)]
+        rows, y, weights = problem.held_out_rows[k]
+        scores = tables.scores[k].take(rows, axis=1)
+        losses = [problem.loss(scores, y)[0] @ weights]
         for t in order:
             values = tables.values[k, :, tables.spans[t]]
             centred = values - (values @ terms[t].shares.ravel())[:, None]
-            scores -= centred.take(tables.cells[t], axis=1)
-            losses.append(problem.held_out(k, scores))
+            scores -= centred.take(cells_of(tables.grids[t]).take(rows), axis=1)
+            losses.append(problem.loss(scores, y)[0] @ weights)
         return losses
 
     with using_threads(1 if len(problem.sample.y) < _WORTH_THREADS else None):

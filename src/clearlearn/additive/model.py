@@ -1,20 +1,19 @@
-"""The fitted additive model: it predicts and explains, with NumPy alone."""
+"""The fitted additive model: it predicts and explains, and knows nothing of how it was fitted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from clearlearn.additive.explanations import AdditiveExplanation, Effect
+from clearlearn.additive.lookup import Lookup
 from clearlearn.additive.terms import Term
 from clearlearn.core.arrays import Floats
-from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.contributions import Contributions, scored_labels
 from clearlearn.core.errors import require
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing, exact
 from clearlearn.optimize.losses import probabilities
-
-_ROWS_PER_BLOCK = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +34,9 @@ class AdditiveModel(Model):
 
     def scores(self, matrix: Floats) -> Floats:
         """Outputs × rows: the predicted value, or the log odds."""
-        blocks = row_blocks(len(matrix), _ROWS_PER_BLOCK)
-        return np.hstack(parallel_map(lambda rows: self._scores(matrix[rows]), blocks))
+        scores = self.intercept[:, None].repeat(len(matrix), axis=1)
+        self._lookup.add_to(scores, matrix)
+        return scores
 
     def outputs(self, matrix: Floats) -> Floats:
         scores = self.scores(matrix)
@@ -76,11 +76,9 @@ class AdditiveModel(Model):
         for term in self.terms:
             term.check(self.schema, n_outputs)
 
-    def _scores(self, matrix: Floats) -> Floats:
-        scores = np.repeat(self.intercept[:, None], len(matrix), axis=1)
-        for term in self.terms:
-            scores += term.parts(matrix)
-        return scores
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup.of(self.terms, len(self.intercept))
 
     def _value(self, term: Term, row: Floats) -> float | str | None:
         values = [self.schema.features[a.feature].decode(row[a.feature]) for a in term.axes]

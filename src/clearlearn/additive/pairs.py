@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from clearlearn.additive.boosting import Tables, noise_of
+from clearlearn.additive.boosting import Tables, curvature_of, noise_of
 from clearlearn.additive.grids import Column, Grid
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import row_blocks, summed
@@ -62,8 +62,8 @@ class PairSearch:
         places = np.array([_padded_places(column) for column in self.coarse])
         product = places[self.pairs[:, 0], :, None] * places[self.pairs[:, 1], None, :]
         evidence = np.full(len(self.pairs), 1.0 - problem.n_outputs)
-        for slopes in problem.loss(tables.scores(sample.voters))[1]:
-            g, h = slopes * sample.weights, problem.curvature(slopes) * sample.weights
+        for slopes in problem.slopes(tables.scores[sample.voters].mean(axis=0)):
+            g, h = slopes * sample.weights, curvature_of(slopes, problem.n_classes) * sample.weights
             noise = noise_of(g, slopes * sample.importance, h)
             G, H = _grid_sums(bins, self.pairs, g / np.sqrt(noise), h)
             evidence += _interaction(G, H, product, problem.ridge)
@@ -94,14 +94,19 @@ def _add_rows(
             grid[first[i], second[i], 1] += h[i]
 
 
+def without_margins(G: Floats, H: Floats) -> Floats:
+    """Grids of summed slopes, less what either column's own curve could explain."""
+    for axis in (1, 2):
+        G = G - H * G.sum(axis, keepdims=True) / (H.sum(axis, keepdims=True) + 1e-9)
+    return G
+
+
 def _interaction(G: Floats, H: Floats, product: Floats, ridge: float) -> Floats:
     """Per pair, the strongest of three χ² tests, each less what chance would give it.
 
     They look for a product of two trends, for four quadrants, and for any pattern of cells.
     """
-    grid = (1, 2)
-    for axis in grid:
-        G = G - H * G.sum(axis, keepdims=True) / (H.sum(axis, keepdims=True) + 1e-9)
+    grid, G = (1, 2), without_margins(G, H)
     margins = np.count_nonzero(H.sum(1), axis=1) + np.count_nonzero(H.sum(2), axis=1)
     free = np.maximum((H / (H + ridge)).sum(grid) - margins + 1, 1)
     ratio = np.maximum((G**2 / (H + ridge)).sum(grid) / free, 1)

@@ -12,7 +12,7 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.training import Training
 from clearlearn.evaluate.folds import tuning_splits
 
-_ENOUGH_HELD_OUT = 15_000  # rows
+_ENOUGH_HELD_OUT = 12_000  # rows
 _ENOUGH_CELLS = 1e7  # held-out rows × columns × outputs
 _MOST_FOLDS = 10
 _FEWEST_ROWS = 15

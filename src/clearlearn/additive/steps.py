@@ -15,15 +15,16 @@ from clearlearn.core.kernel import kernel, subkernel
 
 CURVE, LEVELS, PAIR = range(3)
 KIND, START, ROWS, COLUMNS, PLACES, REPEATS = range(6)
-MOST_BOXES = 8
+_MOST_BOXES = 8
 
 _SUMS, _WEIGHTS, _STEP, _MOVE, _SIZES, _GAINS = 0, 1, 2, 3, 4, 7  # rows of the work space
-N_WORK = 10
+_N_WORK = 10
 
 _STAIR, _FALLING, _RISING = range(3)
 _PRIOR_STAIR, _PRIOR_BEND, _PRIOR_LINE = 0.4, 0.15, 0.15  # two kinds of bend, and two of line
 _DOUBT, _DOUBT_OF_A_BOX = 6.0, 3.0  # a move that gains this much is halved
 _CLEAR, _SPIKE, _BUMP = 7.0, 10.0, 16.0
+_SMALL_TABLE = 512
 _TIE = 1 + 1e-9
 _TINY = 1e-300
 
@@ -34,25 +35,33 @@ class Pace(NamedTuple):
     ridge: float
 
 
+class Terms(NamedTuple):
+    cells: np.ndarray  # terms × rows, uint16: the row's place in the term's flattened table
+    layout: Indices  # terms × (KIND, START, ROWS, COLUMNS, PLACES, REPEATS)
+    places: Floats  # three coordinates for each bin of each axis
+
+
+def room_for(terms: Terms) -> tuple[Floats, Indices]:
+    """One thread's ``work`` and ``boxes``."""
+    size = ((terms.layout[:, ROWS] + 1) * (terms.layout[:, COLUMNS] + 1)).max()
+    return np.zeros((_N_WORK, 4 * size + 8)), np.zeros((_MOST_BOXES, 4), np.int64)
+
+
 @kernel()
 def boost_round(
-    cells: np.ndarray,
-    layout: Indices,
-    places: Floats,
-    z: Floats,
-    h: Floats,
-    tables: Floats,
-    pace: Pace,
-    work: Floats,
-    boxes: Indices,
-) -> None:
-    """Add a step to every table, and take it off ``z``. One pass over the rows serves each term."""
+    terms: Terms, turns: Indices, z: Floats, h: Floats, tables: Floats, gains: Floats,
+    pace: Pace, work: Floats, boxes: Indices,
+) -> None:  # fmt: skip
+    """Add a step to each table in ``turns``, take it off ``z``, and note its gain over the noise.
+
+    One pass over the rows serves each term.
+    """
     G, H, step = work[_SUMS], work[_WEIGHTS], work[_STEP]
-    old = cells[0]
-    for b in range(len(step)):
+    old, places = terms.cells[0], terms.places
+    for b in range(terms.layout[0, ROWS] * terms.layout[0, COLUMNS]):
         step[b] = 0.0
-    for t in range(len(layout)):
-        term, new = layout[t], cells[t]
+    for t in turns:
+        term, new = terms.layout[t], terms.cells[t]
         size = term[ROWS] * term[COLUMNS]
         _sum_bins(old, new, z, h, size, work)
         total = weight = 0.0
@@ -63,7 +72,7 @@ def boost_round(
         for b in range(size):
             step[b] = mean
             G[b] -= mean * H[b]
-        for _ in range(term[REPEATS]):
+        for repeat in range(term[REPEATS]):
             if term[KIND] == PAIR:
                 _product(term[ROWS], term[COLUMNS], places[2, term[PLACES] :], pace, work)
                 gain = _boxes(term[ROWS], term[COLUMNS], pace, work, boxes)
@@ -73,6 +82,7 @@ def boost_round(
                 gain = _curve(size, places, term[PLACES], pace, work)
                 _bumps(size, gain, pace, work)
             _spikes(size, gain, pace, work)
+            gains[t] = gains[t] if repeat else gain / pace.noise
             if gain < _CLEAR * pace.noise:
                 break
         table = tables[term[START] :]
@@ -85,26 +95,25 @@ def boost_round(
 
 @subkernel
 def _sum_bins(old: np.ndarray, new: np.ndarray, z: Floats, h: Floats, n: int, work: Floats) -> None:
-    """Even and odd rows are summed apart, so that a common bin does not wait on its last sum."""
-    G, H, step, odd_G, odd_H = work[_SUMS], work[_WEIGHTS], work[_STEP], work[4], work[5]
+    """Take the last step off ``z``, and sum the next term's bins.
+
+    G and H of a bin lie side by side, in one cache line. In a small table, even and odd rows are
+    summed apart, so that a common bin does not wait on its last sum.
+    """
+    step, sums, odd = work[_STEP], work[_SIZES], np.uint64(2 * n * (n <= _SMALL_TABLE))
+    for b in range(4 * n if odd else 2 * n):
+        sums[b] = 0.0
+    one, half = np.uint64(1), np.uint64(0)
+    for i in range(len(z)):
+        residual, weight, at = z[i] - step[old[i]], h[i], np.uint64(new[i]) * (one + one) + half
+        z[i], half = residual, half ^ odd
+        sums[at] += weight * residual
+        sums[at + one] += weight
     for b in range(n):
-        G[b] = H[b] = odd_G[b] = odd_H[b] = 0.0
-    for pair in range(len(z) // 2):
-        i, j = np.uint64(2 * pair), np.uint64(2 * pair + 1)
-        a, b, hi, hj = new[i], new[j], h[i], h[j]
-        zi, zj = z[i] - step[old[i]], z[j] - step[old[j]]
-        z[i], z[j] = zi, zj
-        G[a] += hi * zi
-        H[a] += hi
-        odd_G[b] += hj * zj
-        odd_H[b] += hj
-    if len(z) % 2:
-        z[-1] -= step[old[-1]]
-        G[new[-1]] += h[-1] * z[-1]
-        H[new[-1]] += h[-1]
-    for c in range(n):
-        G[c] += odd_G[c]
-        H[c] += odd_H[c]
+        work[_SUMS, b], work[_WEIGHTS, b] = sums[2 * b], sums[2 * b + 1]
+    for b in range(n if odd else 0):
+        work[_SUMS, b] += sums[2 * (n + b)]
+        work[_WEIGHTS, b] += sums[2 * (n + b) + 1]
 
 
 @subkernel
@@ -176,8 +185,12 @@ def _curve(n: int, places: Floats, first: int, pace: Pace, work: Floats) -> floa
         weight += H[b]
     best = _fit_shapes(n, places, first, total / weight, weight, pace.ridge, work)
     _blend_shapes(n, places, first, best, pace.noise, work)
-    centre = 0.0
+    low, high, centre = 1, n - 1, 0.0
+    while low < high and not (H[low] and H[high]):
+        low, high = low + (H[low] == 0), high - (H[low] != 0)
     for b in range(1, n):
+        # Level beyond this fit's rows, or one held-out outlier would decide when boosting stops.
+        move[b] = move[low if b < low else high if b > high else b]
         centre += move[b] * H[b] / weight
     # Missing values move apart from all the known ones.
     known = weight / (weight + H[0])
@@ -301,7 +314,7 @@ def _boxes(rows: int, columns: int, pace: Pace, work: Floats, boxes: Indices) ->
         g, w = _box(SG, width, top, bottom, left, right), _box(SH, width, top, bottom, left, right)
         own = g * g / (w + pace.ridge)
         most, side, cut = own + _CLEAR * pace.noise, -1, 0
-        for s in range(2 if count < MOST_BOXES else 0):
+        for s in range(2 if count < _MOST_BOXES else 0):
             for c in range(boxes[k, 2 * s] + 1, boxes[k, 2 * s + 1]):
                 a, b = (bottom, c) if s else (c, right)
                 gc, wc = _box(SG, width, top, a, left, b), _box(SH, width, top, a, left, b)
@@ -333,12 +346,10 @@ def _quadrants(rows: int, columns: int, ridge: float, work: Floats, boxes: Indic
         gb, wb = all_G[columns] - ga, all_H[columns] - wa
         for b in range(columns):
             g, w, low_g, low_w = top_G[b], top_H[b], all_G[b] - top_G[b], all_H[b] - top_H[b]
-            gains[b] = (
-                g**2 / (w + ridge)
-                + (ga - g) ** 2 / (wa - w + ridge)
-                + low_g**2 / (low_w + ridge)
-                + (gb - low_g) ** 2 / (wb - low_w + ridge)
-            )
+            w1, w2, w3, w4 = w + ridge, wa - w + ridge, low_w + ridge, wb - low_w + ridge
+            upper = g**2 * w2 + (ga - g) ** 2 * w1  # over one denominator: division is slow
+            lower = low_g**2 * w4 + (gb - low_g) ** 2 * w3
+            gains[b] = (upper * w3 * w4 + lower * w1 * w2) / (w1 * w2 * w3 * w4)
         for b in range(1, columns):
             if gains[b] > best * _TIE:
                 best, down, along = gains[b], a, b

@@ -15,6 +15,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from clearlearn.additive.boosting import curvature_of
 from clearlearn.additive.model import AdditiveModel
+from clearlearn.additive.pairs import without_margins
 from clearlearn.additive.terms import Axis
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.binning import search
@@ -46,7 +47,10 @@ def refitted(model: AdditiveModel, stream: Stream, frozen: set[int]) -> Additive
     ends = np.cumsum([0, *(table.shape[1] for table in tables), 1])
     values, seen = prior, _Histograms(*stream.summed(partial(_histograms, grids, ends, prior)))
     free = np.repeat([*(axes[0].feature not in frozen for axes in grids), True], np.diff(ends))
-    ridge, step = _ridges(seen, ends), partial(_newton_step, stream.sample, grids, ends, prior)
+    ridge, step = (
+        _ridges(seen, model, ends),
+        partial(_newton_step, stream.sample, grids, ends, prior),
+    )
     best = seen.loss
     for _ in range(_STEPS):
         gradient = (seen.slopes + ridge * (values - prior)) * free
@@ -91,10 +95,19 @@ def _histograms(grids: Grids, ends: Indices, values: Floats, rows: Training) -> 
     return _Histograms(float(losses.sum()), noise, by_cell(weights), *sums)
 
 
-def _ridges(seen: _Histograms, ends: Indices) -> Floats:
-    """For each term, noise over the variance of its errors: empirical Bayes, by moments."""
-    noise = (seen.noise / seen.curvatures[:, -1])[:, None]
-    excess = np.where(seen.weights > 0, seen.slopes**2 / seen.curvatures.clip(1e-300) - noise, 0)
+def _ridges(seen: _Histograms, model: AdditiveModel, ends: Indices) -> Floats:
+    """For each term, noise over the variance of its errors: empirical Bayes, by moments.
+
+    A pair's cells also show the errors of its columns' curves, which are not its own.
+    """
+    noise, slopes = (seen.noise / seen.curvatures[:, -1])[:, None], seen.slopes.copy()
+    for term, start, end in zip(model.terms, ends, ends[1:], strict=False):
+        if len(term.axes) == 2:
+            sums = (
+                part[:, start:end].reshape(term.values.shape) for part in (slopes, seen.curvatures)
+            )
+            slopes[:, start:end] = without_margins(*sums).reshape(len(slopes), -1)
+    excess = np.where(seen.weights > 0, slopes**2 / seen.curvatures.clip(1e-300) - noise, 0)
     variances = np.add.reduceat(excess, ends[:-1], axis=1) / seen.curvatures[:, -1:]
     ridges = np.minimum(noise / variances.clip(1e-150), 1e6 * seen.curvatures[:, -1:])
     return np.repeat(ridges.clip(1e-6), np.diff(ends), axis=1)

@@ -73,6 +73,11 @@ class Term:
     def name(self, schema: Schema) -> str:
         return " × ".join(schema.features[axis.feature].name for axis in self.axes)
 
+    def in_column_order(self) -> "Term":
+        if self.axes[0].feature <= self.axes[-1].feature:
+            return self
+        return Term(self.axes[::-1], self.values.mT.copy(), self.shares.T.copy())
+
     def parts(self, matrix: Floats) -> Floats:
         """Outputs × rows."""
         bins = tuple(axis.bins_of(matrix) for axis in self.axes)
