@@ -174,3 +174,12 @@ def test_adult_error_is_at_most_that_published_for_c45(data, options):
     tree = DecisionTreeClassifier(**options).fit(train[:, :14], train[:, 14])
     assert (len(train), len(test)) == (30162, 15060)
     assert 1 - tree.score(test[:, :14], test[:, 14].str.strip_suffix(".")) <= 0.1554
+
+
+def test_many_weak_classes_are_not_pruned_to_one_leaf():
+    random = np.random.default_rng(0)
+    y = np.arange(2200) % 20
+    X = random.normal(size=(20, 10))[y] + 1.5 * random.normal(size=(2200, 10))
+    tree = DecisionTreeClassifier(prune="cv").fit(X[:200], y[:200])
+    assert tree.pruning_path_.n_leaves[tree.pruning_path_.validation_loss.argmin()] <= 2
+    assert tree.score(X[200:], y[200:]) > 0.15

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import tree as sk
 
 from clearlearn import DecisionTreeClassifier, DecisionTreeRegressor
@@ -88,6 +89,26 @@ def test_every_split_is_the_best_one(criterion, n_classes, min_leaf, seed):
         else:
             assert best is None or len(set(y[rows])) == 1
         assert model.model_.tree.count[node] == len(rows)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_passing_over_blocks_of_rows_misses_no_cut(n_classes, seed):
+    X, y, weights = random_table(seed, n_classes, n_rows=400)
+    X, w = X[["smooth"]].assign(rare=X["smooth"][::-1].to_numpy().clip(0.5)), np.ones(400)
+    kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    w, criterion = w if weights is None else weights, kind().criterion
+    leaf = kind(max_depth=1).fit(X, y, weights).apply(X)
+    found = sum(summed_impurity(y[leaf == k], w[leaf == k], criterion) for k in (1, 2))
+    assert found == pytest.approx(least_impurity(X, y, w, criterion, 1), abs=1e-8)
+
+
+def test_sparse_rows_reach_the_leaves_of_their_dense_twins():
+    X = sparse.random_array((600, 300), density=0.05, format="csr", rng=0)
+    tree = DecisionTreeRegressor().fit(X, X.sum(axis=1))
+    np.testing.assert_allclose(tree.predict(X), X.sum(axis=1))
+    np.testing.assert_array_equal(tree.apply(X), tree.apply(X.toarray()))
+    assert tree.explain(X[:2]) == tree.explain(X[:2].toarray())
 
 
 @pytest.mark.parametrize(

@@ -35,12 +35,12 @@ def presort(training: Training, rows: Indices | None = None) -> Indices:
     def sort(columns: slice) -> None:
         values, own = cells[columns].copy(), words[columns]
         counts = np.empty(max(min(_MOST_COUNTED, len(ids)), n_levels[columns].max()) + 1, np.int64)
-        state = np.empty(len(own), np.int64)
-        _count_or_key(values, n_levels[columns] > 0, tags, own, counts, state, _LAYOUT)
+        state, unsorted = np.empty(len(own), np.int64), np.zeros((len(own), 2), np.int64)
+        _count_or_key(values, n_levels[columns] > 0, tags, own, counts, state, unsorted, _LAYOUT)
         if (state == _INFINITE).any():
             refuse_infinite(training.data)
-        for keyed in np.flatnonzero(state == _KEYED):
-            own[keyed].sort()
+        for keys, (start, end) in zip(own, unsorted.tolist(), strict=True):
+            keys[start:end].sort()
         in_order = np.empty(len(ids))
         while (j := _rank(values, tags, own, state, in_order, _LAYOUT)) >= 0:
             own[j] = np.argsort(values[j], kind="stable")
@@ -60,12 +60,13 @@ def words_of(words: Indices, keep: Mask) -> Indices:
 @kernel()
 def _count_or_key(
     values: Floats, category: Mask, tags: Indices, words: Indices, counts: Indices, state: Indices,
-    layout: tuple[int, ...],
+    unsorted: Indices, layout: tuple[int, ...],
 ) -> None:  # fmt: skip
     """Sort levels and small whole numbers by counting. Give any other column keys to sort.
 
     A key is a value's leading bits and then its position, so a plain sort acts as an argsort.
-    Non-negative floats sort as their bits do.
+    Non-negative floats sort as their bits do. The lowest value and the missing ones, which may be
+    most of a column, go straight to its ends; ``unsorted`` is the range between them.
     """
     rank_shift, row_mask, missing_rank = layout
     for j in range(len(values)):
@@ -89,9 +90,17 @@ def _count_or_key(
                 counts[np.uint32(slot)] = at + 1
                 out[np.uint64(at)] = (missing_rank if slot == gap else slot) << rank_shift | tags[i]
         else:
+            start = end = 0
             for i in range(len(column)):
+                start, end = start + (column[i] == low), end + (column[i] == column[i])
+            unsorted[j, 0], unsorted[j, 1], lowest = start, end, 0
+            for i in range(len(column)):
+                is_low, is_missing = column[i] == low, column[i] != column[i]
+                at = start + is_low * (lowest - start) + is_missing * (end - start)
                 bits = np.float64(column[i] - low).view(np.int64) & 0x7FFFFFFFFFFFFFFF
-                out[i] = (bits if column[i] == column[i] else 0x7FFFFFFFFFFFFFFF) & ~row_mask | i
+                out[np.uint64(at)] = bits & ~row_mask | i
+                lowest, end = lowest + is_low, end + is_missing
+                start += 1 - is_low - is_missing
 
 
 @kernel()
