@@ -153,6 +153,17 @@ def test_no_finite_answer_is_an_error(solve, transitions, rewards, reason):
         solve(MDP(transitions, rewards, 1))
 
 
+@pytest.mark.parametrize("n_states", [20, 500])
+@pytest.mark.parametrize("escape", [0.1, 1e-20])
+def test_an_end_too_far_off_for_doubles_never_turns_costs_into_gains(n_states, escape):
+    moves = (1 - escape) * np.eye(n_states, k=-1) + escape * np.eye(n_states, k=1)
+    moves[0, 0], moves[-1] = 1 - escape, 0
+    mdp = MDP(moves, -np.ones((n_states, 1)), 1, ends=np.eye(n_states)[:, -1:])
+    assert evaluate_policy(mdp, [0] * n_states).tolist() == [-np.inf] * (n_states - 1) + [-1]
+    with pytest.raises(InputError, match="too long to add up"):
+        policy_iteration(mdp)
+
+
 @both
 @pytest.mark.parametrize("discount", [0.9, 1])
 def test_a_forbidden_action_is_never_chosen(solve, discount):

@@ -1,6 +1,6 @@
 """The exact values of a fixed policy, from the linear system (I - discount · P) V = R."""
 
-from functools import cached_property
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from clearlearn.core.errors import require
 from clearlearn.rl.mdp import MDP, require_mdp
 
 _DENSE_STATES = 200
+_MOST_STEPS = 1e13
 _KRYLOV_STEPS, _KRYLOV_ROUNDS = 25, 12
 
 
@@ -34,54 +35,59 @@ def evaluate_policy(mdp: MDP, policy: Any) -> Floats:
 
 
 class MarkovChain:
-    """What a process becomes under one policy. Its system is factorised at most once."""
+    """What a process becomes under one policy. An error of one step adds up over ``horizon``."""
 
     def __init__(self, mdp: MDP, policy: Indices) -> None:
-        self.mdp, self.policy, self.rows = mdp, policy, mdp.rows_of(policy)
-        self.moves = mdp.transitions[self.rows]
-        self._factors: Any = None
-        self.endless = np.zeros(mdp.n_states, bool)
-        if mdp.discount == 1:
-            self.endless = _endless(sparse.csr_array(self.moves), mdp.ends.flat[self.rows] > 0)
-
-    @cached_property
-    def values(self) -> Floats:
-        return self.totals(self.mdp.rewards.flat[self.rows])
-
-    @property
-    def horizon(self) -> float:
-        """How many steps an error of one step can add up over."""
-        if self.mdp.discount < 1:
-            return 1 / (1 - self.mdp.discount)
-        return 1 + float(self.totals(1.0 * ~self.endless).max())
+        self.policy, self.rows = policy, mdp.rows_of(policy)
+        self.moves, self.endless = mdp.transitions[self.rows], np.zeros(mdp.n_states, bool)
+        if mdp.discount < 1:
+            self._system, self.horizon = _System(self.moves, mdp.discount), 1 / (1 - mdp.discount)
+        else:
+            self.endless = _closed(sparse.csr_array(self.moves), mdp.ends.flat[self.rows] > 0)
+            self.horizon = 1 + float(self._steps_to_the_end().max(initial=0))
+        self.values = self.totals(mdp.rewards.flat[self.rows])
 
     def totals(self, gain: Floats) -> Floats:
         """From each state, the expected discounted sum of a gain that each state pays."""
         totals, rest = np.zeros(len(gain)), ~self.endless
-        totals[rest] = self._solve(np.where(gain > -np.inf, gain, 0)[rest])
+        totals[rest] = self._system.solve(np.where(gain > -np.inf, gain, 0)[rest])
         sinks = distances(self.moves, self.endless & (gain < 0) | (gain == -np.inf)) < np.inf
         soars = distances(self.moves, self.endless & (gain > 0)) < np.inf
         return np.select([sinks & soars, sinks, soars], [np.nan, -np.inf, np.inf], totals)
 
-    @cached_property
-    def _system(self) -> Any:
-        """I - discount · P, without the endless states, which would make it singular."""
+    def _steps_to_the_end(self) -> Floats:
+        """In episodes too long for doubles, even a total's sign is lost. They count as endless."""
         rest = np.flatnonzero(~self.endless)
-        moves = self.moves[rest][:, rest] if self.endless.any() else self.moves
-        if self.mdp.is_dense or len(rest) <= _DENSE_STATES:
-            return np.eye(len(rest)) - self.mdp.discount * moves
-        return sparse.eye_array(len(rest), format="csr") - self.mdp.discount * moves
+        moves, ones = self.moves[rest][:, rest], np.ones(len(rest))
+        self._system = _System(moves, 1.0)
+        with suppress(RuntimeError, np.linalg.LinAlgError):  # singular to rounding
+            steps = self._system.solve(ones)
+            if ((steps > 0) & (steps < _MOST_STEPS)).all():
+                return steps
+        damped = _System(moves, 1 - 1 / _MOST_STEPS).solve(ones)
+        self.endless[rest[~(damped < damped.max() / 2)]] = True
+        return self._steps_to_the_end()
 
-    def _solve(self, gain: Floats) -> Floats:
+
+class _System:
+    """(I - discount · P) x = gain, for any gains. It is factorised at most once."""
+
+    def __init__(self, moves: Any, discount: float) -> None:
+        size = moves.shape[0]
+        self.is_dense = not sparse.issparse(moves) or size <= _DENSE_STATES
+        identity = np.eye(size) if self.is_dense else sparse.eye_array(size, format="csr")
+        self.matrix, self.branches = identity - discount * moves, moves.size > size
+        self.factors: Any = None
+
+    def solve(self, gain: Floats) -> Floats:
         """Chains that mix fast suit a Krylov method. The rest are local, so their LU is sparse."""
-        if not sparse.issparse(self._system):
-            return np.linalg.solve(self._system, gain)
-        if self._factors is None:
-            branching = self.moves.nnz > len(self.rows)
-            if branching and (totals := _iterated(self._system, gain)) is not None:
+        if self.is_dense:
+            return np.linalg.solve(self.matrix, gain)
+        if self.factors is None:
+            if self.branches and (totals := _iterated(self.matrix, gain)) is not None:
                 return totals
-            self._factors = splu(self._system.T, diag_pivot_thresh=0, relax=1, panel_size=4)
-        return self._factors.solve(gain, trans="T")
+            self.factors = splu(self.matrix.T, diag_pivot_thresh=0, relax=1, panel_size=4)
+        return self.factors.solve(gain, trans="T")
 
 
 def distances(moves: Any, targets: Mask) -> Floats:
@@ -92,7 +98,7 @@ def distances(moves: Any, targets: Mask) -> Floats:
     return dijkstra(backward, indices=np.flatnonzero(targets), unweighted=True, min_only=True)
 
 
-def _endless(chain: Any, ends: Mask) -> Mask:
+def _closed(chain: Any, ends: Mask) -> Mask:
     """The states of the closed classes: once there, an episode neither leaves nor ends."""
     chain.sum_duplicates()
     count, labels = connected_components(chain, connection="strong")

@@ -109,6 +109,8 @@ def _backed_up(mdp: MDP, tol: float) -> Solution:
 def _improved(mdp: MDP, policy: Indices, iterations: int = 0) -> Solution:
     """Howard's method. An action changes only for a real gain, so episodes keep ending."""
     chain = MarkovChain(mdp, policy)
+    for state in np.flatnonzero(~np.isfinite(chain.values))[:1]:
+        raise NoFiniteAnswer(int(state), "its episodes are too long to add up")
     while True:
         iterations += 1
         q, rounding = mdp.action_values(chain.values), _ROUNDING * np.abs(chain.values).max()
