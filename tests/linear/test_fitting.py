@@ -51,6 +51,7 @@ SHAPES = {
     "mixed": (500, 4, [3, 8]),
     "sampled start": (40_000, 6, []),
     "more columns than rows": (40, 150, [3]),
+    "few rows, many levels": (40, 45, [200, 200]),
     "many columns": (900, 400, []),
     "one large category": (3000, 2, [4, 700]),
     "two large categories": (3000, 2, [600, 700]),

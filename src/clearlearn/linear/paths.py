@@ -83,12 +83,12 @@ def fold_paths(
     if design.training.n_classes:
         return _logistic_paths(design, blocks, folds, shares, first, options)
     if design.gram_is_exact:
-        return [ridge_path(design, summed(Block.normal_equations, fold)) for fold in folds]
+        return [_ridge_path(design, fold) for fold in folds]
     return [WarmPath(*from_zero(design, fold, first), options) for fold in folds]
 
 
-def ridge_path(design: Design, normal_equations: tuple[Any, ...]) -> Path:
-    *gram, moment, _ = normal_equations
+def _ridge_path(design: Design, fold: list[Block]) -> Path:
+    *gram, moment, _ = summed(Block.normal_equations, fold)
     return lambda penalty: Factor(Gram(*gram), penalty * design.ridge).solve(moment)
 
 

@@ -6,23 +6,22 @@ falls, and down until it has clearly turned upward. Then halve the step beside t
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
-from clearlearn.core.arrays import Indices
-from clearlearn.core.blocks import added, parallel_map, row_blocks, summed
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.blocks import parallel_map, row_blocks, summed
 from clearlearn.evaluate.folds import Split, tuning_splits
 from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
-from clearlearn.linear.design.gram import Gram
 from clearlearn.linear.lasso.path import LassoPath
 from clearlearn.linear.leave_one_out import held_out_predictions
 from clearlearn.linear.model import PenaltyPath
 from clearlearn.linear.options import Options
-from clearlearn.linear.paths import Path, exponent_range, fold_paths, ridge_path
+from clearlearn.linear.paths import Path, exponent_range, fold_paths
+from clearlearn.linear.solvers.cholesky import solved
 from clearlearn.linear.solvers.newton import ROUGH
 from clearlearn.linear.solvers.objective import summed_loss, total_weight
 
@@ -81,8 +80,8 @@ def _mean_loss(design: Design, blocks: list[Block], first: float, options: Optio
     if ridge and by_row and design.n_core == design.n_params:
         return partial(_left_out_loss, design)
     splits = tuning_splits(options.cv, training, options.seed)
-    if ridge and design.gram_is_exact:
-        return _ridge_loss(design, splits)
+    if ridge and design.n_core == design.n_params and 0 < len(splits) <= _FEW_FOLDS:
+        return _ridge_loss(design, list(splits))
     blocks = blocks or design.blocks()
     trains, tests = _fold_blocks(design, blocks, splits, options)
     folds = list(zip(tests, fold_paths(design, blocks, trains, first, options), strict=True))
@@ -105,28 +104,23 @@ def _left_out_loss(design: Design, penalty: float) -> float:
 def _ridge_loss(design: Design, splits: Sequence[Split]) -> MeanLoss:
     """The normal equations of the held-out rows give their loss too, so one pass serves all."""
 
-    def equations(rows: Indices) -> tuple[Any, ...]:
-        return summed(lambda some: design.block(some).normal_equations(), _cut(design, rows))
+    def products(rows: Indices) -> Floats:
+        """AᵀWA, where A is [Z, y]."""
+        gram, _, _, moment, squares = summed(
+            lambda some: design.block(some).normal_equations(), _cut(design, rows)
+        )
+        return np.vstack([np.hstack([gram, moment.T]), np.append(moment, squares)])
 
-    held_out = [test for _, test in splits]
-    tests = list(map(equations, held_out))
-    if _is_partition(splits, design.n_rows):
-        total = reduce(added, tests)
-        trains = [tuple(map(np.subtract, total, test)) for test in tests]
-    else:
-        trains = [equations(train) for train, _ in splits]
-    paths, weights = (
-        [ridge_path(design, train) for train in trains],
-        design.training.weights_or_ones,
-    )
-    weight = sum(weights[rows].sum() for rows in held_out) or 1
+    tests = np.array([products(test) for _, test in splits])
+    whole = _is_partition(splits, design.n_rows)
+    trains = tests.sum(axis=0) - tests if whole else [products(train) for train, _ in splits]
+    weight = sum(design.training.weights_or_ones[test].sum() for _, test in splits)
 
     def mean_loss(penalty: float) -> float:
-        total = 0.0
-        for path, (*gram, moment, squares) in zip(paths, tests, strict=True):
-            theta = path(penalty)[0]
-            total += squares - 2 * np.vdot(theta, moment) + Gram(*gram).length(theta)
-        return max(0.0, total / 2 / weight)
+        ridge, misses = penalty * design.ridge, np.full(tests.shape[:2], -1.0)  # A [θ, −1]
+        for train, own in zip(trains, misses, strict=True):
+            own[:-1] = solved(train[:-1, :-1], ridge, train[-1, :-1])
+        return max(0.0, float(np.vdot(misses, tests @ misses[..., None])) / 2 / weight)
 
     return mean_loss
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from clearlearn.core.training import Training
 from clearlearn.linear.census import learn_terms
 from clearlearn.linear.design.dense import Design
-from clearlearn.linear.design.row_space import RowSpaceDesign
+from clearlearn.linear.design.row_space import RowSpaceDesign, replaced_terms
 from clearlearn.linear.design.sparse import SparseDesign
 from clearlearn.linear.design.text import TextDesign
 from clearlearn.linear.options import Options
@@ -17,7 +17,7 @@ _SMALL = 2**18  # cells of a wide sparse matrix, which is then faster dense
 def design_for(
     training: Training, options: Options, terms: Terms | None = None, reduce: bool = True
 ) -> Design:
-    """With ``reduce``, a ridge fit of more numbers than rows is made in the space of the rows."""
+    """With ``reduce``, an L2 fit of more terms than rows is made in the space of the rows."""
     data = training.data
     n_rows, width = data.matrix.shape
     reduce = reduce and options.penalty != 0 and not options.descends
@@ -29,6 +29,6 @@ def design_for(
         return TextDesign(training, terms, options)
     if training.data.is_sparse:
         return SparseDesign(training, terms, options)
-    if reduce and not options.sparsifies and len(terms.numbers) > n_rows:
+    if reduce and not options.sparsifies and replaced_terms(terms) > n_rows:
         return RowSpaceDesign(training, terms, options)
     return Design(training, terms, options)

@@ -29,14 +29,6 @@ class Gram(NamedTuple):
     def whole(cls, matrix: Floats) -> "Gram":
         return cls(matrix, np.empty((0, len(matrix))), np.empty(0))
 
-    def length(self, theta: Floats) -> float:
-        """θᵀ ZᵀHZ θ, for a vector θ."""
-        core, wide = theta[: len(self.core)], theta[len(self.core) :]
-        square = np.dot(core, np.dot(self.core, core))
-        if len(wide):
-            square += wide @ (2 * (self.cross @ core) + self.diagonal * wide)
-        return square
-
 
 def dense_products(numbers: Cells, shift: Floats, scale: Floats, y: Floats, h: Floats) -> Floats:
     """AᵀHA, where A is [1, (numbers − shift) / scale, y]. A is formed a tile at a time."""

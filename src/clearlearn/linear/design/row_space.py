@@ -1,7 +1,8 @@
-"""A penalised fit with more numbers than rows, in one parameter per row.
+"""A penalised fit with more terms than rows, in one parameter per row.
 
 The penalised solution is a combination of the rows. So if LLᵀ holds the rows' inner products,
-L can stand in for the numbers: the scores and the penalty are the same.
+L can stand in for the terms: the scores and the penalty are the same. Indicators that outnumber
+the numbers stay out of it, and sparse.
 """
 
 import numpy as np
@@ -16,31 +17,33 @@ from clearlearn.linear.options import Options
 from clearlearn.linear.terms import Terms
 
 
+def replaced_terms(terms: Terms) -> int:
+    """How many terms L would stand in for."""
+    return len(terms) if len(terms) <= 2 * len(terms.numbers) else len(terms.numbers)
+
+
 class RowSpaceDesign(Design):
     spells_out = False
 
     def __init__(self, training: Training, terms: Terms, options: Options) -> None:
         super().__init__(training, terms, options)
-        self._unit = self.ridge[self.intercept : self.n_dense] ** -0.5
-        self.in_place = False
+        self.in_place, width, n_rows = False, replaced_terms(terms), self.n_rows
+        self._unit = self.ridge[self.intercept :][:width] ** -0.5  # in which the penalty is even
         self._wide = super()._numbers(slice(None))
-        self._wide *= self._unit / self.scale
-        (products,) = summed(
-            lambda some: (self._wide[:, some] @ self._wide[:, some].T,),
-            row_blocks(len(self._unit), max(2048, len(self._unit) // 4)),
-        )
-        products.flat[:: self.n_rows + 1] += 1e-14 * products.trace() + 1e-100
-        self._factor = cholesky(products, lower=True, overwrite_a=True, check_finite=False)
-        fewer = len(self._unit) - self.n_rows
-        self.n_dense, self.n_core, self.n_params = (
-            count - fewer for count in (self.n_dense, self.n_core, self.n_params)
-        )
+        self._wide *= self._unit[: len(self.scale)] / self.scale
+        if width > len(self.scale):
+            self._wide = np.hstack([self._wide, self._spelt_out(slice(None)).T])
+            self.groups, self.per_row, self.n_core = [], 0, self.n_params
+        self._factor = _root_of_products(self._wide)
+
+        squares = np.full(n_rows, np.mean(self._factor**2))
+        head, _, tail = np.split(self.mean_squares, [self.intercept, self.intercept + width])
+        self.mean_squares = np.concatenate([head, squares, tail])
+        self.n_dense = self.intercept + n_rows
+        self.n_core, self.n_params = self.n_core - width + n_rows, self.n_params - width + n_rows
         self.ridge = np.append(np.zeros(self.intercept), np.ones(self.n_params - self.intercept))
-        self.layout = Layout(
-            self.intercept, np.zeros(self.n_rows), np.ones(self.n_rows), self.n_core
-        )
-        self.offsets = np.zeros(self.n_rows)
-        self.mean_squares[self.intercept : self.n_dense] = np.mean(self._factor**2)
+        self.layout = Layout(self.intercept, np.zeros(n_rows), np.ones(n_rows), self.n_core)
+        self.offsets = np.zeros(n_rows)
 
     def in_user_units(self, theta: Floats, differences: bool = False) -> Floats:
         head, rows, tail = np.split(theta, [self.intercept, self.n_dense], axis=1)
@@ -51,3 +54,11 @@ class RowSpaceDesign(Design):
 
     def _numbers(self, rows: slice | Indices) -> Floats:
         return self._factor[rows]
+
+
+def _root_of_products(rows: Floats) -> Floats:
+    width = rows.shape[1]
+    parts = row_blocks(width, max(2048, width // 4))
+    (products,) = summed(lambda some: (rows[:, some] @ rows[:, some].T,), parts)
+    products.flat[:: len(rows) + 1] += 1e-14 * products.trace() + 1e-100
+    return cholesky(products, lower=True, overwrite_a=True, check_finite=False)

@@ -10,6 +10,7 @@ from clearlearn.linear.lasso.steps import Point
 from clearlearn.linear.solvers.objective import PenalisedLoss
 
 _MOST_MEMBERS, _FIRST_MEMBERS = 2048, 32
+_FEW = 48  # terms
 _NEARLY = 0.9  # of the penalty: a term with such a slope will probably soon want in
 _ROUGH = 1e-7  # of the loss
 
@@ -31,7 +32,7 @@ class Squares:
     def _minimise(self, at: Point, net: ElasticNet, penalty: float, small: float) -> bool:
         """Moves the point's θ and gradient in place."""
         theta, loss, slopes = at
-        if not penalty <= self.last < 3 * penalty:
+        if len(theta) > _FEW and not penalty <= self.last < 3 * penalty:
             # From afar, sweeps find most of the terms sooner than steps that drop one at a time.
             quadratic = MatrixQuadratic(self.hessian, theta, slopes)
             theta[:], slopes[:] = descend(quadratic, theta, slopes, net, _ROUGH * loss + small)
