@@ -106,7 +106,7 @@ def settle_levels(counts: dict[str, int]) -> tuple[list[str], list[str]]:
 
 def _is_prose(column: pl.Series) -> bool:
     """Most cells differ, and there are more of them than a category has levels."""
-    if len(column) <= MANY:
+    if len(column) <= MANY or column.gather_every(len(column) // 997).n_unique() <= FEW:
         return False
     return cast(int, column.approx_n_unique()) > max(MANY, len(column) // 2)
 

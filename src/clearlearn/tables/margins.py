@@ -81,9 +81,11 @@ def _without_blank_rows(cells: Cells) -> Cells:
 
 def _blank_rows(frame: pl.DataFrame) -> list[int]:
     """The fullest column leaves few rows for the others to rule out."""
-    fullest, *others = sorted(frame.get_columns(), key=pl.Series.null_count)
-    rows = _is_blank(fullest).arg_true()
-    for column in others:
+    columns = sorted(frame.get_columns(), key=pl.Series.null_count)
+    # Every character that can start a blank cell in a file sorts before "!".
+    suspects = columns[0] < "!" if columns[0].dtype == pl.String else columns[0].is_null()
+    rows = suspects.fill_null(True).arg_true()
+    for column in columns:
         if rows.is_empty():
             break
         cells = column.gather(rows)

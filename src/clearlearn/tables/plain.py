@@ -25,7 +25,8 @@ def plain_texts(columns: list[pl.Series], saved: CellFormat | None) -> list[Colu
     if saved is None:
         doubtful |= levels.spelling_keys(values).is_duplicated() | periods.may_be_times(values)
         doubtful |= values.str.contains(levels.CODE) & ("NA" in markers)
-    messy = by_column(text.is_in(values.filter(doubtful).implode()), len(columns)).any(axis=1)
+    flags = by_column(text.is_in(values.filter(doubtful).implode()), len(columns))
+    messy = np.count_nonzero(flags, axis=1)
     if markers.is_empty():
         return [None if messy[at] else Column(column) for at, column in enumerate(columns)]
     absent = text.is_in(markers.implode()).fill_null(False)

@@ -1,37 +1,48 @@
 """Searches through a whole file's bytes, in blocks that stay in the processor's cache."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-BLOCK = 2**18
+from clearlearn.core.blocks import parallel_map
+
+BLOCK = 2**19
 QUOTE, NEWLINE, ZERO = b'"\n0'
 
 
-def _blocks(data: bytes | memoryview, overlap: int) -> Iterator[np.ndarray]:
+def _each_block(
+    search: Callable[[np.ndarray], Any], data: bytes | memoryview, overlap: int = 0
+) -> list[Any]:
     text = np.frombuffer(data, np.uint8)
-    return (text[at : at + BLOCK + overlap] for at in range(0, len(text), BLOCK))
+    blocks = [text[at : at + BLOCK + overlap] for at in range(0, len(text), BLOCK)]
+    return parallel_map(search, blocks)
 
 
 def count_byte(data: bytes | memoryview, byte: bytes) -> int:
     """As `bytes.count`, several times faster."""
-    return sum(int(np.count_nonzero(block == byte[0])) for block in _blocks(data, 0))
+    return int(sum(_each_block(lambda block: np.count_nonzero(block == byte[0]), data)))
 
 
 def count_pair(data: bytes | memoryview, pair: bytes) -> int:
     """How often one byte directly follows another, overlaps included."""
-    hits = ((block[:-1] == pair[0]) & (block[1:] == pair[1]) for block in _blocks(data, 1))
-    return sum(int(np.count_nonzero(hit)) for hit in hits)
+
+    def count(block: np.ndarray) -> int:
+        return int(np.count_nonzero((block[:-1] == pair[0]) & (block[1:] == pair[1])))
+
+    return sum(_each_block(count, data, 1))
 
 
 def may_have_leading_zeros(data: bytes, separator: str) -> bool:
     """Whether a cell may start with a zero and another digit."""
-    for block in _blocks(data, 2):
+
+    def search(block: np.ndarray) -> bool:
         # Spaces and line ends sort before the quote.
         opens = (block[:-2] <= QUOTE) | (block[:-2] == ord(separator))
-        if (opens & (block[1:-1] == ZERO) & (block[2:] - ZERO < 10)).any():
-            return True
-    return data[:1] == b"0" and data[1:2].isdigit()
+        return (opens & (block[1:-1] == ZERO) & (block[2:] - ZERO < 10)).any()
+
+    return any(_each_block(search, data, 2)) or (data[:1] == b"0" and data[1:2].isdigit())
 
 
 def has_padding(data: bytes) -> bool:
@@ -42,16 +53,18 @@ def has_padding(data: bytes) -> bool:
 
 def quotes_wrap_cells(data: bytes, separator: str) -> bool:
     """Whether quotes come in pairs, with a separator or a line end just outside each pair."""
-    text, edges, seen = np.frombuffer(data, np.uint8), f'{separator}\r\n"'.encode(), 0
-    for index, block in enumerate(_blocks(data, 0)):
-        outside = np.flatnonzero(block == QUOTE)
-        outside[seen % 2 :: 2] += index * BLOCK - 1
-        outside[1 - seen % 2 :: 2] += index * BLOCK + 1
+    text, edges = np.frombuffer(data, np.uint8), f'{separator}\r\n"'.encode()
+    before = [0, *accumulate(_each_block(lambda block: np.count_nonzero(block == QUOTE), data))]
+
+    def wraps(index: int) -> bool:
+        start, inside = index * BLOCK, before[index] % 2
+        outside = np.flatnonzero(text[start : start + BLOCK] == QUOTE)
+        outside[inside::2] += start - 1
+        outside[1 - inside :: 2] += start + 1
         # At either end of the file the index is clipped to the quote itself, which passes.
-        if text.take(outside, mode="clip").tobytes().translate(None, edges):
-            return False
-        seen += len(outside)
-    return seen % 2 == 0
+        return not text.take(outside, mode="clip").tobytes().translate(None, edges)
+
+    return before[-1] % 2 == 0 and all(parallel_map(wraps, range(len(before) - 1)))
 
 
 def quotes_span_lines(data: bytes) -> bool:

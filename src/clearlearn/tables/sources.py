@@ -87,9 +87,10 @@ def container(data: bytes) -> Literal["parquet", "workbook", "text"]:
 
 def as_utf8(data: bytes, encoding: str, source: str) -> bytes:
     """Text in the given encoding, as UTF-8 with no byte-order mark and no bare CR line ends."""
-    with decoding(source, encoding, data):
-        text = data.decode(encoding)
-        data = (data if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
+    if not (encoding == "utf-8" and data.isascii()):  # which decoding would only copy
+        with decoding(source, encoding, data):
+            text = data.decode(encoding)
+            data = (data if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
     if b"\0" in data:
         row = data.count(b"\n", 0, data.index(b"\0")) + 1
         raise InputError(
