@@ -181,3 +181,8 @@ def test_one_wild_target_does_not_make_a_signal(people):
     y = np.random.default_rng(1).normal(size=300)
     y[7] = -9999
     assert clearlearn.fit(people(300).with_columns(y=y), "y").winner == "baseline"
+
+
+def test_the_choice_does_not_depend_on_the_targets_unit(people):
+    table = people(120).with_columns(y=(pl.col("a") + pl.col("c") / 2) * 1e-19).drop("c")
+    assert clearlearn.fit(table, "y", metric="rmse", folds=3).winner == "linear"
