@@ -105,7 +105,7 @@ def test_a_sample_keeps_groups_gaps_and_correlations(drawn):
 
 def test_a_sample_copies_no_identifier_text_or_row(drawn):
     assert drawn["customer_id"].count() == drawn["note"].count() == 0
-    assert drawn.join(customers(), ["spend", "tax", "joined"]).is_empty()
+    assert drawn.join(customers(), ["spend", "tax", "joined", "city"]).is_empty()
     sparse = customers().with_columns(
         cabin=pl.when(pl.col("refunds") > 1).then(pl.col("note").str.slice(19, 3) + "B")
     )

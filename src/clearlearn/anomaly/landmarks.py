@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearlearn.cluster.cloud import Cloud, spread_out
-from clearlearn.cluster.lloyd import kmeans
 from clearlearn.cluster.scaling import with_scaling
 from clearlearn.cluster.space import Space, learn_space
+from clearlearn.cluster.starts import kmeans
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import require
 from clearlearn.core.schema import Schema

@@ -1,7 +1,8 @@
 """Groups without labels: k-means, and Gaussian mixtures fitted by EM.
 
 For k-means, read ``lloyd`` first. Its two steps are in ``assignment``, compiled in ``distances``.
-``space`` and ``scaling`` turn a table's rows into a ``cloud`` of points, and ``choosing`` picks k.
+``space`` and ``scaling`` turn a table's rows into a ``cloud`` of points, ``starts`` picks the first
+centres, and ``choosing`` picks k.
 
 For mixtures, read ``em`` first. ``mixture`` is the density, ``gaussians`` its numeric part, and
 ``gaps`` that of a row with missing cells.

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from clearlearn.cluster import distances
-from clearlearn.cluster.cloud import Cloud, Points, frozen
+from clearlearn.cluster.cloud import Cloud, Points, blocks_of, frozen
 from clearlearn.cluster.distances import GROUP, LANES, Centres, Recipe, Tile
 from clearlearn.core.arrays import Codes, Floats
-from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.blocks import parallel_map
 
-_MOST_BLOCKS, _BLOCK_CELLS = 16, 2**18
+_MOST_BLOCKS = 16
 _NARROW_ROWS, _WIDE_ROWS = 528, 32  # in a tile; a power of two would crowd a few cache sets
 _NO_RECIPE = Recipe(*np.empty((2, 0), np.int32), *np.empty((4, 0)))
 _NO_TOTALS = np.empty((0, 0))
@@ -28,7 +28,7 @@ class Assignment:
         self.centres = self._centres.exact
         self.labels, self.slack = np.full(n, -1, np.int32), np.zeros(n)
         # Few and large, since most rows are skipped in most steps, and each keeps its own totals.
-        blocks = row_blocks(n, max(_BLOCK_CELLS // (width + 8), n // _MOST_BLOCKS + 1, 16 * k))
+        blocks = blocks_of(n, width, max(n // _MOST_BLOCKS + 1, 16 * k))
         self._block_totals = np.zeros((len(blocks), k, 2 * width + 2))
         self.totals = self._block_totals[0] if len(blocks) == 1 else self._block_totals[0].copy()
         self._arguments = list(map(self._arguments_for, blocks, self._block_totals))
@@ -67,10 +67,6 @@ class Assignment:
     def inertia(self) -> float:
         costs = self.cloud.own_distances(self.centres, self.labels)
         return float(np.multiply(costs, self.cloud.weights, out=costs).sum())
-
-    def sizes(self) -> Floats:
-        """Each cluster's weight."""
-        return np.bincount(self.labels, self.cloud.weights, len(self.centres)).astype(np.float64)
 
     def _arguments_for(self, rows: slice, totals: Floats) -> tuple[Any, ...]:
         """For ``distances.reassign``. Made once, since a small table's step takes microseconds."""

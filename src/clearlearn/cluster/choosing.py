@@ -13,8 +13,9 @@ import numpy as np
 
 from clearlearn.cluster.assignment import Assignment, nearest
 from clearlearn.cluster.cloud import Cloud, Points, spread_out
-from clearlearn.cluster.lloyd import Partition, kmeans, lloyd
+from clearlearn.cluster.lloyd import Partition, lloyd
 from clearlearn.cluster.scaling import principal_axes
+from clearlearn.cluster.starts import kmeans
 from clearlearn.core.arrays import Floats, Mask
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map

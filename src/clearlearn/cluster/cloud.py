@@ -146,8 +146,10 @@ def measured(data: Encoded, weights: Floats | None) -> Cloud:
     return cloud
 
 
-def blocks_of(n_rows: int, width: int) -> list[slice]:
-    return row_blocks(n_rows, max(_LEAST_ROWS, _BLOCK_CELLS // (width + 4)))
+def blocks_of(n_rows: int, width: int, least: int = _LEAST_ROWS) -> list[slice]:
+    """One block or an even number of them, so that two threads finish together."""
+    count = -(-n_rows // max(least, _BLOCK_CELLS // (width + 8)))
+    return row_blocks(n_rows, -(-n_rows // (count + count % 2)) if count > 1 else n_rows)
 
 
 def frozen(matrix: Floats) -> Floats:

@@ -140,7 +140,10 @@ def plus_plus(
     scores: Singles,
     centres: Floats,
 ) -> None:
-    """See ``lloyd.plus_plus``. ``draws`` is uniform, centres × trials; the tile holds every row."""
+    """See ``starts.plus_plus``. ``draws`` is uniform, centres × trials. The tile has every row.
+
+    The screen picks the best trial, whose distances are measured again where they are in doubt.
+    """
     nearest, cumulative, n, scale, total = room[0], room[1], len(points), trials.unit**-2, 0.0
     _load(points, n > 0, trials, tile, n)
     for i in range(n):

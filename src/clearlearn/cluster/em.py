@@ -15,10 +15,10 @@ import numpy as np
 
 from clearlearn.cluster.assignment import nearest
 from clearlearn.cluster.cloud import Cloud, spread_out
-from clearlearn.cluster.lloyd import STARTS, kmeans
 from clearlearn.cluster.mixture import Block, Mixture, normalise
 from clearlearn.cluster.scaling import with_scaling
 from clearlearn.cluster.space import learn_space, level_counts
+from clearlearn.cluster.starts import STARTS, kmeans
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import summed

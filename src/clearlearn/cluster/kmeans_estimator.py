@@ -16,10 +16,11 @@ from clearlearn.cluster.assignment import Assignment
 from clearlearn.cluster.choosing import choose_clusters
 from clearlearn.cluster.cloud import Cloud, frozen, measured
 from clearlearn.cluster.kmeans_model import KMeansModel
-from clearlearn.cluster.lloyd import STARTS, Partition, kmeans, lloyd, renumbered
+from clearlearn.cluster.lloyd import Partition, lloyd, renumbered
 from clearlearn.cluster.parameters import count_or_auto, given_array
 from clearlearn.cluster.scaling import with_scaling
 from clearlearn.cluster.space import Space, learn_space, level_counts
+from clearlearn.cluster.starts import STARTS, kmeans
 from clearlearn.cluster.streaming import StreamedAssignment, cluster_means, stand_in
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted

@@ -61,28 +61,32 @@ class StreamedAssignment(Assignment):
 
     def __init__(self, stream: Stream, space: Space, cloud: Cloud, centres: Floats) -> None:
         super().__init__(cloud, centres)
-        self.stream, self.space, self.cost = stream, space, 0.0
-        self.totals = self.totals.copy()
+        self.stream, self.space, self.totals = stream, space, self.totals.copy()
 
     def reassign(self) -> int:
         before = self.totals.copy()
         super().reassign()
-        work = partial(_assigned, self.space, self.cloud.moments, self.centres.copy())
-        self.totals[:], self.cost = self.stream.summed(work)
+        work = partial(_totals, self.space, self.cloud.moments, self.centres.copy())
+        (self.totals[:],) = self.stream.summed(work)
         return int(not np.array_equal(before, self.totals))
 
     def inertia(self) -> float:
-        return float(self.cost)
+        return float(self.stream.summed(partial(_inertia, self.space, self.centres.copy()))[0])
 
     def sizes(self) -> Floats:
         return self.totals[:, -2].copy()
 
 
-def _assigned(space: Space, moments: Moments, centres: Floats, rows: Training) -> Summary:
-    points = space.points(frozen(rows.data.matrix))
+def _totals(space: Space, moments: Moments, centres: Floats, rows: Training) -> Summary:
+    points = space.points(rows.data.matrix)
     state = Assignment(Cloud(points.matrix, points.recipe, rows.weights_or_ones, moments), centres)
     state.reassign()
-    return state.totals, state.inertia()
+    return (state.totals,)
+
+
+def _inertia(space: Space, centres: Floats, rows: Training) -> Summary:
+    points = space.points(rows.data.matrix)
+    return ((points.own_distances(centres, nearest(points, centres)) * rows.weights_or_ones).sum(),)
 
 
 def cluster_means(stream: Stream, space: Space, centres: Floats) -> Floats:
