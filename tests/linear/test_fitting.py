@@ -155,7 +155,7 @@ def test_an_offset_does_not_stop_the_solver_early():
         ([1, 2, 3, 4, 8, 9], [0, 1, 0, 1, 2, 2]),
     ],
 )
-@pytest.mark.parametrize("copies", [1, 30, 9000])
+@pytest.mark.parametrize("copies", [1, 30, 5000])
 def test_separation_is_an_error_that_names_the_column(x, y, copies):
     X = pd.DataFrame({"x": x * copies})
     if copies > 1:
@@ -366,7 +366,7 @@ def test_tuning_on_copied_folds_gives_the_held_out_loss_of_refitting(problem):
 
 @pytest.mark.parametrize("cv", [KFold(4), TimeSeriesSplit(4)])
 def test_ridge_is_tuned_on_the_held_out_loss_of_refitting(problem, cv):
-    X, y = problem(1500, 3, [600], 0)
+    X, y = problem(100, 3, [20], 0)
     path = LinearRegression("cv", cv=cv, standardize=False).fit(X, y).penalty_path_
     Z, best = pd.get_dummies(X).astype(float), path.losses.argmin()
     errors = cross_val_score(

@@ -7,9 +7,8 @@ import numpy as np
 from clearlearn.core.errors import require
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
-from clearlearn.linear.census import Census, take_census, terms_of
 from clearlearn.linear.design.blocks import Block
-from clearlearn.linear.design.choice import design_for
+from clearlearn.linear.design.choice import design_for, stream_design
 from clearlearn.linear.design.dense import Design
 from clearlearn.linear.lasso.path import LassoPath
 from clearlearn.linear.model import LinearModel, PenaltyPath
@@ -26,7 +25,7 @@ from clearlearn.optimize.history import Minimum
 
 def fit_linear(training: Training, options: Options) -> LinearModel:
     design = design_for(training, options)
-    blocks = [] if _is_direct(design, options) else design.blocks()
+    blocks = _blocks(design, options)
     path = penalty_path(design, blocks, options) if options.penalty is None else None
     return _fitted(design, blocks, path, options)
 
@@ -37,26 +36,18 @@ def fit_linear_stream(stream: Stream, options: Options) -> LinearModel:
         not (options.sparsifies or options.descends or options.firth),
         "An L1 penalty, firth=True and gradient descent need all the rows in memory.",
     )
-    sample, path, shift = stream.sample, None, stream.shift
+    path = None
     if options.penalty is None:
-        tuner = design_for(sample, options)
-        path = penalty_path(tuner, tuner.blocks(), options)
-    census, totals = Census(*stream.summed_with_totals(take_census)), stream.totals
-    terms = terms_of(census, sample.data.schema, options.penalty == 0, options.intercept)
-    weights = sample.weights_or_ones
-    standing_in = replace(sample, weights=weights * (totals.weight / sample.total_weight))
-    design = design_for(standing_in, options, terms, reduce=False)
-    design.stream, mean = stream, totals.first / totals.weight
-    design.y_mean = design.y_shift = (shift + mean) * options.intercept
-    about_mean = totals.second - totals.first * mean
-    design.total_squares = about_mean + totals.weight * (shift + mean - design.y_mean) ** 2
-    blocks = [] if _is_direct(design, options) else design.blocks()
-    return _fitted(design, blocks, path, options)
+        tuner = design_for(stream.sample, options)
+        path = penalty_path(tuner, _blocks(tuner, options), options)
+    design = stream_design(stream, options)
+    return _fitted(design, _blocks(design, options), path, options)
 
 
-def _is_direct(design: Design, options: Options) -> bool:
+def _blocks(design: Design, options: Options) -> list[Block]:
+    """None for the normal equations, which read each row once."""
     squares = not design.training.n_classes and not options.sparsifies
-    return squares and options.solver in ("auto", "normal")
+    return [] if squares and options.solver in ("auto", "normal") else design.blocks()
 
 
 def _fitted(

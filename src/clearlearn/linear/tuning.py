@@ -29,9 +29,9 @@ MeanLoss = Callable[[float], float]  # from a penalty. With nothing to hold out,
 
 _CLEARLY_WORSE = 1.003
 _L1_STEP, _L1_PATIENCE = 0.125, 3  # a step is this power of 10
-_WORTH_THREADS, _WORTH_COPIES = 2**18, 2**22  # rows × parameters
+_WORTH_THREADS, _WORTH_ROUNDING = 2**18, 2**20  # rows × parameters
 _FEW_FOLDS = 20
-_MOST_COPIED = 2**24  # held-out cells, over all folds
+_MOST_COPIED = 2**24  # cells
 
 
 def penalty_path(design: Design, blocks: list[Block], options: Options) -> PenaltyPath:
@@ -130,20 +130,23 @@ def _fold_blocks(
 ) -> tuple[list[list[Block]], list[list[Block]]]:
     """Each fold's training rows, and its held-out rows.
 
-    They are row weights on the shared blocks, unless copies are worth making and there is room.
+    Where there is room, each fold is copied once, and the others train on that copy. Otherwise a
+    fold is a set of row weights on the shared blocks.
     """
-    held_out = [test for _, test in splits]
-    small = len(blocks) == 1 and design.n_rows * design.zeros().size < _WORTH_COPIES
-    if small or sum(map(len, held_out)) * design.n_dense > _MOST_COPIED:
-        tests = [_only(design, blocks, rows) for rows in held_out]
-    else:
-        tests = [design.blocks(_cut(design, rows)) for rows in held_out]
-        if design.training.n_classes > 2 and not options.sparsifies:
-            tests = [[block.rounded() for block in test] for test in tests]
-        if len(tests) <= _FEW_FOLDS and _is_partition(splits, design.n_rows):
-            others = ([test for test in tests if test is not own] for own in tests)
-            return [list(chain(*rest)) for rest in others], tests
-    return [_only(design, blocks, train) for train, _ in splits], tests
+    large = design.n_rows * design.zeros().size >= _WORTH_ROUNDING
+    rounds = large and design.training.n_classes > 2 and not options.sparsifies
+
+    def rough(exact: list[Block]) -> list[Block]:
+        return [block.rounded() for block in exact] if rounds else exact
+
+    copies = len(blocks) > 1 and design.n_rows * design.n_dense <= _MOST_COPIED
+    if copies and len(splits) <= _FEW_FOLDS and _is_partition(splits, design.n_rows):
+        tests = [rough(design.blocks(_cut(design, test))) for _, test in splits]
+        others = ([test for test in tests if test is not own] for own in tests)
+        return [list(chain(*rest)) for rest in others], tests
+    shared = rough(blocks)
+    trains, tests = ([_only(design, shared, split[side]) for split in splits] for side in (0, 1))
+    return trains, tests
 
 
 def _is_partition(splits: Sequence[Split], n_rows: int) -> bool:

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
-from clearlearn.linear.census import learn_terms
+from clearlearn.linear.census import Census, learn_terms, take_census, terms_of
 from clearlearn.linear.design.dense import Design
 from clearlearn.linear.design.row_space import RowSpaceDesign, replaced_terms
 from clearlearn.linear.design.sparse import SparseDesign
@@ -32,3 +33,18 @@ def design_for(
     if reduce and not options.sparsifies and replaced_terms(terms) > n_rows:
         return RowSpaceDesign(training, terms, options)
     return Design(training, terms, options)
+
+
+def stream_design(stream: Stream, options: Options) -> Design:
+    """With the terms of all the rows, which take a pass, and their sample to stand in for them."""
+    sample, census = stream.sample, Census(*stream.summed_with_totals(take_census))
+    terms = terms_of(census, sample.data.schema, options.penalty == 0, options.intercept)
+    totals = stream.totals
+    weights = sample.weights_or_ones * (totals.weight / sample.total_weight)
+    design = design_for(replace(sample, weights=weights), options, terms, reduce=False)
+    design.stream, step = stream, totals.first / totals.weight
+    mean = stream.shift + step
+    design.y_mean = design.y_shift = mean * options.intercept
+    about_mean = totals.second - totals.first * step
+    design.total_squares = about_mean + totals.weight * (mean - design.y_mean) ** 2
+    return design

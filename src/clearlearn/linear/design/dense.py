@@ -109,7 +109,8 @@ class Design:
         """Blocks fit the cache, unless a Gram matrix is so large that they must pay for it."""
         cells = min(max(_CELLS_PER_BLOCK, 4 * self.n_core * self.n_params), _LARGEST_BLOCK)
         width = self.n_dense + len(self.groups) + 4 * self.training.n_classes
-        count = -(-self.n_rows // max(64, min(cells // max(1, width), _ROWS_PER_BLOCK)))
+        most = max(64, min(cells // max(1, width), _ROWS_PER_BLOCK))
+        count = len(row_blocks(self.n_rows, most))
         count += -count % 4 if count > 2 else 0  # so that a few threads get equal shares
         return row_blocks(self.n_rows, -(-self.n_rows // count))
 
@@ -181,10 +182,8 @@ class Design:
 
     def in_user_units(self, theta: Floats, differences: bool = False) -> Floats:
         """For each row of θ: the centre (see ``LinearModel``), then each term's coefficient."""
-        table, slopes = (
-            np.zeros((len(theta), 1 + len(self.terms))),
-            theta[:, self.intercept :].copy(),
-        )
+        table = np.zeros((len(theta), 1 + len(self.terms)))
+        slopes = theta[:, self.intercept :].copy()
         slopes[:, : len(self.scale)] /= self.scale
         table[:, 1 + self.order] = slopes
         table[:, 0] = table[:, 1:] @ self._uncentred

@@ -1,5 +1,7 @@
 """The Gram matrix ZᵀHZ, for a diagonal H: the heart of the normal equations and of a Hessian."""
 
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,20 +38,23 @@ def dense_products(numbers: Cells, shift: Floats, scale: Floats, y: Floats, h: F
     if width <= _NARROW:
         padded = width + -width % 3
         total, tile = np.zeros((padded, padded)), _aligned(padded, min(len(h), _NARROW_ROWS))
-        _narrow_products(*numbers, shift, 1 / scale, y, np.sqrt(h), tile, total)
+        tile[width:] = 0
+        _narrow_products(*numbers, shift, 1 / scale, y, h, tile, total)
         return total[:width, :width]
-    total, tile = np.zeros((width, width)), _aligned(width, min(len(h), _WIDE_ROWS))
-    for start in range(0, len(h), _WIDE_ROWS):
-        own, roots = cells[start * row_step :], np.sqrt(h[start : start + _WIDE_ROWS])
-        _fill(own, row_step, column_step, shift, 1 / scale, y[start:], roots, tile)
-        total += tile[:, : len(roots)] @ tile[:, : len(roots)].T
-    return total
+    tile = _aligned(width, min(len(h), _WIDE_ROWS))
+
+    def products(start: int) -> Floats:
+        own, some = cells[start * row_step :], h[start : start + _WIDE_ROWS]
+        _fill(own, row_step, column_step, shift, 1 / scale, y[start:], some, tile)
+        return tile[:, : len(some)] @ tile[:, : len(some)].T
+
+    return reduce(iadd, map(products, range(0, len(h) or 1, _WIDE_ROWS)))
 
 
 def _aligned(n_lines: int, length: int) -> Floats:
-    """Zeros. Each line starts on a cache line, and they are an odd number of those apart."""
+    """A tile whose lines start on cache lines, an odd number of them apart."""
     length = 8 * (-(-length // 8) | 1)
-    room = np.zeros(n_lines * length + 8)
+    room = np.empty(n_lines * length + 8)
     return room[-room.ctypes.data // 8 % 8 :][: n_lines * length].reshape(n_lines, length)
 
 
@@ -68,12 +73,13 @@ def with_sparse(dense: Floats, numbers: Floats, sparse: Any, h: Floats, n_core: 
 @kernel()
 def _fill(
     cells: Floats, row_step: int, column_step: int, shift: Floats, factors: Floats, y: Floats,
-    roots: Floats, tile: Floats,
+    h: Floats, tile: Floats,
 ) -> None:  # fmt: skip
     """Some rows of A, transposed, each times the root of its h. Cells are read along memory."""
-    by_row = column_step == 1
-    for i in range(len(roots)):
-        tile[0, i], tile[len(shift) + 1, i] = roots[i], roots[i] * y[i]
+    by_row, roots, last = column_step == 1, tile[0][: len(h)], tile[len(shift) + 1]
+    for i in range(len(h)):
+        roots[i] = np.sqrt(h[i])
+        last[i] = roots[i] * y[i]
     for i in range(len(roots) if by_row else 0):
         row, root = cells[i * row_step :], roots[i]
         for j in range(len(shift)):
@@ -87,11 +93,11 @@ def _fill(
 @kernel(reorder_sums=True)
 def _narrow_products(
     cells: Floats, row_step: int, column_step: int, shift: Floats, factors: Floats, y: Floats,
-    roots: Floats, tile: Floats, total: Floats,
+    h: Floats, tile: Floats, total: Floats,
 ) -> None:  # fmt: skip
     """Three lines of a tile meet three others at a time, so that each load serves three sums."""
-    for start in range(0, len(roots), _NARROW_ROWS):
-        own, some = cells[start * row_step :], roots[start : start + _NARROW_ROWS]
+    for start in range(0, len(h), _NARROW_ROWS):
+        own, some = cells[start * row_step :], h[start : start + _NARROW_ROWS]
         _fill(own, row_step, column_step, shift, factors, y[start:], some, tile)
         for j in range(0, len(tile), 3):
             for k in range(0, j + 1, 3):

@@ -38,7 +38,7 @@ class PenalisedLoss:
         self.last: tuple[Floats, float, Floats] | None = None
         n_rows = sum(len(block.y) for block in blocks)
         self.floor = 1e-3 * design.training.total_weight / design.n_rows if self.n_classes else 0.0
-        self.jointly = can_be_joint(design)
+        self.jointly = _can_be_joint(design)
         self.hessian_cost = (
             _hessian_cost(design, n_rows, self.jointly) if self.n_classes else np.inf
         )
@@ -65,11 +65,11 @@ class PenalisedLoss:
         """The Hessian of the loss alone."""
         if not self.n_classes:
             return Gram(*summed(Block.gram, self.blocks))
-        return Gram(
-            *summed(
-                lambda b: log_loss_hessian(b, probabilities(b.scores(theta)), jointly), self.blocks
-            )
-        )
+
+        def of_block(block: Block) -> Gram:
+            return log_loss_hessian(block, probabilities(block.scores(theta)), jointly)
+
+        return Gram(*summed(of_block, self.blocks))
 
     def solver(self, gram: Gram, penalty: Floats) -> Solve:
         """Solve with a Hessian, within the directions that change the probabilities."""
@@ -117,7 +117,7 @@ def total_weight(blocks: list[Block]) -> float:
     return sum(block.weights.sum() for block in blocks)
 
 
-def can_be_joint(design: Design) -> bool:
+def _can_be_joint(design: Design) -> bool:
     n_classes = design.training.n_classes
     small = design.n_core == design.n_params and n_classes * design.n_params <= LARGEST_HESSIAN
     return n_classes > 2 and small
