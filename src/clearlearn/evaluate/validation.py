@@ -112,7 +112,8 @@ def cross_validate(
 
 def suits_threads(X: Encoded) -> bool:
     """Whether our learners are fastest side by side. A large fit uses every core by itself."""
-    return _FEWEST_CELLS <= X.matrix.size <= _MOST_CELLS / thread_count()
+    cells = X.matrix.size + (0 if X.words is None else X.words.size)
+    return _FEWEST_CELLS <= cells <= _MOST_CELLS / thread_count()
 
 
 @dataclass(frozen=True)
