@@ -95,6 +95,7 @@ def cases():
         kmeans_case("200k × 20 frame, defaults", lambda: pd.DataFrame(blobs(200_000, 20, 30)), 30),
         kmeans_case("10k × 10, defaults", lambda: blobs(10_000, 10, 12), 12),
         kmeans_case("10k × 10, n_init=10", lambda: blobs(10_000, 10, 12), 12, n_init=10),
+        kmeans_case("300 × 5,000, defaults", lambda: noise(300, 5000), 8),
         kmeans_case("200 × 5, defaults", lambda: blobs(200, 5, 8), 8),
         mixture_case("200k × 10, 20 steps", lambda: blobs(200_000, 10, 8), 8, **twenty),
         mixture_case("500k × 2, 20 steps", lambda: blobs(500_000, 2, 4), 4, **twenty),

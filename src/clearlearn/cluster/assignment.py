@@ -115,6 +115,7 @@ def screened(centres: Floats, origin: Floats, variance: float, gaps: bool) -> Ce
 
 
 def tile_of(n_rows: int, centres: Centres, expands: bool = False) -> Tile:
+    """Room to screen so many rows against these centres."""
     (k, width), n, columns = centres.exact.shape, _padded(n_rows, LANES), centres.slopes.shape[1]
     wide, lines = _is_wide(k, width, centres.gaps), singles(GROUP + 4, n)
     return Tile(

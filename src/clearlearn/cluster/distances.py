@@ -145,7 +145,7 @@ def plus_plus(
     The screen picks the best trial, whose distances are measured again where they are in doubt.
     """
     nearest, cumulative, n, scale, total = room[0], room[1], len(points), trials.unit**-2, 0.0
-    _load(points, n > 0, trials, tile, n)
+    _load(points, bool(n), trials, tile, n)  # a plain True would compile it a second time
     for i in range(n):
         total += weights[i]
         nearest[i], cumulative[i] = np.inf, total
@@ -281,6 +281,7 @@ def _out_of_slack(
 
 @kernel(reorder_sums=True)
 def _pack(centres: Centres) -> None:
+    """Work out the screen's ``slopes`` and ``norms`` from the exact centres."""
     k, width = centres.exact.shape
     for c in range(k):
         norm, parts = 0.0, centres.slopes[c, width:]
@@ -295,6 +296,7 @@ def _pack(centres: Centres) -> None:
 
 @kernel(reorder_sums=True)
 def _load(points: Floats, in_order: bool, centres: Centres, tile: Tile, count: int) -> None:
+    """Fill the tile with the first points if ``in_order``, or else with those in its ``rows``."""
     origin, unit, width = centres.origin, centres.unit, len(centres.origin)
     for r in range(count):
         point, norm = points[np.uint64(r if in_order else tile.rows[r])], np.float32(0)

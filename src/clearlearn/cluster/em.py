@@ -201,7 +201,8 @@ def _held(start: Mixture, matrix: Floats, weights: Floats) -> Callable[[Mixture]
             kept[rows.start] = block
         return expected(mixture, block, weights[rows])
 
-    return lambda mixture: summed(partial(on_block, mixture), start.cuts(matrix))
+    cuts = start.cuts(matrix, least=256)  # each block's sums are as large as the covariances
+    return lambda mixture: summed(partial(on_block, mixture), cuts)
 
 
 def _streamed(stream: Stream) -> Callable[[Mixture], Summary]:

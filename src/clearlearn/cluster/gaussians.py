@@ -14,6 +14,7 @@ from scipy.linalg.lapack import dpotrf, dpstrf, dtrtri
 from clearlearn.cluster.gaps import Gaps, Normals, add_inverses, fill, own_precisions
 from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.blocks import parallel_map, row_blocks, using_threads
+from clearlearn.core.errors import require
 from clearlearn.probability.normal import LOG_TWO_PI
 
 _BAND = 100  # coordinates
@@ -95,10 +96,12 @@ class Full:
 
     def __init__(self, means: Floats, covariances: Floats) -> None:
         self.means, self.covariances = means, covariances
-        self.whiteners = np.linalg.cholesky(covariances)
-        self.volumes = 2 * np.log(np.einsum("kjj->kj", self.whiteners)).sum(axis=1)
-        for factor in self.whiteners:
-            factor[:] = dtrtri(factor.T, overwrite_c=True)[0].T
+        self.whiteners = covariances.copy()
+        for matrix in self.whiteners:  # LAPACK reads by columns, so its upper factor is our L
+            factor, failed = dpotrf(matrix.T, overwrite_a=True)
+            require(not failed, "A covariance is not positive definite. Raise reg_covar.")
+            matrix[:] = dtrtri(factor, overwrite_c=True)[0].T
+        self.volumes = -2 * np.log(np.einsum("kjj->kj", self.whiteners)).sum(axis=1)
 
     @cached_property
     def precisions(self) -> Floats:
@@ -134,14 +137,11 @@ class Full:
 
     def refitted(self, sizes: Floats, moments: Any, floors: Floats) -> tuple[Floats, Floats]:
         """The likeliest means and covariances that exceed diag(floors) in every direction."""
-        steps, roots = moments[0] / sizes[:, None], np.sqrt(floors)
-        units = roots[:, :, None] * roots[:, None]
-        relative = moments[1] / sizes[:, None, None]
-        relative -= steps[:, :, None] * steps[:, None]
-        relative /= units
+        steps, covariances = moments[0] / sizes[:, None], moments[1] / sizes[:, None, None]
+        covariances -= steps[:, :, None] * steps[:, None]
         with using_threads(None if steps.shape[1] > _BAND else 1):
-            parallel_map(_raise_to_identity, list(relative))
-        return self.means + steps, np.multiply(relative, units, out=relative)
+            parallel_map(lambda c: _raise_to_floor(covariances[c], floors[c]), range(len(sizes)))
+        return self.means + steps, covariances
 
     def residuals(self, block: Numbers) -> tuple[Floats, Floats]:
         """Each cell less its mean given the row's other cells, and its variance given them."""
@@ -166,12 +166,16 @@ class Full:
         return Normals.of(np.array(self.covariances), self.precisions, self.volumes)
 
 
-def _raise_to_identity(matrix: Floats) -> None:
-    """Raise each eigenvalue under 1 to 1, in place. A low rank makes it cheap."""
-    identity = np.eye(len(matrix))
-    if dpotrf((matrix - identity).T, clean=False, overwrite_a=True)[1]:
-        factor, pivots, rank, _ = dpstrf(matrix.T, lower=True)
-        root = np.tril(factor[:, :rank])[np.argsort(pivots)]  # matrix = root rootᵀ
+def _raise_to_floor(covariance: Floats, floor: Floats) -> None:
+    """In units of the floor, raise each eigenvalue under 1 to 1. A low rank makes it cheap."""
+    margin, diagonal = covariance.copy(), slice(None, None, len(floor) + 1)
+    margin.flat[diagonal] -= floor
+    if dpotrf(margin.T, clean=False, overwrite_a=True)[1]:
+        units = np.sqrt(floor)[:, None]
+        relative = np.divide(covariance, units * units.T, out=margin)
+        factor, pivots, rank, _ = dpstrf(relative.T, lower=True, overwrite_a=True)
+        root = np.tril(factor[:, :rank])[pivots.argsort()]  # relative = root rootᵀ
         values, vectors = np.linalg.eigh(root.T @ root)
-        excess = root @ (vectors * np.sqrt(1 - 1 / np.maximum(values, 1)))
-        np.add(identity, excess @ excess.T, out=matrix)
+        excess = units * (root @ (vectors * np.sqrt(1 - 1 / np.maximum(values, 1))))
+        np.matmul(excess, excess.T, out=covariance)
+        covariance.flat[diagonal] += floor

@@ -104,13 +104,13 @@ class Mixture:
         parts = (part[components] for part in (self.means, self.covariances, self.shares))
         return Mixture(self.counts, self.origin, weights, *parts)
 
-    def cuts(self, matrix: Floats) -> list[slice]:
-        """Blocks whose work fits in the cache, and outweighs Python's and the adding of sums."""
+    def cuts(self, matrix: Floats, least: int = 64) -> list[slice]:
+        """Blocks whose work fits in the cache, and outweighs Python's."""
         k, width = self.means.shape
         full = self.covariances.ndim == 3
         rows = _BLOCK_CELLS // (k * (width + 1) if full else k + len(self.counts))
         rows = min(max(rows, len(matrix) // _BLOCKS), 3 * rows)
-        return row_blocks(len(matrix), max(rows, 256, width * full))
+        return row_blocks(len(matrix), max(rows, least))
 
     def block(self, matrix: Floats) -> Block:
         n_levels, starts = self.shares.shape[1], [span.start for span in self.spans]
