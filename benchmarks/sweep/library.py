@@ -8,6 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
+from sklearn.utils import get_tags
 
 from benchmarks.sweep.features import FEATURES, OURS, UNMIX
 from benchmarks.sweep.results import SIZES, Result, rows_at
@@ -39,6 +40,8 @@ def timings(feature, table, shape, interface):
         if model is None:
             continue
         if name == OURS:
+            if not get_tags(model).input_tags.sparse and shape == "sparse":
+                model = prepared(model, set(), shape)
             getattr(clone(model).fit(X, y), task.method)(held_out)  # loads the kernels
         else:
             model = prepared(model, feature.peers_take, shape)
