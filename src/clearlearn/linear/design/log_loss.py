@@ -73,10 +73,13 @@ def many_class_loss(scores: Floats, y: Indices, weights: Floats, scratch: Floats
         for i in range(len(y)):
             row[i] = _exp(row[i] - top[i])
             others[i] += 0.0 if y[i] == k else row[i]
+    own = top
     for i in range(len(y)):
-        own, scores[y[i], i] = scores[y[i], i], -others[i]
-        loss += weights[i] * np.log1p(others[i] if own == 1 else others[i] + own - 1)
-        others[i] = weights[i] / (others[i] + own)
+        own[i], scores[y[i], i] = scores[y[i], i], -others[i]
+    for i in range(len(y)):
+        total = own[i] + others[i]
+        loss += weights[i] * _log(total, others[i] if own[i] == 1 else total - 1)
+        others[i] = weights[i] / total
     for k in range(len(scores)):
         for i in range(len(y)):
             scores[k, i] *= others[i]
@@ -123,3 +126,11 @@ def _log1p(x: float) -> float:
     for k in range(len(_ATANH_SERIES)):
         total = total * (z * z) + _ATANH_SERIES[k]
     return 2 * z * total
+
+
+@kernel(reorder_sums=True)
+def _log(x: float, above_one: float) -> float:
+    """For x ≥ 1. ``above_one`` is x − 1, with the digits that x has lost."""
+    whole = (np.float64(x).view(np.int64) >> 52) - 1023
+    rest = x * np.int64((1023 - whole) << 52).view(np.float64) - 1
+    return np.int32(whole) * np.log(2.0) + _log1p(rest if whole else above_one)
