@@ -205,6 +205,20 @@ def test_sparse_rows_equal_dense_ones(kernel, n_rows, n_classes, tmp_path):
     assert row.base + row.parts.sum() == pytest.approx(row.score)
 
 
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_sparse_matrix_may_hold_a_column_far_from_zero(kernel, standardize):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(150, 40)) * (random.random((150, 40)) < 0.05)
+    X[:, 0] = 1e8 + random.normal(size=150)
+    y, rows = X[:, 0] + X[:, 1] > 1e8, csr_array(X)
+    settings = {"kernel": kernel, "gamma": 0.05, "standardize": standardize, "tol": 1e-8}
+    sparse, dense = SVC(**settings).fit(rows, y), SVC(**settings).fit(X, y)
+    assert sparse.model_.space.keeps_sparse(rows)
+    for form in (rows, X):
+        assert np.allclose(sparse.decision_function(form), dense.decision_function(X), atol=1e-5)
+
+
 def test_only_the_linear_kernel_takes_sparse_rows_of_any_size():
     X, y = eye_array(30_000, format="csr"), np.arange(30_000) % 2
     assert SVC(kernel="linear").fit(X, y).score(X, y) == 1

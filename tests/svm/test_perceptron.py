@@ -121,6 +121,19 @@ def test_sparse_rows_take_the_same_steps():
     assert model.explain(csr_array(X))[0].prediction == model.predict(X)[0]
 
 
+@pytest.mark.parametrize(("mean", "spread"), [(2020, 5), (1.7e9, 1e6), (0, 1e6)])
+def test_a_large_column_in_a_sparse_matrix_is_standardized(mean, spread):
+    random = np.random.default_rng(0)
+    X, z = 1.0 * (random.random((200, 40)) < 0.05), random.normal(size=200)
+    X[:, 0], y = mean + spread * z, z + X[:, 1] > 0
+    rows = csr_array(X)
+    model = Perceptron().fit(rows, y)
+    assert model.converged_
+    assert model.score(rows, y) == model.score(X, y) == 1
+    assert model.partial_fit(rows, y).converged_
+    assert model.model_.space.keeps_sparse(rows)
+
+
 def test_it_warns_at_the_limit_of_work(monkeypatch):
     monkeypatch.setattr(perceptron, "MOST_WORK", 1e5)
     with pytest.warns(ConvergenceWarning, match="too narrow"):

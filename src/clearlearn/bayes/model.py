@@ -191,9 +191,8 @@ class BayesModel(Model):
         low, high, whole = self.tally.low, self.tally.high, self._pooled
         bound = (high - whole.mean) * (whole.mean - low)
         rounding = 2 * np.spacing(np.abs(whole.mean)) * (high - low)  # of a mean far from 0
-        return (high > low) & (
-            whole.variance >= bound * (1 - 1e-9) - np.fmin(rounding, bound / 100)
-        )
+        least = bound * (1 - 1e-9) - np.fmin(rounding, bound / 100)
+        return (high > low) & (whole.variance >= least)
 
     @cached_property
     def _per_word(self) -> Floats:

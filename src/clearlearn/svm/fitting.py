@@ -10,12 +10,13 @@ from clearlearn.core.limits import MAX_DENSIFIED_CELLS
 from clearlearn.core.schema import Encoded
 from clearlearn.core.training import Training
 from clearlearn.linear.census import learn_terms
+from clearlearn.linear.terms import Terms
 from clearlearn.svm import contests
 from clearlearn.svm.dual import Dual, Machine
 from clearlearn.svm.kernels import Kernel, Sample
 from clearlearn.svm.model import SupportVectorModel
 from clearlearn.svm.solving import Options, machine_of, solved
-from clearlearn.svm.space import Space
+from clearlearn.svm.space import Space, sparse_terms
 from clearlearn.svm.tournament import Tournament
 
 
@@ -43,15 +44,16 @@ def _prepared(training: Training, options: Options) -> tuple[Space, Sample]:
     """Centring changes no answer of a linear or RBF machine, and saves an offset's digits."""
     counted = replace(training, weights=training.repeats)
     terms, matrix = learn_terms(counted, drop_reference=False, intercept=True), training.data.matrix
-    centred = (options.standardize or options.kernel != "poly") and not training.data.is_sparse
+    centred = options.standardize or options.kernel != "poly"
     if training.data.is_sparse and options.kernel != "linear":  # it keeps dense support vectors
         require(
             np.prod(matrix.shape) <= MAX_DENSIFIED_CELLS,
             f"With this kernel, the limit on a sparse X is {MAX_DENSIFIED_CELLS:,} cells, and its "
             f'shape is {matrix.shape}. Use kernel="linear", or keep fewer columns.',
         )
-    space = Space.for_rows(terms, len(training), centred, options.standardize)
-    gamma = _gamma(space, options) if options.kernel in ("rbf", "poly") else 1.0
+    kept = sparse_terms(terms) if training.data.is_sparse else terms
+    space = Space.for_rows(kept, len(training), centred, options.standardize)
+    gamma = _gamma(space, terms, options) if options.kernel in ("rbf", "poly") else 1.0
     kernel = Kernel(options.kernel, gamma, options.degree, options.coef0)
     if kernel.name != "precomputed":
         return space, Sample.of(kernel, space.points(matrix, training.data.schema))
@@ -66,13 +68,13 @@ def _vectors(data: Encoded, support: Indices, kernel: Kernel) -> Floats:
     return data.matrix[support].toarray() if data.is_sparse else data.matrix[support]
 
 
-def _gamma(space: Space, options: Options) -> float:
+def _gamma(space: Space, terms: Terms, options: Options) -> float:
     """For plain numbers, "scale" is 1 / (columns × the variance of all cells together)."""
     if not isinstance(options.gamma, str):
         return options.gamma
     if options.gamma == "auto":
         return 1 / max(1, len(space.order))
-    variance, terms = space.variance, space.terms
+    variance = space.variance
     if not space.scaled and len(terms.numbers) == len(terms):
         apart = terms.mean - terms.mean.sum() / len(terms)
         variance += float(apart @ apart)

@@ -19,9 +19,10 @@ from clearlearn.linear.census import learn_terms, updated_terms
 from clearlearn.svm import calibration
 from clearlearn.svm.perceptron import Learner, scores_of
 from clearlearn.svm.perceptron_model import PerceptronModel, by_class
-from clearlearn.svm.space import Space, dense_if_full
+from clearlearn.svm.space import Space, dense_if_full, sparse_terms
 
 _CALIBRATION_ROWS = 3000
+_LARGE = 16  # a sparse column's root mean square
 
 
 class Perceptron(Classifier[PerceptronModel]):
@@ -128,13 +129,7 @@ class Perceptron(Classifier[PerceptronModel]):
         intercept, scaled = self._flag("fit_intercept"), self._flag("standardize")
         require(self._number("eta0", 0, 1e100) > 0, "eta0 must be more than 0.")
         counted = replace(rows, weights=rows.repeats)
-        if old is None:
-            terms = learn_terms(counted, drop_reference=False, intercept=intercept)
-            # Scaling a sparse column would give a rare word the most say.
-            scaled = scaled and not rows.data.is_sparse
-            space = Space(terms, scaled and intercept, scaled, 0)
-        else:
-            space = replace(old.space, terms=updated_terms(old.space.terms, old.seen, counted))
+        space = _next_space(counted, old) if old else _first_space(counted, intercept, scaled)
         planes = np.zeros((rows.n_classes if rows.n_classes > 2 else 1, len(space.order) + 1))
         lag, shown = planes.copy(), 0.0
         if old is not None:
@@ -145,6 +140,21 @@ class Perceptron(Classifier[PerceptronModel]):
         return space, Learner(
             points, rows.y, rates, planes, lag, intercept, averaged, shuffler, shown
         )
+
+
+def _first_space(rows: Training, intercept: bool, scaled: bool) -> Space:
+    terms = learn_terms(rows, drop_reference=False, intercept=intercept)
+    if scaled and rows.data.is_sparse:
+        # Large columns are scaled down. Scaling one up would give a rare word the most say.
+        scaled = bool((terms.mean**2 + terms.spread**2).max() > _LARGE**2)
+        terms = replace(sparse_terms(terms), spread=terms.spread.clip(1)) if scaled else terms
+    return Space(terms, scaled and intercept, scaled, 0)
+
+
+def _next_space(rows: Training, old: PerceptronModel) -> Space:
+    if old.space.scaled and old.space.keeps_sparse(rows.data.matrix):
+        return old.space  # new means would centre every column, and so fill it
+    return replace(old.space, terms=updated_terms(old.space.terms, old.seen, rows))
 
 
 def _model(

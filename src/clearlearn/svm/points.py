@@ -92,10 +92,9 @@ class Points:
         used, columns = np.unique(self.sparse.indices, return_inverse=True)
         places = np.append(np.arange(n_dense), n_dense + used)
         if len(self) * len(places) <= _FEW_CELLS:
+            rows = np.arange(len(self)).repeat(np.diff(self.sparse.indptr))
             rest = np.zeros((len(self), len(used)))
-            rest[np.arange(len(self)).repeat(np.diff(self.sparse.indptr)), columns] = (
-                self.sparse.data
-            )
+            rest[rows, columns] = self.sparse.data
             return Points(np.hstack([self.dense, rest])), places
         entries = self.sparse.data, columns.astype(np.int32), self.sparse.indptr
         sparse = type(self.sparse)(entries, shape=(len(self), len(used)))

@@ -1,6 +1,6 @@
 """From encoded rows to points: a coordinate for each number, each level and each "is missing"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from clearlearn.svm.points import Points
 _MOST_DENSE, _DENSE_CELLS, _WIDE = 256, 2**22, 48
 _CELLS_PER_BLOCK = 2**19
 _FULL = 0.1  # the share of its cells that a sparse matrix stores
+_OFF_CENTRE = 2  # deviations: a column whose mean is further from 0 is over 80% filled
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +64,13 @@ class Space:
 
     def keeps_sparse(self, matrix: Any) -> bool:
         """Whether these rows are sparse, and their points can be too."""
-        return not (isinstance(matrix, np.ndarray) or self.centred or self._groups)
+        if isinstance(matrix, np.ndarray) or self._groups:
+            return False
+        return 2 * len(self._shifted) <= len(self.shift)
 
     def points(self, matrix: Any, schema: Schema) -> Points:
         if self.keeps_sparse(matrix):
-            scaled = matrix.copy() if self.scaled else matrix
-            if self.scaled:
-                scaled.data /= self.scale[scaled.indices]
-            return Points(np.empty((matrix.shape[0], 0)), scaled)
+            return Points(np.empty((matrix.shape[0], 0)), self._sparse_numbers(matrix))
         matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
         dense = np.empty((len(matrix), self._n_dense))
         dense[:, len(self.shift) :] = 0
@@ -142,6 +142,21 @@ class Space:
         if self.scaled:
             numbers /= self.scale
 
+    def _sparse_numbers(self, matrix: Any) -> Any:
+        from scipy.sparse import csr_array
+
+        if len(self._shifted):
+            shifts = csr_array(self.shift[None])
+            matrix = matrix - shifts[np.zeros(matrix.shape[0], np.int32)]
+        if not self.scaled:
+            return matrix
+        values = matrix.data / self.scale[matrix.indices]
+        return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+    @cached_property
+    def _shifted(self) -> Indices:
+        return np.flatnonzero(self.shift)
+
     @cached_property
     def _is_plain(self) -> bool:
         """Whether rows can be scored as they come: all numbers, with no offset to cost digits."""
@@ -171,6 +186,11 @@ def dense_if_full(data: Encoded) -> Encoded:
         return data
     cells = np.prod(data.matrix.shape)
     return data.dense() if cells <= min(data.matrix.nnz / _FULL, MAX_DENSIFIED_CELLS) else data
+
+
+def sparse_terms(terms: Terms) -> Terms:
+    """Centring a column fills it, so the mean counts as 0 unless the column is nearly full."""
+    return replace(terms, mean=terms.mean * (np.abs(terms.mean) > _OFF_CENTRE * terms.spread))
 
 
 def _indicators(features: list[Codes], width: int) -> Any:
