@@ -17,6 +17,7 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import DataWarning, InputError, require
 from clearlearn.core.lazy import lazily, stream_of
+from clearlearn.core.matrices import is_lazy
 from clearlearn.core.model import Model
 from clearlearn.core.parameters import number, option, whole
 from clearlearn.core.schema import Encoded
@@ -69,7 +70,7 @@ class Estimator(BaseEstimator, Generic[Fitted]):
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
         """With no ``y``, it is 0 in every row."""
         with using_threads(self.n_jobs):
-            if isinstance(X, Stream) or gate.is_lazy(X):
+            if isinstance(X, Stream) or is_lazy(X):
                 self.model_ = self._learn_stream(self._stream(X, y, sample_weight, groups))
                 return self
             if y is None and not isinstance(self, Supervised):
@@ -138,7 +139,7 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         return encoded if encoded.words is None or self._TAKES_TEXT else encoded.without_text()
 
     def _run(self, method: Callable[[Floats], Any], X: Any) -> Any:
-        if type(X) is not np.ndarray and gate.is_lazy(X):
+        if type(X) is not np.ndarray and is_lazy(X):
             return self._run_lazily(method, X)
         if self.n_jobs is None:
             return method(self._encode(X).rows)
@@ -196,7 +197,7 @@ class Supervised(Estimator[Fitted]):
     def _score(self, metric: Callable[..., float], X: Any, y: Any, weights: Any) -> float:
         """Dask values are computed first, since scikit-learn asks for their length."""
         values = (y, self.predict(X), weights)
-        y, predicted, weights = (np.asarray(v) if gate.is_lazy(v) else v for v in values)
+        y, predicted, weights = (np.asarray(v) if is_lazy(v) else v for v in values)
         return metric(y, predicted, sample_weight=weights)
 
 

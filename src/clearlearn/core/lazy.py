@@ -11,6 +11,7 @@ import numpy as np
 from clearlearn.core import gate
 from clearlearn.core.errors import InputError, require
 from clearlearn.core.frames import take_rows
+from clearlearn.core.matrices import is_lazy
 from clearlearn.core.parts import Summary
 from clearlearn.core.schema import Schema
 from clearlearn.core.stream import Stream, Summarise, is_sampled, sample_size
@@ -86,7 +87,7 @@ def _beside(values: Any, sizes: list[int], name: str) -> list[Any]:
 
     if values is None:
         return [None] * len(sizes)
-    if not gate.is_lazy(values):
+    if not is_lazy(values):
         values = da.from_array(np.asarray(values), chunks=-1, name=False)
     elif (own := _sizes(values)) == sizes:
         return _blocks(values)

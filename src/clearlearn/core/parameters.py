@@ -43,7 +43,7 @@ def seed_of(random_state: Any) -> int:
 
 
 def generator(random_state: Any, *use: int) -> np.random.Generator:
-    """Random numbers from a seed. Each ``use`` of one seed gets numbers of its own."""
+    """Random numbers from a seed. Each ``use`` gets its own; no use is the same as use 0."""
     return np.random.default_rng([seed_of(random_state), *use])
 
 
