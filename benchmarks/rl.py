@@ -91,6 +91,8 @@ def learning(name):
 def cases():
     yield planning("100,000 states, 4 actions, 5 next states", partial(scattered, 100_000, 4, 5))
     yield planning("100,000 states, 10 actions, 3 next states", partial(scattered, 100_000, 10, 3))
+    yield planning("100,000 states, 4 actions, 2 next states", partial(scattered, 100_000, 4, 2))
+    yield planning("5,000 states, 100 actions, 5 next states", partial(scattered, 5000, 100, 5))
     yield planning("100,000 states, deterministic", partial(scattered, 100_000, 4, 1))
     yield planning("316 x 316 grid with a goal", partial(grid, 316, True))
     yield planning("316 x 316 grid with random rewards", partial(grid, 316, False))

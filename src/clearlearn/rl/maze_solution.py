@@ -129,7 +129,8 @@ def _judged(
     maze: Maze, mdp: MDP, best: Floats, method: str, taken: int, policy: Indices, values: Floats
 ) -> MazeSolution:
     chain = MarkovChain(mdp, policy)
-    arrivals, steps = chain.moves @ (1.0 * (maze.cells == GOAL).ravel()), 1.0 * maze.open.ravel()
+    goals, steps = (cells.ravel().astype(float) for cells in (maze.cells == GOAL, maze.open))
+    arrivals = chain.moves @ goals
     chance, moves = (float(chain.totals(gain)[maze.start]) for gain in (arrivals, steps))
     return MazeSolution(
         maze,

@@ -93,7 +93,7 @@ def _row_sums(matrix: Any, n_actions: int) -> Floats:
     """The same pass refuses a chance below 0, and finds the zeros that a sparse matrix can drop."""
     is_sparse, sums = sparse.issparse(matrix), np.empty(matrix.shape[0])
     cells = flat(matrix.data[None] if is_sparse else matrix)[0]
-    starts = matrix.indptr if is_sparse else np.arange(0, cells.size + 1, matrix.shape[1], np.int32)
+    starts = matrix.indptr if is_sparse else np.arange(len(sums) + 1, dtype="i4") * matrix.shape[1]
     counts = parallel_map(
         lambda rows: _add_rows(starts[rows.start :], cells, sums[rows]),
         blocks_of(len(sums), cells.size),

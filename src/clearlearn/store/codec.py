@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def encode(value: Any, arrays: Arrays, place: str) -> Any:
     if isinstance(value, tuple):
         return [_part(item, arrays, place, i) for i, item in enumerate(value)]
     if is_dataclass(value):
-        names = _hints(type(value))
+        names = _hints(cast(Any, type(value)))
         return {name: _part(getattr(value, name), arrays, place, name) for name in names}
     return value.item() if isinstance(value, np.generic) else value
 
@@ -62,7 +62,7 @@ def decode(kind: Any, value: Any, arrays: Arrays) -> Any:
         require(sound, "an array is absent or mistyped")
         return found
     if is_dataclass(kind):
-        hints = _hints(kind)
+        hints = _hints(cast(Any, kind))
         whole = type(value) is dict and value.keys() == hints.keys()
         require(whole, "a record has the wrong fields")
         return kind(**{name: decode(hints[name], value[name], arrays) for name in hints})  # type: ignore[operator]

@@ -111,7 +111,7 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, Feature):
         return value.name
-    if names := _parts(type(value)):
+    if names := _parts(value.__class__):
         parts = ((name, getattr(value, name)) for name in names)
         return {name: _plain(part) for name, part in parts if not callable(part)}
     if isinstance(value, np.ndarray | np.generic):
