@@ -24,7 +24,7 @@ from clearlearn.evaluate.metrics import METRICS, default_metric, metric_named
 from clearlearn.evaluate.outcomes import Answers, Outcomes, answers_of, pooled
 
 _FEWEST_CELLS = 2**13  # a smaller fit holds the GIL for most of its time
-_MOST_CELLS = 2**23  # in all the fits that run at once
+_MOST_CELLS = 2**24  # in all the fits that run at once
 
 
 @dataclass(frozen=True, eq=False, repr=False)
