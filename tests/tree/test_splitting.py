@@ -52,6 +52,7 @@ def random_table(seed, n_classes, n_rows=45):
             "kind": random.choice(list("abcdef"), n_rows),
         }
     )
+    X["sparse"] = random.normal(size=n_rows).clip(0.6)
     X = X.mask(random.random(X.shape) < 0.2 * (seed % 2))
     y = random.integers(n_classes, size=n_rows) if n_classes else random.normal(size=n_rows) + 1e4
     return X, y, random.uniform(0.1, 2, n_rows) if seed % 3 == 0 else None
@@ -95,7 +96,7 @@ def test_every_split_is_the_best_one(criterion, n_classes, min_leaf, seed):
 @pytest.mark.parametrize("n_classes", [0, 2])
 def test_passing_over_blocks_of_rows_misses_no_cut(n_classes, seed):
     X, y, weights = random_table(seed, n_classes, n_rows=400)
-    X, w = X[["smooth"]].assign(rare=X["smooth"][::-1].to_numpy().clip(0.5)), np.ones(400)
+    X, w = X[["smooth", "sparse"]], np.ones(400)
     kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
     w, criterion = w if weights is None else weights, kind().criterion
     leaf = kind(max_depth=1).fit(X, y, weights).apply(X)
@@ -235,5 +236,5 @@ def test_the_random_criterion_follows_its_seed_and_still_fits():
         for seed in (0, *range(30))
     ]
     assert trees[0].rules() == trees[1].rules()
-    assert {tree.model_.tree.splits.feature[0] for tree in trees} == {0, 1, 2, 3}
+    assert {tree.model_.tree.splits.feature[0] for tree in trees} == {0, 1, 2, 3, 4}
     assert all(tree.score(X, y) == 1 for tree in trees)

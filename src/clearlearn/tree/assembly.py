@@ -1,4 +1,4 @@
-"""From the grower's working nodes to a finished ``Tree``."""
+"""From the grower's working nodes to a finished tree's tests."""
 
 from typing import Any
 
@@ -9,15 +9,17 @@ from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.kernel import kernel
 from clearlearn.core.training import Training
 from clearlearn.tree.splitting import RANK_SHIFT, ROW_MASK, ROW_SHIFT
-from clearlearn.tree.structure import Splits, Tree, breadth_first
-from clearlearn.tree.tally import tally
+from clearlearn.tree.structure import Splits, breadth_first
 from clearlearn.tree.thresholds import threshold_between
 
 _SPLITS_PER_TASK = 2**14
 
 
-def assemble(nodes: Any, words: Indices, training: Training, criterion: int) -> Tree:
-    """Number the nodes breadth first, turn cuts into thresholds and levels, and tally the rows."""
+def assemble(nodes: Any, words: Indices, training: Training) -> tuple[Splits, Indices]:
+    """Number the nodes breadth first, and turn cuts into thresholds and levels.
+
+    Also returns each row's leaf, or -1 for a row that the tree was not grown on.
+    """
     order = breadth_first(nodes["first_child"].copy(), nodes["n_children"].copy())
     n_levels, leaves = training.data.schema.n_levels, np.full(len(training), -1)
     feature, n_children, missing_branch, below, above = np.zeros((5, len(order)), np.int32)
@@ -36,10 +38,7 @@ def assemble(nodes: Any, words: Indices, training: Training, criterion: int) -> 
     parallel_map(fill, row_blocks(len(at), _SPLITS_PER_TASK))
     levels = _listed_levels(nodes, order, np.flatnonzero(category), words, int(n_levels.max()))
     splits = Splits(feature.copy(), threshold, n_children.copy(), missing_branch.copy(), *levels)
-    if words.shape[1] == len(training):
-        return tally(splits, training, leaves, criterion)
-    rows = np.flatnonzero(leaves >= 0)
-    return tally(splits, training, leaves[rows], criterion, rows)
+    return splits, leaves
 
 
 def _listed_levels(

@@ -19,7 +19,7 @@ from clearlearn.tree.structure import Tree
 from clearlearn.tree.tables import DepthCurve, PruningPath
 from clearlearn.tree.validation import HeldOut, Loss, grow_with_folds, pooled
 
-_MOST_EXCESS_ERRORS = 0.5  # standard errors
+_CLEARLY_MORE_ERRORS = 2  # standard errors
 
 
 def pruning_path(tree: Tree, cost: Floats, strength: Floats) -> PruningPath:
@@ -34,17 +34,18 @@ def validated(path: PruningPath, folds: list[HeldOut], se_rule: float) -> tuple[
     """With the held-out loss, and the highest price within ``se_rule`` standard errors of the best.
 
     Small leaves state their probabilities too boldly, so the Brier score alone can prefer a single
-    leaf to a tree that labels far more rows rightly. So pruning stops where labels begin to suffer.
+    leaf to a tree that labels far more rows rightly. Where it does, the error rate chooses.
     """
     if not folds:
         return path, 0.0
     # Each pruning holds over a range of prices. The folds are cut in the middle of that range.
     roots = np.sqrt(path.ccp_alphas)
     loss, standard_error, excess = pooled(folds, np.append(roots[:-1] * roots[1:], np.inf))
-    smallest = np.flatnonzero(excess <= max(se_rule, _MOST_EXCESS_ERRORS))[-1]
-    best = loss[: smallest + 1].argmin()
-    limit = (loss[best] + se_rule * standard_error[best]) * (1 + ROUNDING)
-    price = float(path.ccp_alphas[np.flatnonzero(loss[: smallest + 1] <= limit)[-1]])
+    limit = loss.min() + se_rule * standard_error[loss.argmin()]
+    chosen = np.flatnonzero(loss <= limit * (1 + ROUNDING))[-1]
+    if excess[chosen] > se_rule + _CLEARLY_MORE_ERRORS:
+        chosen = np.flatnonzero(excess <= se_rule)[-1]
+    price = float(path.ccp_alphas[chosen])
     return replace(path, validation_loss=loss, standard_error=standard_error), price
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.blocks import parallel_map, thread_count
 from clearlearn.core.gate import refuse_infinite
 from clearlearn.core.training import Training
@@ -69,21 +69,22 @@ def grow(training: Training, growth: Growth, words: Indices | None = None) -> Tr
         return tally(Splits.none(), training, np.zeros(len(training), np.int64), growth.criterion)
     words = presort(training) if words is None else words
     grower = _Grower(training, words, growth)
-    leaves = 1
+    n_leaves = 1
     if growth.max_leaves != 1:
         grower.consider(0)
     while grower.frontier:
         index = heapq.heappop(grower.frontier)[-1]
         added = grower.branches(index) - 1
-        if leaves + added > (growth.max_leaves or np.inf):
+        if n_leaves + added > (growth.max_leaves or np.inf):
             continue
-        leaves += added
+        n_leaves += added
         for child in grower.split(index):
-            if leaves != growth.max_leaves:
+            if n_leaves != growth.max_leaves:
                 grower.consider(child)
-    nodes = grower.finish()
-    del grower  # its scratch space is as long as the table
-    return assemble(nodes, words, training, growth.criterion)
+    splits, leaves = assemble(grower.finish(), words, training)
+    del grower, words  # they are as large as the table
+    rows = slice(None) if leaves.min() >= 0 else np.flatnonzero(leaves >= 0)
+    return tally(splits, training, leaves[rows], growth.criterion, rows)
 
 
 def best_column(columns: list[Training], growth: Growth) -> tuple[int, float]:
@@ -109,6 +110,7 @@ class _Grower:
         self.inputs = _kernel_inputs(training, words, growth)
         self.width, self.n_levels = max(2, training.n_classes), training.data.schema.n_levels.copy()
         self.most_groups = int(self.n_levels.max()) + 2
+        self.hollow = _hollow_columns(training, words, growth)
         self.nodes: Any = np.zeros(1, NODE)
         self.nodes[["end", "seed", "feature"]] = (words.shape[1], growth.seed % 2**31, -1)
         self.n_nodes, self.limited = 1, growth.max_leaves is not None
@@ -116,10 +118,7 @@ class _Grower:
         self.taken: list[int] = []  # the nodes that were split
         self.subtrees: list[int] = []
         self.found, self.lanes = self._found(words.shape[1]), [self._scratch(words.shape[1])]
-        cells = _SUBTREE_CELLS if thread_count() == 1 else words.size // (6 * thread_count())
-        cells = min(max(cells, _SHARED_CELLS // 4), _SUBTREE_CELLS)
-        cells = _TINY_CELLS if self.limited else cells
-        self.subtree_rows = min(cells // len(words), _SUBTREE_ROWS)
+        self.subtree_rows = _subtree_rows(words, self.hollow, self.limited)
 
     def consider(self, index: int) -> None:
         """Queue a node by its best gain, or set it aside as a subtree for one thread."""
@@ -195,7 +194,9 @@ class _Grower:
         groups = np.minimum(self.n_levels + 1, n_rows, dtype=np.int64)
         ends = groups.cumsum()
         candidates = np.empty(len(groups), splitting.CANDIDATE)
-        return Found(candidates, self.n_levels, ends - groups, np.empty(ends[-1], np.int64))
+        return Found(
+            candidates, self.n_levels, self.hollow, ends - groups, np.empty(ends[-1], np.int64)
+        )
 
     def _scratch(self, n_rows: int) -> Scratch:
         """Small arrays are padded, so that no two threads write to one cache line."""
@@ -238,6 +239,24 @@ def _kernel_inputs(
     )
     routes = Routes(np.empty(len(training), np.uint8), np.empty(len(training), np.uint16))
     return rows, settings, routes
+
+
+def _subtree_rows(words: Indices, hollow: Mask, limited: bool) -> int:
+    """The most rows in a node whose whole subtree is grown in one call."""
+    if limited:
+        return _TINY_CELLS // len(words)
+    columns = len(words) - np.count_nonzero(hollow) * 3 // 4  # a hollow one is far less work
+    share = words.shape[1] // (6 * thread_count()) if thread_count() > 1 else _SUBTREE_ROWS
+    share = max(share, _SHARED_CELLS // 4 // columns)
+    return int(min(share, _SUBTREE_CELLS // columns, _SUBTREE_ROWS))
+
+
+def _hollow_columns(training: Training, words: Indices, growth: Growth) -> Mask:
+    """Numbers that mostly have their lowest value, unless some rule needs to know in which rows."""
+    weighed = training.weights is not None and (growth.min_leaf > 1 or growth.min_leaf_weight > 0)
+    allowed = not (weighed or growth.multiway or growth.max_leaves)
+    mostly_lowest = words[:, words.shape[1] // 2] >> splitting.RANK_SHIFT == 0
+    return mostly_lowest & (training.data.schema.n_levels == 0) & allowed
 
 
 def _total(amounts: Floats | None, words: Indices) -> float:

@@ -14,6 +14,7 @@ MAX_ROWS = ROW_MASK
 
 _CELLS_PER_TASK = 2**16
 _FEWEST_ROWS = 128
+_FEW_KEYS = 16  # are left for ``_rank`` to insert
 _MOST_COUNTED = 4096
 _LAYOUT = (RANK_SHIFT, ROW_MASK, MISSING_RANK)
 _DONE, _KEYED, _INFINITE = range(3)
@@ -39,8 +40,8 @@ def presort(training: Training, rows: Indices | None = None) -> Indices:
         _count_or_key(values, n_levels[columns] > 0, tags, own, counts, state, unsorted, _LAYOUT)
         if (state == _INFINITE).any():
             refuse_infinite(training.data)
-        for keys, (start, end) in zip(own, unsorted.tolist(), strict=True):
-            keys[start:end].sort()
+        for j in np.flatnonzero(unsorted[:, 1] - unsorted[:, 0] > _FEW_KEYS).tolist():
+            own[j, unsorted[j, 0] : unsorted[j, 1]].sort()
         in_order = np.empty(len(ids))
         while (j := _rank(values, tags, own, state, in_order, _LAYOUT)) >= 0:
             own[j] = np.argsort(values[j], kind="stable")

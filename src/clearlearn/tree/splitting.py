@@ -2,7 +2,8 @@
 
 Each column holds one 64-bit word per row (rank | row | class), sorted by rank, with missing values
 last. A node is the same range of positions in every column, so a search reads memory in order, and
-a stable partition keeps both children sorted.
+a stable partition keeps both children sorted. In a *hollow* column, such as a sparse one, most rows
+have rank 0. Only their number is kept right, so the work is in proportion to the other rows.
 
 A side with weight w and class weights c has the *purity*
 
@@ -22,7 +23,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.arrays import Codes, Floats, Indices, Mask
 from clearlearn.core.kernel import kernel, subkernel
 
 ROW_SHIFT, RANK_SHIFT = 12, 38
@@ -39,6 +40,7 @@ _LEAST_SHARE = 1e-10  # a lighter side is lost in the rounding of the running su
 _NONE = -np.inf
 _ROW_BY_ROW = 48  # a shorter scan gains nothing from blocks
 _FEW_ROWS = 8
+_int: Any = np.int64  # a callee is compiled again for each bare constant that it is given
 
 NODE = np.dtype(
     [("gain", np.float64)]
@@ -84,6 +86,7 @@ class Found(NamedTuple):
 
     candidates: Any  # per column
     n_levels: Codes  # per column: 0 for numbers
+    hollow: Mask  # per column
     first_group: Indices  # per column: where its groups start in ``group_branch``
     group_branch: Indices  # a group is a level that is present in the node
 
@@ -173,7 +176,7 @@ def _differ(word: int, other: int) -> bool:
 @subkernel
 def _count_up_to(words: Indices, word: int) -> int:
     """How many words have this one's rank or a lower. Unsigned, the missing rank is the highest."""
-    at, left, last = 0, len(words), np.uint64(word | (1 << RANK_SHIFT) - 1)
+    at, left, last = _int(0), len(words), np.uint64(word | (1 << RANK_SHIFT) - 1)
     while left > 1:
         at += left // 2 * (np.uint64(words[np.uint64(at + left // 2)]) <= last)
         left -= left // 2
@@ -216,6 +219,25 @@ def _moments(
         step = amount * (_target(values, node, words[i]) - centre)
         weight, moment, swing = weight + amount, moment + step, swing + abs(step)
     return weight, moment, swing
+
+
+@subkernel
+def _sum_target(
+    words: Indices, values: Floats, weights: Floats, node: Any, place: Indices, sums: Floats
+) -> float:
+    """Put each class's weight in ``sums``, or the sum about the node's mean. Returns the weight."""
+    if len(values):
+        weight, sums[0], _ = _moments(words, values, weights, node, node.mean)
+    elif node.width == 2 and not len(weights):
+        weight, sums[1], _ = _moments(words, values, weights, node, 0.0)
+        sums[0] = weight - sums[1]
+    else:
+        weight = _sum_of(weights, words)
+        for k in range(node.width):
+            sums[k] = 0.0
+        for i in range(len(words)):
+            sums[np.uint32(place[words[i] & LABEL_MASK])] += _amount(weights, words[i])
+    return weight
 
 
 @subkernel
@@ -279,15 +301,15 @@ def _ceiling(rows: Rows, criterion: int, words: Indices, node: Any, sums: Floats
 
 # ---- Thresholds on a column of numbers
 #
-# A scan moves rows to the left one at a time: first those from ``end`` on, which are missing, then
-# the rest up to ``last``. It returns the best gain above ``best`` among cuts from ``first`` on,
-# and the cut, or 0 if there is none.
+# A scan starts with some ``weight`` on the left, summed in ``sums[LEFT]``, and moves rows there one
+# at a time from ``start`` up to ``last``. It returns the best gain above ``best`` among cuts from
+# ``first`` on, and its cut; if there is none, ``best`` and ``cut`` as they were.
 
 
 @subkernel
 def _scan_means(
-    words: Indices, first: int, last: int, end: int, best: float, node: Any,
-    values: Floats, weights: Floats,
+    words: Indices, start: int, first: int, last: int, weight: float, best: float, cut: int,
+    node: Any, sums: Floats, weights: Floats, values: Floats,
 ) -> tuple[float, int]:  # fmt: skip
     """Squared error, and Gini for two classes, which is twice the squared error of a 0-1 label.
 
@@ -295,14 +317,11 @@ def _scan_means(
     """
     total, mean, margin = node.weight, node.mean, node.grain / 4
     scale = total if len(values) else 2 * total
-    cut, bar = 0, (best + margin) / scale if best > _NONE else -1.0
-    start, block = 0, last if last < _ROW_BY_ROW else 16 + int(math.sqrt(last)) // 32 * 16
-    weight = moment = more_weight = more_moment = 0.0
-    if not _differ(words[0], words[end // 2]):  # mostly one value: stand just before its last row
-        start = _count_up_to(words, words[0]) - 1
-    if start or end < len(words):
-        weight, moment, _ = _moments(words[start:end], values, weights, node, mean)
-        weight, moment = total - weight, -moment
+    moment = sums[LEFT, 0] if len(values) else sums[LEFT, 1] - mean * weight
+    bar, block = (best + margin) / scale if best > _NONE else -1.0, last
+    if last - start >= _ROW_BY_ROW:
+        block = 16 + int(math.sqrt(last)) // 32 * 16
+    more_weight = more_moment = 0.0
     while start < last:
         stop = start + block if start + block < last else last
         hopeful = _differ(words[start], words[stop])
@@ -329,26 +348,22 @@ def _scan_means(
 
 @subkernel
 def _scan_classes(
-    words: Indices, first: int, last: int, end: int, best: float, node: Any,
-    criterion: int, weights: Floats, xlogx: Floats, place: Indices, sums: Floats,
+    words: Indices, start: int, first: int, last: int, weight: float, best: float, cut: int,
+    node: Any, sums: Floats, weights: Floats, criterion: int, xlogx: Floats, place: Indices,
 ) -> tuple[float, int]:  # fmt: skip
     """Any number of classes. Moving a row changes one class's term in each side's purity."""
     total, before, margin = node.weight, node.purity, node.grain / 4
     totals, lefts = sums[TOTAL], sums[LEFT]
     left_terms, right_terms = sums[LEFT_TERM], sums[RIGHT_TERM]
-    weight, left, right, cut, bar = 0.0, 0.0, 0.0, 0, before + best + margin
-    for k in range(node.width):
-        lefts[k] = 0.0
-    for i in range(end, len(words)):
-        weight += _amount(weights, words[i])
-        lefts[place[words[i] & LABEL_MASK]] += _amount(weights, words[i])
+    left, right, bar = 0.0, 0.0, before + best + margin
     for k in range(node.width):
         rest = totals[k] - lefts[k]
         left_terms[k] = _xlogx(lefts[k], xlogx) if criterion == ENTROPY else lefts[k] * lefts[k]
         right_terms[k] = _xlogx(rest, xlogx) if criterion == ENTROPY else rest * rest
         left, right = left + left_terms[k], right + right_terms[k]
-    for i in range(last):
-        c, amount = np.uint32(place[words[i] & LABEL_MASK]), _amount(weights, words[i])
+    for i in range(start, last):
+        word = words[np.uint64(i)]
+        c, amount = np.uint32(place[word & LABEL_MASK]), _amount(weights, word)
         weight += amount
         moved = lefts[c] + amount
         lefts[c], rest, other = moved, totals[c] - moved, total - weight
@@ -361,7 +376,7 @@ def _scan_classes(
             left += amount * (moved + moved - amount)
             right -= amount * (rest + rest + amount)
             after, per = left * other + right * weight, weight * other
-        if (after > bar * per or criterion == ERROR) and _differ(words[i], words[i + 1]):
+        if (after > bar * per or criterion == ERROR) and _differ(word, words[i + 1]):
             gain = _snap(after / per - before, node)
             if criterion == ERROR:
                 gain = _gain(criterion, node, sums, weight, xlogx)
@@ -395,15 +410,18 @@ def _best_thresholds(
     Returns the merit that other columns have to reach.
     """
     weights, repeats, criterion, bar = rows.weights, rows.repeats, settings.criterion, _NONE
-    size, weight, forward = settings.min_leaf, settings.min_leaf_weight, np.int64(1)
+    values, least = rows.values, node.weight * _LEAST_SHARE
+    size, weight, forward = settings.min_leaf, settings.min_leaf_weight, _int(1)
     for j in range(lane, len(rows.words), lanes):
         words, best = rows.words[j][node.start : node.end], found.candidates[j]
         best.gain = best.merit = _NONE
         if found.n_levels[j] or bar >= ceiling or not _differ(words[0], words[len(words) - 1]):
             continue
-        present, gain = len(words), bar
+        present, start, gain = len(words), 0, bar
         if words[present - 1] < 0:
-            present = _count_up_to(words, np.int64(MISSING_RANK - 1 << RANK_SHIFT))
+            present = _count_up_to(words, _int(MISSING_RANK - 1 << RANK_SHIFT))
+        if not _differ(words[0], 0 if found.hollow[j] else words[present // 2]):
+            start = _count_up_to(words, words[0])  # a long tie, which goes left all at once
         for on_left in range(2 if present < len(words) else 1):
             end, short_size, short_weight = len(words), size, weight
             if on_left:
@@ -414,11 +432,20 @@ def _best_thresholds(
                 words, forward - 1, forward, short_size, short_weight, weights, repeats
             )
             last = end - _fewest_rows(words, end - 1, -forward, size, weight, weights, repeats)
-            span = (words, first, last if last < present else present, end, gain, node)
+            last, left, cut = last if last < present else present, 0.0, 0
+            if start or on_left:
+                others = words[start:end]
+                left = node.weight - _sum_target(others, values, weights, node, place, sums[LEFT])
+            for k in range(node.width):
+                sums[LEFT, k] = sums[TOTAL, k] - sums[LEFT, k] if start or on_left else 0.0
+            if first <= start <= last and least < left < node.weight - least:
+                own = _gain(criterion, node, sums, left, rows.xlogx)
+                gain, cut = (own, start) if own > gain else (gain, cut)
+            scan = (words, start, first, last, left, gain, cut, node, sums, weights)
             if criterion == SQUARED_ERROR or (criterion == GINI and node.width == 2):
-                gain, cut = _scan_means(*span, rows.values, weights)
+                gain, cut = _scan_means(*scan, values)
             else:
-                gain, cut = _scan_classes(*span, criterion, weights, rows.xlogx, place, sums)
+                gain, cut = _scan_classes(*scan, criterion, rows.xlogx, place)
             if cut:
                 best.gain, best.merit, best.cut = gain, gain, cut
                 best.missing_branch = 1 - on_left if present < len(words) else -1
@@ -449,22 +476,13 @@ def _charge_for_threshold(rows: Rows, node: Any, words: Indices, present: int, b
 @subkernel
 def _tabulate(rows: Rows, node: Any, words: Indices, place: Indices, groups: Groups) -> int:
     """Sum the target within each level that is present, and return how many there are."""
-    count, start, table = 0, 0, groups.table
+    count = start = 0
     while start < len(words):
-        end, at = start + _count_up_to(words[start:], words[start]), count * node.width
-        run = words[start:end]
-        if len(rows.values):
-            weight, table[at], _ = _moments(run, rows.values, rows.weights, node, node.mean)
-        elif node.width == 2 and not len(rows.weights):
-            weight, table[at + 1], _ = _moments(run, rows.values, rows.weights, node, 0.0)
-            table[at] = weight - table[at + 1]
-        else:
-            weight = _sum_of(rows.weights, run)
-            for k in range(node.width):
-                table[np.uint64(at + k)] = 0.0
-            for i in range(len(run)):
-                table[np.uint64(at + place[run[i] & LABEL_MASK])] += _amount(rows.weights, run[i])
-        groups.amounts[WEIGHT, count] = weight
+        end = start + _count_up_to(words[start:], words[start])
+        run, sums = words[start:end], groups.table[count * node.width :]
+        groups.amounts[WEIGHT, count] = _sum_target(
+            run, rows.values, rows.weights, node, place, sums
+        )
         groups.amounts[SIZE, count] = _sum_of(rows.repeats, run)
         count, start = count + 1, end
     return count
@@ -695,10 +713,10 @@ def _beyond_chance(node: Any, totals: Floats, xlogx: Floats, groups: Groups, cou
     Dealing n rows at random into g groups removes (g − 1) / (n − 1) of the Gini impurity or squared
     error on average. Two standard deviations are added to that.
     """
-    purity = _purity(np.int64(GINI), totals, node.width, node.weight, xlogx)
+    purity = _purity(_int(GINI), totals, node.width, node.weight, xlogx)
     impurity = node.weight - purity if node.width > 1 else node.impurity
     chance = impurity * (count - 1 + 2 * math.sqrt(2 * (count - 1))) / (node.size - 1)
-    between = _purity_of_all(np.int64(GINI), node, xlogx, groups, count) - purity
+    between = _purity_of_all(_int(GINI), node, xlogx, groups, count) - purity
     return 1 - chance / between if between > chance else 0.0
 
 
@@ -792,6 +810,19 @@ def _choose(settings: Settings, node: Any, candidates: Any, slack: float) -> Non
 
 
 @subkernel
+def _fill_hollow(words: Indices, whole: Indices, marks: np.ndarray) -> None:
+    """Put back a hollow column's rows of rank 0: those of a whole column that it lacks."""
+    for i in range(len(words)):
+        marks[_row(whole[i])] = 1
+    for i in range(_count_up_to(words, _int(0)), len(words)):
+        marks[_row(words[i])] = 0
+    at = 0
+    for i in range(len(words)):
+        if marks[_row(whole[i])]:
+            words[at], at = whole[i] & (1 << RANK_SHIFT) - 1, at + 1
+
+
+@subkernel
 def _route(
     node: Any, words: Indices, weights: Floats, found: Found, routes: Routes, counts: Indices
 ) -> None:
@@ -830,31 +861,47 @@ def _add_children(nodes: Any, node: Any, first_child: int, counts: Indices) -> N
 
 
 @subkernel
+def _partition_in_two(
+    words: Indices, skipped: int, n_left: int, side: np.ndarray, spare: Indices
+) -> None:
+    """A stable partition. The first ``skipped`` words are the unkept rows of a hollow column."""
+    own, left, right = words[skipped:], np.uint64(0), np.uint64(0)
+    for i in range(len(own)):  # both stores always happen, so there is no branch to mispredict
+        word = own[i]
+        step = np.uint64(side[_row(word)])
+        own[left] = spare[right] = word
+        left, right = left + (step ^ np.uint64(1)), right + step
+    kept = np.int64(left)
+    rest = own[kept:]
+    for i in range(len(rest)):
+        rest[i] = spare[i]
+    for i in range(kept if skipped + kept > n_left else 0):  # rows of rank 0 come first
+        words[np.uint64(n_left - kept + i)], own[i] = own[i], 0
+
+
+@subkernel
 def _partition(
-    words: Indices, nodes: Any, node: Any, routes: Routes, spare: Indices, cursor: Indices,
-    lane: int, lanes: int,
+    words: Indices, nodes: Any, node: Any, searched: bool, hollow: Mask, routes: Routes,
+    spare: Indices, cursor: Indices, lane: int, lanes: int,
 ) -> None:  # fmt: skip
-    """Move each child's rows together, in order, in every column that varies."""
+    """Move each child's rows together, in order. Columns that no search will read are left."""
     for j in range(lane, len(words), lanes):
-        own, n_left, n_moved = words[j][node.start : node.end], np.uint64(0), np.uint64(0)
-        if not _differ(own[0], own[len(own) - 1]):
+        own = words[j][node.start : node.end]
+        if j != node.feature and not (searched and _differ(own[0], own[len(own) - 1])):
             continue
         if node.n_children == 2:
-            for i in range(len(own)):  # both stores always happen: there is no branch to mispredict
-                word = own[i]
-                side = np.uint64(routes.side[_row(word)])
-                own[n_left] = spare[n_moved] = word
-                n_left, n_moved = n_left + (side ^ np.uint64(1)), n_moved + side
-        else:
-            for b in range(node.n_children):
-                cursor[b] = nodes[node.first_child + b].start - node.start
-            for i in range(len(own)):
-                b = routes.branch[_row(own[i])]
-                spare[np.uint64(cursor[b])] = own[i]
-                cursor[b] += 1
-        rest = own[np.int64(n_left) :]
-        for i in range(len(rest)):
-            rest[i] = spare[i]
+            skipped = _count_up_to(own, _int(0)) if hollow[j] and j != node.feature else 0
+            n_left = nodes[node.first_child].end - node.start
+            _partition_in_two(own, skipped, n_left, routes.side, spare)
+            continue
+        for b in range(node.n_children):
+            cursor[b] = nodes[node.first_child + b].start - node.start
+        for i in range(len(own)):
+            b = routes.branch[_row(own[i])]
+            spare[np.uint64(cursor[b])] = own[i]
+            cursor[b] += 1
+        for i in range(len(own)):
+            own[i] = spare[i]
 
 
 @subkernel
@@ -900,14 +947,15 @@ def advance(
             _choose(settings, node, found.candidates, opened.grain)
         if todo & BRANCH_OUT and node.feature >= 0:
             words = rows.words[node.feature][node.start : node.end]
+            if found.hollow[node.feature] and node.feature != node.source:
+                _fill_hollow(words, rows.words[node.source][node.start : node.end], routes.side)
             _route(node, words, rows.weights, found, routes, groups.order)
             _add_children(nodes, node, n_nodes, groups.order)
             n_nodes += node.n_children
         if todo & PARTITION and node.n_children:
-            searched = False  # if no child will be, only the split's own column has to move
+            searched, room = False, (routes, scratch.spare, groups.order)
             for b in range(node.n_children):
                 searched |= _worth_opening(settings, nodes[node.first_child + b], rows.repeats)
-            columns = rows.words if searched else rows.words[node.feature : node.feature + 1]
-            _partition(columns, nodes, node, routes, scratch.spare, groups.order, lane, lanes)
+            _partition(rows.words, nodes, node, searched, found.hollow, *room, lane, lanes)
         index = node.first_child if steps & DESCEND and node.n_children else node.next
     return n_nodes

@@ -270,7 +270,7 @@ def _descend_sparse(
         for row in range(len(own)):
             for at in range(starts[start + row], starts[start + row + 1]):
                 pack[row, columns[at]] = values[at]
-        _descend(cells, pack.shape[1], np.int64(1), np.int64(0), own, moving, *tests)
+        _descend(cells, pack.shape[1], 1, 0, own, moving, *tests)
         for row in range(len(own)):
             for at in range(starts[start + row], starts[start + row + 1]):
                 pack[row, columns[at]] = 0.0
