@@ -133,7 +133,7 @@ def _count_idle(tables: Tables, order: list[int], terms: list[Term]) -> int:
     variances = np.cumsum([terms[t].importance ** 2 for t in order])
     order = order[: np.count_nonzero(variances <= _SLIGHT * variances[-1])]
 
-    def losses_without(k: int) -> list[float]:
+    def losses_without(k: int) -> list[Any]:
         rows, y, weights = problem.held_out_rows[k]
         scores = tables.scores[k].take(rows, axis=1)
         losses = [problem.loss(scores, y)[0] @ weights]

@@ -24,7 +24,8 @@ class Lookup(NamedTuple):
 
     @classmethod
     def of(cls, terms: Sequence[Term], n_outputs: int) -> "Lookup":
-        axes, edges, values = [], [np.zeros(0)], [np.zeros((n_outputs, 0))]
+        edges: list[np.ndarray] = [np.zeros(0)]
+        axes, values = [], [np.zeros((n_outputs, 0))]
         first = table = 0
         for term in terms:
             for a, axis in enumerate(term.axes, 1):

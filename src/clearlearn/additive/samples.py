@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -72,14 +73,16 @@ def sample_of(training: Training, columns: list[Column], cv: Any, seed: int) -> 
 
 
 def _first_few(sides: Any, enough: float) -> tuple[list[Floats], list[Floats]]:
-    trains, tests, held_out = [], [], 0.0
-    for train, test in sides:
-        trains.append(train)
-        tests.append(test)
+    """Folds that hold out enough rows. A last fold costs no more than a fit of all rows would."""
+    folds, taken, held_out = islice(sides, _MOST_FOLDS), [], 0.0
+    for train, test in folds:
+        taken.append((train, test))
         held_out += test.sum()
-        if held_out >= enough or len(tests) == _MOST_FOLDS:
+        if held_out >= enough:
             break
-    return trains, tests
+    rest = list(islice(folds, 2))
+    taken += rest if len(rest) == 1 else []
+    return [train for train, _ in taken], [test for _, test in taken]
 
 
 def _distinct_rows(
