@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
 
 import clearlearn
 from clearlearn import InputError
@@ -102,6 +103,18 @@ def count_refusals(forgeries, path):
             with suppress(InputError):
                 use()
     return refused
+
+
+@pytest.mark.parametrize("name", ["mixture", "tree", "bayes"])
+def test_text_that_no_fit_could_have_read_is_refused(name, tmp_path):
+    header, arrays = unpack(FOLDER / f"{name}.clm")
+    feature = [own for own in header["model"]["schema"]["features"] if own["levels"]][-1]
+    if feature["kind"] == "text":
+        feature["levels"][0] = "\ud800"
+    feature["kind"] = "text"
+    (tmp_path / "forged.clm").write_bytes(pack(header, arrays))
+    with pytest.raises(InputError, match="damaged"):
+        clearlearn.load(tmp_path / "forged.clm")
 
 
 def test_forged_files_are_refused_or_usable(capped, tmp_path):

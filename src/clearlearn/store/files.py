@@ -47,6 +47,7 @@ _RECORDS = _CLASSIFIERS | {
     "rl.QLearning": "rl.model.ActionValues",
     "rl.Sarsa": "rl.model.ActionValues",
 }
+_TEXT_READERS = ("LinearRegression", "LogisticRegression", "NaiveBayes")
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -119,9 +120,18 @@ def _read(path: Path) -> tuple[dict[str, Any], Any]:
         module, _, record = f"clearlearn.{_RECORDS[name]}".rpartition(".")
         model = decode(getattr(import_module(module), record), header["model"], arrays)
         model.check()
-        classify = isinstance(model, Model) and bool(model.target.labels)
-        require(classify == (name in _CLASSIFIERS), "its classes do not suit its estimator")
+        if isinstance(model, Model):
+            _check_columns(model, name)
     return header, model
+
+
+def _check_columns(model: Model, estimator: str) -> None:
+    schema, classify = model.schema, bool(model.target.labels)
+    require(classify == (estimator in _CLASSIFIERS), "its classes do not suit its estimator")
+    require(estimator in _TEXT_READERS or not schema.texts, "its estimator reads no free text")
+    # Words and markers came through Polars, which holds only what UTF-8 can.
+    texts = [word for j in schema.texts for word in schema.features[j].levels]
+    "".join(texts + [marker for cells in schema.formats for marker in cells.missing]).encode()
 
 
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
