@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 # These measure distances, densities or loudness in the units that they are given.
@@ -46,6 +47,8 @@ def test_the_form_of_an_array_changes_nothing(default, form):
     X = np.rint(X * 2)
     if form is csr_array and default.name == "NaiveBayes":
         pytest.skip("reads a sparse matrix as counts")
+    if form is csr_array and not get_tags(default.estimator).input_tags.sparse:
+        pytest.skip("takes no sparse input")
     assert_allclose(default.fitted_outputs(form(X), y), default.fitted_outputs(X, y), atol=1e-4)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from clearlearn.cluster import distances
 from clearlearn.cluster.cloud import Cloud, Points, blocks_of, frozen
 from clearlearn.cluster.distances import GROUP, LANES, Centres, Recipe, Tile
+from clearlearn.cluster.sparse import SparseCloud
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blocks import parallel_map
 
@@ -82,8 +83,32 @@ class Assignment:
         )
 
 
+class SparseAssignment(Assignment):
+    """Every row is measured in every step, and ``slack`` only marks ties."""
+
+    cloud: SparseCloud
+
+    def __init__(self, cloud: SparseCloud, centres: Floats) -> None:
+        self.cloud, self._centres = cloud, screened(centres, np.zeros(cloud.width), 1, False)
+        self.centres = self._centres.exact
+        self.labels, self.slack = np.full(len(cloud), -1, np.int32), np.zeros(len(cloud))
+        self.totals = self._block_totals = np.zeros((len(centres), 2 * cloud.width + 2))
+
+    def reassign(self) -> int:
+        before, (self.labels, self.slack) = self.labels, self.cloud.nearest(self.centres)
+        return self.cloud.transfer(before, self.labels, self.totals)
+
+
+def assignment_of(cloud: Cloud, centres: Floats) -> Assignment:
+    if isinstance(cloud, SparseCloud):
+        return SparseAssignment(cloud, centres)
+    return Assignment(cloud, centres)
+
+
 def nearest(points: Points | Floats, centres: Floats) -> Codes:
     """Each point's nearest centre, the first of any that tie."""
+    if isinstance(points, SparseCloud):
+        return points.nearest(centres)[0]
     points = points if isinstance(points, Points) else Points(points, None)
     middle = centres.sum(axis=0) / len(centres)
     packed = screened(

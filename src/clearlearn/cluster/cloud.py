@@ -132,7 +132,10 @@ class Cloud(Points):
         ends = np.cumsum(far * self.weights)
         step = ends[-1] / size
         rows = np.searchsorted(ends[:-1], (np.arange(size) + random.random(size)) * step)
-        return Cloud(self[rows], None, step / far[rows], self.moments)
+        return self.subset(rows, step / far[rows])
+
+    def subset(self, rows: Indices, weights: Floats) -> "Cloud":
+        return Cloud(self[rows], None, weights, self.moments)
 
 
 def measured(data: Encoded, weights: Floats | None) -> Cloud:

@@ -12,7 +12,7 @@ from sklearn.base import (
 )
 from sklearn.exceptions import ConvergenceWarning
 
-from clearlearn.cluster.assignment import Assignment
+from clearlearn.cluster.assignment import Assignment, assignment_of
 from clearlearn.cluster.choosing import choose_clusters
 from clearlearn.cluster.cloud import Cloud, frozen, measured
 from clearlearn.cluster.kmeans_model import KMeansModel
@@ -20,12 +20,13 @@ from clearlearn.cluster.lloyd import Partition, lloyd, renumbered
 from clearlearn.cluster.parameters import count_or_auto, given_array
 from clearlearn.cluster.scaling import with_scaling
 from clearlearn.cluster.space import Space, learn_space, level_counts
+from clearlearn.cluster.sparse import SparseCloud
 from clearlearn.cluster.starts import STARTS, kmeans
 from clearlearn.cluster.streaming import StreamedAssignment, cluster_means, stand_in
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted
 from clearlearn.core.estimator import Unsupervised
-from clearlearn.core.gate import is_lazy
+from clearlearn.core.matrices import is_lazy
 from clearlearn.core.parameters import generator
 from clearlearn.core.schema import Schema
 from clearlearn.core.stream import Stream
@@ -44,7 +45,10 @@ class KMeans(
     See docs/clusters.md for the parameters.
     """
 
+    _TAKES_SPARSE = True
     n_clusters: int | str
+    standardize: bool | str
+    project: bool
     n_init: int | str
     init: Any
     silhouettes_: dict[int, float]
@@ -116,9 +120,7 @@ class KMeans(
         return self.n_iter_ < self._whole("max_iter")
 
     def _learn(self, training: Training) -> KMeansModel:
-        rows = measured(
-            replace(training.data, matrix=frozen(training.data.matrix)), training.weights
-        )
+        rows = self._rows(training)
         space, cloud = self._placed(training.data.schema, rows)
         found = self._partition(cloud, space)
         k = len(found.centres)
@@ -145,6 +147,18 @@ class KMeans(
         means = cluster_means(stream, space, found.centres) if space.scaling else found.centres
         return _k_means_model(stream.sample, space, found, means, state.sizes()[order])
 
+    def _rows(self, training: Training) -> Cloud:
+        """Sparse rows stay so, unless they are to be scaled or k is to be chosen."""
+        data = training.data
+        if data.is_sparse:
+            plain = self.standardize in ("auto", False) and not self.project
+            if plain and self.n_clusters != "auto":
+                cloud = SparseCloud.measured(data.matrix, training.weights)
+                if cloud is not None:
+                    return cloud
+            data = data.dense()
+        return measured(replace(data, matrix=frozen(data.matrix)), training.weights)
+
     def _placed(self, schema: Schema, rows: Cloud) -> tuple[Space, Cloud]:
         standardize = self._option("standardize", ["auto", True, False])
         standardize = level_counts(schema).any() if standardize == "auto" else standardize
@@ -165,7 +179,7 @@ class KMeans(
         random = generator(self.random_state)
         self.silhouettes_ = {}
         if not isinstance(self.init, str):
-            return lloyd(Assignment(cloud, self._given_start(space)), *stop)
+            return lloyd(assignment_of(cloud, self._given_start(space)), *stop)
         init = self._option("init", STARTS)
         if k is not None:
             return kmeans(cloud, k, random, n_init, init, *stop)

@@ -1,15 +1,20 @@
 """A fitted k-means model as plain data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from clearlearn.cluster.assignment import nearest
+from clearlearn.cluster.cloud import Points
 from clearlearn.cluster.profiles import Membership, Profiles, profiles_of, pulls
 from clearlearn.cluster.space import Space
+from clearlearn.cluster.sparse import SparseCloud, is_near_zero
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.errors import require
+from clearlearn.core.matrices import dense_rows
 from clearlearn.core.model import Model
+from clearlearn.core.schema import Encoded
 from clearlearn.core.text import Listing
 
 
@@ -32,15 +37,15 @@ class KMeansModel(Model):
 
     def outputs(self, matrix: Floats) -> Codes:  # type: ignore[override]
         """Each row's cluster."""
-        return nearest(self.space.points(matrix), self.centres)
+        return nearest(self._points(matrix), self.centres)
 
     def squared_distances(self, matrix: Floats) -> Floats:
         """Rows × clusters."""
-        return self.space.points(matrix).squared_distances(self.centres)
+        return self._points(matrix).squared_distances(self.centres)
 
     def costs(self, matrix: Floats) -> Floats:
         """Each row's squared distance to its nearest centre."""
-        points = self.space.points(matrix)
+        points = self._points(matrix)
         return points.own_distances(self.centres, nearest(points, self.centres))
 
     def explain(self) -> Profiles:
@@ -52,7 +57,7 @@ class KMeansModel(Model):
         orders = np.argsort(self.squared_distances(matrix), axis=1, kind="stable")[:, :2].tolist()
         return Listing(
             self._membership(row, order[0], order[-1])
-            for row, order in zip(matrix, orders, strict=True)
+            for row, order in zip(dense_rows(matrix), orders, strict=True)
         )
 
     def check(self) -> None:
@@ -64,6 +69,14 @@ class KMeansModel(Model):
         require(k > 0 and shapes == wanted, "the centres are misshapen")
         finite = all(np.isfinite(part).all() for part in (self.centres, self.means, self.sizes))
         require(finite and self.sizes.sum() > 0, "the centres are not finite")
+
+    def _points(self, matrix: Any) -> Points:
+        space = self.space
+        if isinstance(matrix, np.ndarray):
+            return space.points(matrix)
+        if space.recipe is None and is_near_zero(space.means, space.spreads**2):
+            return SparseCloud.unmeasured(matrix)
+        return space.points(Encoded(self.schema, matrix).dense().matrix)
 
     def _membership(self, row: Floats, first: int, second: int) -> Membership:
         """The lead in squared distance, |x − b|² − |x − a|², is 2 (x − midpoint) · (a − b)."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from clearlearn.cluster.assignment import Assignment, nearest
-from clearlearn.cluster.cloud import Cloud, Points
+from clearlearn.cluster.cloud import Cloud
 from clearlearn.core.arrays import Codes, Floats, Indices
 
 
@@ -41,5 +41,5 @@ def renumbered(cloud: Cloud, found: Partition, order: Indices) -> Partition:
     """The clusters in another order. A tie still goes to the first."""
     centres, labels = found.centres[order], np.argsort(order).astype(np.int32)[found.labels]
     if len(found.tied):
-        labels[found.tied] = nearest(Points(cloud.matrix[found.tied], cloud.recipe), centres)
+        labels[found.tied] = nearest(cloud.subset(found.tied, cloud.weights[found.tied]), centres)
     return replace(found, centres=centres, labels=labels)

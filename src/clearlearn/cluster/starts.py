@@ -7,10 +7,11 @@ from operator import attrgetter
 import numpy as np
 
 from clearlearn.cluster import distances
-from clearlearn.cluster.assignment import Assignment, screened, singles, tile_of
+from clearlearn.cluster.assignment import assignment_of, screened, singles, tile_of
 from clearlearn.cluster.cloud import Cloud
 from clearlearn.cluster.distances import GROUP
 from clearlearn.cluster.lloyd import Partition, lloyd
+from clearlearn.cluster.sparse import SparseCloud
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import parallel_map
 
@@ -27,6 +28,8 @@ def plus_plus(cloud: Cloud, k: int, random: np.random.Generator) -> Iterator[Flo
     centres so far.
     """
     count = GROUP if k < 20 else 2 * GROUP
+    while isinstance(cloud, SparseCloud):
+        yield _sparse_plus_plus(cloud, random.random((k, count)))
     trials = screened(np.zeros((count, cloud.width)), cloud.means, cloud.variance, cloud.has_gaps)
     points, tile = cloud[:], tile_of(len(cloud), trials)
     room = np.empty((2, len(cloud))), singles(count, len(tile.rows))
@@ -34,6 +37,18 @@ def plus_plus(cloud: Cloud, k: int, random: np.random.Generator) -> Iterator[Flo
         centres, draws = np.empty((k, cloud.width)), random.random((k, count))
         distances.plus_plus(points, cloud.weights, draws, trials, tile, *room, centres)
         yield centres
+
+
+def _sparse_plus_plus(cloud: Cloud, draws: Floats) -> Floats:
+    nearest, chances, centres = np.full((len(cloud), 1), np.inf), cloud.weights, []
+    for uniform in (draws[0, :1], *draws[1:]):
+        ends = np.cumsum(chances)
+        trials = cloud[np.searchsorted(ends[:-1], uniform * ends[-1], "right")]
+        squares = np.minimum(cloud.squared_distances(trials), nearest)
+        best = np.einsum("i,ij->j", cloud.weights, squares).argmin()
+        nearest, chances = squares[:, [best]], cloud.weights * squares[:, best]
+        centres.append(trials[best])
+    return np.array(centres)
 
 
 def random_rows(cloud: Cloud, k: int, random: np.random.Generator) -> Iterator[Floats]:
@@ -62,7 +77,7 @@ def kmeans(
     stop = max_iter, tol if ground is cloud else max(tol, _SAMPLE_TOL)
 
     def best_of(count: int, random: np.random.Generator) -> Partition:
-        state = Assignment(ground, np.zeros((k, cloud.width)))
+        state = assignment_of(ground, np.zeros((k, cloud.width)))
         starts = islice(STARTS[init](sample, k, random), count)
         return min((lloyd(state.restart(start), *stop) for start in starts), key=_INERTIA)
 
@@ -72,15 +87,17 @@ def kmeans(
         best = min(parallel_map(lambda team: best_of(*team), teams), key=_INERTIA)
     else:
         best = best_of(runs, random)
-    return best if ground is cloud else lloyd(Assignment(cloud, best.centres), max_iter, tol)
+    return best if ground is cloud else lloyd(assignment_of(cloud, best.centres), max_iter, tol)
 
 
 def _work(cloud: Cloud, k: int) -> int:
-    return len(cloud) * cloud.width * k
+    return k * (cloud.matrix.nnz if isinstance(cloud, SparseCloud) else len(cloud) * cloud.width)
 
 
 def _affordable_runs(cloud: Cloud, sample: Cloud, k: int) -> int:
     """As many as take about the time of one plain run on all the rows."""
     work = _work(sample, k)
     cheap = min(_CHEAP // work, (4 if work > _WORTH_THREADS else 6) + len(cloud) // 500)
+    if isinstance(cloud, SparseCloud):  # a start costs more, since it is not compiled
+        cheap //= 3
     return max(cheap, len(cloud) // (2 * len(sample)), 2 if k <= 20 else 1)

@@ -1,5 +1,6 @@
 """Arrays, lists and sparse matrices, in the one type and layout that kernels take."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,10 @@ def holds_infinity(matrix: Floats) -> bool:
         return bool(np.count_nonzero(np.isinf(cells)))
     blocks = row_blocks(cells.size, _CELLS_AT_ONCE)
     return any(parallel_map(lambda some: holds_infinity(cells[some]), blocks))
+
+
+def dense_rows(matrix: Any) -> Iterator[Floats]:
+    return (row if isinstance(row, np.ndarray) else row.toarray() for row in matrix)
 
 
 def _compressed(X: Any) -> Any:

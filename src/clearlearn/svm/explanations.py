@@ -1,8 +1,6 @@
 """Support vector machines and perceptrons in words."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -99,10 +97,6 @@ class ScoreParts(Printable):
             answer, total = rounded(float(self.prediction)), "total"
         lines = aligned([*rows, (total, rounded(self.score))])
         return "\n".join([f"Predicts {answer}", *(f"  {line}" for line in lines)])
-
-
-def dense_rows(matrix: Any) -> Iterator[Floats]:
-    return (row if isinstance(row, np.ndarray) else row.toarray() for row in matrix)
 
 
 def feature_values(schema: Schema, row: Floats) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import counted, require
+from clearlearn.core.matrices import dense_rows
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing, inert, rounded
 from clearlearn.svm import calibration, contests
@@ -19,7 +20,6 @@ from clearlearn.svm.explanations import (
     PlaneExplanation,
     ScoreParts,
     SupportExplanation,
-    dense_rows,
     feature_values,
 )
 from clearlearn.svm.kernels import Kernel, Sample

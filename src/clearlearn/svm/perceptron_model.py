@@ -6,11 +6,12 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import counted, require
+from clearlearn.core.matrices import dense_rows
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing, inert, rounded
 from clearlearn.optimize.losses import probabilities
 from clearlearn.svm import calibration
-from clearlearn.svm.explanations import PlaneExplanation, ScoreParts, dense_rows, feature_values
+from clearlearn.svm.explanations import PlaneExplanation, ScoreParts, feature_values
 from clearlearn.svm.space import Space
 
 
