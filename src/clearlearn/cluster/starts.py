@@ -98,6 +98,6 @@ def _affordable_runs(cloud: Cloud, sample: Cloud, k: int) -> int:
     """As many as take about the time of one plain run on all the rows."""
     work = _work(sample, k)
     cheap = min(_CHEAP // work, (4 if work > _WORTH_THREADS else 6) + len(cloud) // 500)
-    if isinstance(cloud, SparseCloud):  # a start costs more, since it is not compiled
-        cheap //= 3
+    if isinstance(cloud, SparseCloud):  # its starts are not compiled, so none is cheap
+        cheap = 0
     return max(cheap, len(cloud) // (2 * len(sample)), 2 if k <= 20 else 1)
