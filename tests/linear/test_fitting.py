@@ -1,7 +1,6 @@
 """The solvers, by their optimality conditions, by naive solutions and by published values."""
 
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -326,20 +325,6 @@ def test_a_large_table_with_categories_gets_its_coefficients_to_six_digits():
     y = x + shop % 3 / 2 + 1 + random.logistic(size=len(x)) > 0
     exact = LogisticRegression(tol=1e-11).fit(X, y)
     np.testing.assert_allclose(LogisticRegression().fit(X, y).coef_, exact.coef_, rtol=0, atol=1e-6)
-
-
-def test_explanations_are_of_the_positive_class_where_that_is_the_first(problem):
-    X, y = problem(200, 3, [4], 2, gaps=0.1)
-    model = LogisticRegression(0).fit(X, y)
-    log_odds, errors = model.decision_function(X), model.summary().std_errors
-    model.model_ = replace(model.model_, target=replace(model.model_.target, positive=0))
-    whole, rows, summary = model.explain(), model.explain(X), model.summary()
-    assert whole.outputs == rows[0].outputs == summary.outputs == (0,)
-    assert [row.prediction for row in rows] == model.predict(X).tolist()
-    np.testing.assert_allclose([row.score[0] for row in rows], -log_odds)
-    np.testing.assert_allclose(whole.coefficients, -model.coef_)
-    np.testing.assert_allclose(summary.coefficients[1:], -model.coef_[0])
-    np.testing.assert_allclose(summary.std_errors, errors)
 
 
 @pytest.mark.parametrize("shape", [(10_000, 100), (30, 100)])

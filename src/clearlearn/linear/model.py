@@ -79,22 +79,15 @@ class LinearModel(Model):
             return scores[0]
         return self.target.classes.take(scores[0] > 0 if len(scores) == 1 else scores.argmax(0))
 
-    def facing_positive(self) -> "LinearModel":
-        """The same model. Of two classes, its scores are the log odds of the positive one."""
-        if len(self.target.labels) != 2 or self.target.positive != 0:
-            return self
-        target = replace(self.target, labels=self.target.labels[::-1], positive=1)
-        return replace(self, target=target, centre=-self.centre, coefficients=-self.coefficients)
-
     def explain(self) -> LinearExplanation:
-        model, terms = self.facing_positive(), self.terms
+        terms = self.terms
         strengths = np.abs(self.coefficients).max(axis=0) * terms.spread
         return LinearExplanation(
             self.target.name,
-            scored_labels(model),
-            model.intercept,
+            scored_labels(self),
+            self.intercept,
             tuple(terms.names(self.schema)),
-            model.coefficients,
+            self.coefficients,
             strengths,
             terms.references(self.schema),
             self._importances(strengths),
@@ -102,10 +95,10 @@ class LinearModel(Model):
         )
 
     def explain_rows(self, rows: Any) -> Listing[Contributions]:
-        model, rows = self.facing_positive(), rows.toarray() if hasattr(rows, "toarray") else rows
-        typical, parts = model._parts(rows.plain if isinstance(rows, Worded) else rows)
+        rows = rows.toarray() if hasattr(rows, "toarray") else rows
+        typical, parts = self._parts(rows.plain if isinstance(rows, Worded) else rows)
         start = "typical row, no words" if self.terms.texts else "typical row"
-        return list_contributions(model, rows, typical, parts, model._per_word, start)
+        return list_contributions(self, rows, typical, parts, self._per_word, start)
 
     def check(self) -> None:
         super().check()

@@ -13,7 +13,6 @@ from clearlearn.linear.statistics.summary import METHODS, NO_TESTS, Evidence, Su
 
 
 def summarise(model: LinearModel, level: float) -> Summary:
-    model = model.facing_positive()
     evidence, labels = model.evidence, model.target.labels
     _check_level(level)
     table = np.column_stack([model.intercept, model.coefficients])
