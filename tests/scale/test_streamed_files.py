@@ -256,3 +256,10 @@ def test_a_scheduler_that_goes_between_passes_is_named():
 
     with running, pytest.raises(InputError, match="went away"):
         two_passes()
+
+
+def test_a_class_that_cannot_be_written_is_refused():
+    rows = pl.DataFrame({"x": [0.0, 1.0, 2.0, 3.0]})
+    model = clearlearn.NaiveBayes().fit(rows, ["a", "a", "\udce9", "\udce9"])
+    with pytest.raises(InputError, match="cannot be written"):
+        clearlearn.predict_table(model, rows)

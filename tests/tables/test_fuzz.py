@@ -163,6 +163,7 @@ def swelling_files():
     end = b"</table:table>"
     yield rezipped(whole_files()["ods"], lambda xml: xml.replace(end, run + end)), "absent"
     yield sheet_reaching(1_048_575, 16_383), "1,048,576 rows and 16,384 columns"
+    yield rezipped(sheet_reaching(9, 1), lambda xml: xml.replace(b"B10", b"Total10")), "absent"
     yield b"a," * 999 + b"a\n" + b"1," * 999 + b"1\n" * 1_000_000, "absent"
     yield b"".join(b'{"k%d": 1}\n' % at for at in range(30_000)), "absent"
     yield gzip.compress(b"0\n" * 2**20) * 200, "200 times"

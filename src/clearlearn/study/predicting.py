@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from clearlearn.core import gate
-from clearlearn.core.errors import counted, quoted, require
+from clearlearn.core.errors import InputError, counted, quoted, require
 from clearlearn.core.files import check_destination
 from clearlearn.core.levels import level_name
 from clearlearn.core.model import Model
@@ -114,11 +114,18 @@ def encode(model: Model, table: Table) -> Encoded:
 
 def _class_columns(model: Model, encoded: Encoded) -> list[pl.Series]:
     labels, probabilities = model.target.labels, model.outputs(encoded.rows)
+    try:
+        classes = pl.Series("prediction", labels)
+    except (TypeError, UnicodeEncodeError):
+        raise InputError(
+            f"The classes {quoted(labels)} cannot be written as one column. Rename them, and fit "
+            "again."
+        ) from None
     named = (
         pl.Series(f"p_{level_name(label)}", p)
         for label, p in zip(labels, probabilities.T, strict=True)
     )
-    return [pl.Series("prediction", labels).gather(probabilities.argmax(axis=1)), *named]
+    return [classes.gather(probabilities.argmax(axis=1)), *named]
 
 
 def _far_outside(encoded: Encoded, table: Table) -> list[Finding]:

@@ -12,7 +12,7 @@ from typing import IO
 from clearlearn.tables.sizes import check_held, check_ratio, check_spread
 
 _REMEDY = "Delete the cells that lie far from the table."
-_XLSX_CELL = re.compile(rb' r="([A-Z]+)([0-9]+)"[^<>/]*>')
+_XLSX_CELL = re.compile(rb" r=[\"']([A-Za-z]+)([0-9]+)[^<>/]*>")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([ />][^<>]*)")
 _ODS_REPEATS = re.compile(rb'-repeated="([0-9]+)"')
 
@@ -54,10 +54,10 @@ def _xlsx_extents(blocks: Iterator[bytes]) -> Iterator[tuple[int, int, int]]:
 
 def _column_number(letters: bytes) -> int:
     """
-    >>> _column_number(b"A"), _column_number(b"XFD")
+    >>> _column_number(b"A"), _column_number(b"xfd")
     (1, 16384)
     """
-    return sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1][:9]))
+    return sum(letter % 32 * 26**power for power, letter in enumerate(letters[::-1][:9]))
 
 
 def _ods_extents(blocks: Iterator[bytes]) -> Iterator[tuple[int, int, int]]:
