@@ -71,12 +71,14 @@ class Splits:
         leaves, tests = np.empty(matrix.shape[0], np.int64), self._tests
 
         def dense(rows: slice) -> None:
-            _descend(*flat(matrix), rows.start, leaves[rows], np.empty(_PACK, np.uint32), *tests)
+            _descend(
+                *flat(matrix), rows.start, leaves[rows], np.empty(2 * _PACK, np.uint32), *tests
+            )
 
         def sparse(rows: slice) -> None:
             pack = np.zeros((min(_PACK, _PACK_CELLS // matrix.shape[1] + 1), matrix.shape[1]))
             cells = matrix.data, matrix.indices, matrix.indptr[rows.start :], pack, flat(pack)[0]
-            _descend_sparse(*cells, leaves[rows], np.empty(_PACK, np.uint32), *tests)
+            _descend_sparse(*cells, leaves[rows], np.empty(2 * _PACK, np.uint32), *tests)
 
         work = dense if isinstance(matrix, np.ndarray) else sparse
         if len(leaves) <= _ROWS_PER_TASK:
@@ -234,6 +236,7 @@ def _descend(
     missing_branch: Codes, level_start: Indices, level_code: Codes, level_branch: Codes,
 ) -> None:  # fmt: skip
     """Rows go down in packs, a step each in turn, so that their memory reads overlap."""
+    going = moving[_PACK:]
     for start in range(0, len(leaves), _PACK):
         count = 0
         while count < _PACK and start + count < len(leaves):
@@ -254,9 +257,11 @@ def _descend(
                         left -= left // 2
                     listed = left and level_code[at] == value
                     branch = level_branch[at] if listed else missing_branch[node]
-                leaves[np.uint64(row)] = child = first_child[node] + branch
+                leaves[np.uint64(row)] = first_child[node] + branch
+                going[i] = feature[np.uint64(first_child[node] + branch)] >= 0
+            for i in range(before):  # apart, or each step would wait to learn where the last stored
                 moving[np.uint64(count)] = moving[i]
-                count += feature[np.uint64(child)] >= 0
+                count += going[i]
 
 
 @kernel()
