@@ -4,6 +4,7 @@ import json
 import shlex
 from contextlib import ExitStack
 from dataclasses import asdict
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -46,14 +47,16 @@ def fit(
         require(Path(report).resolve() != Path(out).resolve(), "--report and --out must differ.")
         check_destination(report, [data])
     with terminal.progress(quiet=as_json):
+        from clearlearn.cli.head_start import compiling_ahead
         from clearlearn.store.files import save
         from clearlearn.study import job
 
-        study = job.fit(
-            data, target, model=model or (), task=task, metric=metric, positive=positive,
-            folds=folds, drop=drop or (), keep=keep or (), group=group, time=time, seed=seed,
-            jobs=jobs, memory=memory, scheduler=scheduler, **reading,
-        )  # fmt: skip
+        with nullcontext() if model or jobs == 1 else compiling_ahead():
+            study = job.fit(
+                data, target, model=model or (), task=task, metric=metric, positive=positive,
+                folds=folds, drop=drop or (), keep=keep or (), group=group, time=time, seed=seed,
+                jobs=jobs, memory=memory, scheduler=scheduler, **reading,
+            )  # fmt: skip
         save(study.model, out)
         if report:
             write_whole(report, study.to_html(show_rows).encode())
