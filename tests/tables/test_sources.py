@@ -153,7 +153,7 @@ def test_unreadable_input_is_refused(refusal, content, options, part):
 
 
 def test_bombs_are_refused(refusal, monkeypatch):
-    monkeypatch.setattr(limits, "SMALL_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_UNPACKED_RATIOS", {1000: 200})
     assert "200 times" in refusal(gzip.compress(b"0\n" * 1_000_000))
     rows = {at + 1: [f"{at}" + "x" * 30_000] for at in range(300)}
     assert "200 times" in refusal(workbook(A=rows))

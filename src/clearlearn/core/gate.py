@@ -22,7 +22,6 @@ from clearlearn.core.frames import (
 )
 from clearlearn.core.levels import learn_levels, respelt_codes
 from clearlearn.core.matrices import as_matrix, contiguous, holds_infinity
-from clearlearn.core.matrices import is_lazy as is_lazy
 from clearlearn.core.schema import Encoded, Feature, Schema
 from clearlearn.core.words import vocabulary
 

@@ -6,5 +6,5 @@ MAX_CLASSES = 4_096
 MAX_DENSIFIED_CELLS = 2**29  # of a sparse matrix, for a learner that works on dense rows
 MAX_CELL_BYTES = 1_000_000
 MAX_UNPACKED_BYTES = 8 * 2**30
-MAX_UNPACKED_RATIO = 200  # applies only past SMALL_UNPACKED_BYTES
-SMALL_UNPACKED_BYTES = 32 * 2**20
+# Past each size, how many times its packed size a file may be. Tables of zeros pack very well.
+MAX_UNPACKED_RATIOS = {256 * 2**20: 200, 32 * 2**20: 700}

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from clearlearn.core.errors import InputError
-from clearlearn.core.gate import is_lazy
+from clearlearn.core.matrices import is_lazy
 from clearlearn.tables.cells import Cells
 from clearlearn.tables.names import distinct_names
 from clearlearn.tables.sizes import check_cells, check_held, check_ratio, check_spread, check_width

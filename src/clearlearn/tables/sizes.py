@@ -26,11 +26,12 @@ def check_held(source: str, size: int) -> None:
 
 def check_ratio(source: str, packed: int, unpacked: int) -> None:
     """Refuse content that swells far more than real tables do."""
-    if unpacked > max(limits.SMALL_UNPACKED_BYTES, limits.MAX_UNPACKED_RATIO * packed):
-        raise InputError(
-            f"{source} unpacks to more than the limit of {limits.MAX_UNPACKED_RATIO} times its "
-            "size. If you trust it, save it as a plain CSV file first."
-        )
+    for size, ratio in limits.MAX_UNPACKED_RATIOS.items():
+        if unpacked > max(size, ratio * packed):
+            raise InputError(
+                f"{source} unpacks to more than the limit of {ratio} times its size. "
+                "If you trust it, save it as a plain CSV file first."
+            )
 
 
 def check_cells(source: str, packed: int, cells: int) -> None:
