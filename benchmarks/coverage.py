@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import clearlearn
-from clearlearn.study import yardstick
+from clearlearn.study.fitting import yardstick
 
 SIZES = (100, 300, 1_000, 10_000)
 NEW_ROWS = 50_000

@@ -26,21 +26,21 @@ _HOMES = {
     "Perceptron": "svm.perceptron_estimator",
     "SVC": "svm.estimators",
     "SVR": "svm.estimators",
-    "Study": "study.results",
-    "cluster_table": "study.clustering",
+    "Study": "study.fitting.results",
+    "cluster_table": "study.unlabelled.clustering",
     "cross_validate": "evaluate.validation",
-    "describe_table": "study.describing",
-    "evaluate_table": "study.evaluating",
-    "explain_table": "study.explaining",
-    "find_anomalies": "study.anomalies",
-    "fit": "study.job",
+    "describe_table": "study.unlabelled.describing",
+    "evaluate_table": "study.applying.evaluating",
+    "explain_table": "study.applying.explaining",
+    "find_anomalies": "study.unlabelled.anomalies",
+    "fit": "study.fitting.job",
     "load": "store.files",
-    "predict_file": "study.predicting",
-    "predict_table": "study.predicting",
+    "predict_file": "study.applying.predicting",
+    "predict_table": "study.applying.predicting",
     "read_table": "tables.reader",
-    "sample_table": "study.sampling",
+    "sample_table": "study.unlabelled.sampling",
     "save": "store.files",
-    "separate_sounds": "study.separating",
+    "separate_sounds": "study.sound.separating",
     "to_dot": "export.trees",
     "to_json": "export.trees",
     "to_onnx": "export.onnx",
@@ -67,17 +67,17 @@ if TYPE_CHECKING:
     from clearlearn.linear.estimators import LogisticRegression as LogisticRegression
     from clearlearn.store.files import load as load
     from clearlearn.store.files import save as save
-    from clearlearn.study.anomalies import find_anomalies as find_anomalies
-    from clearlearn.study.clustering import cluster_table as cluster_table
-    from clearlearn.study.describing import describe_table as describe_table
-    from clearlearn.study.evaluating import evaluate_table as evaluate_table
-    from clearlearn.study.explaining import explain_table as explain_table
-    from clearlearn.study.job import fit as fit
-    from clearlearn.study.predicting import predict_file as predict_file
-    from clearlearn.study.predicting import predict_table as predict_table
-    from clearlearn.study.results import Study as Study
-    from clearlearn.study.sampling import sample_table as sample_table
-    from clearlearn.study.separating import separate_sounds as separate_sounds
+    from clearlearn.study.applying.evaluating import evaluate_table as evaluate_table
+    from clearlearn.study.applying.explaining import explain_table as explain_table
+    from clearlearn.study.applying.predicting import predict_file as predict_file
+    from clearlearn.study.applying.predicting import predict_table as predict_table
+    from clearlearn.study.fitting.job import fit as fit
+    from clearlearn.study.fitting.results import Study as Study
+    from clearlearn.study.sound.separating import separate_sounds as separate_sounds
+    from clearlearn.study.unlabelled.anomalies import find_anomalies as find_anomalies
+    from clearlearn.study.unlabelled.clustering import cluster_table as cluster_table
+    from clearlearn.study.unlabelled.describing import describe_table as describe_table
+    from clearlearn.study.unlabelled.sampling import sample_table as sample_table
     from clearlearn.svm.estimators import SVC as SVC
     from clearlearn.svm.estimators import SVR as SVR
     from clearlearn.svm.perceptron_estimator import Perceptron as Perceptron

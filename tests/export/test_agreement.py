@@ -10,7 +10,7 @@ import clearlearn
 from clearlearn.additive.model import AdditiveModel
 from clearlearn.additive.terms import Axis, Term
 from clearlearn.core.target import Target
-from clearlearn.study.predicting import predict_table
+from clearlearn.study.applying.predicting import predict_table
 
 ODD = ["<script>", "O'Brien\"; --", "[bold]", "$x_1$", "=1+1", "a\\", "%s {x} ?", "\x1b[2J\n", "v1"]
 FAMILIES = {

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import clearlearn
-from clearlearn.study import yardstick
+from clearlearn.study.fitting import yardstick
 
 AWKWARD = ["<script>", "O'Brien\"; --", "[bold]", "$x_1$", "=1+1"]
 LONG = "How_satisfied_were_you_with_the_service_" * 4

@@ -6,9 +6,9 @@ from sklearn.metrics import mean_squared_error
 import clearlearn
 from clearlearn.core import stream
 from clearlearn.report.answer import more_rows
-from clearlearn.study.curves import Learning
+from clearlearn.study.fitting.curves import Learning
+from clearlearn.study.fitting.refits import Refits
 from clearlearn.study.large import scale
-from clearlearn.study.refits import Refits
 
 
 def noisy_plane(n_rows, n_columns):

@@ -147,7 +147,7 @@ def test_the_other_commands_pages(table, parse, awkward):
 
 
 def test_the_page_does_not_load_matplotlib():
-    modules = "clearlearn.report.pages, clearlearn.plot.trees, clearlearn.study.diagnostics"
+    modules = "clearlearn.report.pages, clearlearn.plot.trees, clearlearn.study.fitting.page"
     check = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 

@@ -5,7 +5,7 @@ import pytest
 import clearlearn
 from clearlearn.evaluate.intervals import Estimate
 from clearlearn.evaluate.metrics import METRICS
-from clearlearn.study.choice import choose
+from clearlearn.study.fitting.choice import choose
 
 
 def test_the_winner_suits_the_data(people):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from clearlearn.study.checks.task import define_task
-from clearlearn.study.preparation import Wishes, prepare
+from clearlearn.study.fitting.preparation import Wishes, prepare
 from clearlearn.tables.reader import open_table
 
 N = 300

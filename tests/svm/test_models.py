@@ -8,7 +8,6 @@ import pytest
 
 import clearlearn
 from clearlearn import SVC, SVR, InputError, Perceptron
-from clearlearn.study import margins
 
 MODELS = [SVC(), SVC(kernel="linear"), SVR(kernel="poly"), SVR(kernel="linear"), Perceptron()]
 

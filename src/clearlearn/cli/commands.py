@@ -2,9 +2,8 @@
 
 import json
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +48,7 @@ def fit(
     with terminal.progress(quiet=as_json):
         from clearlearn.cli.head_start import compiling_ahead
         from clearlearn.store.files import save
-        from clearlearn.study import job
+        from clearlearn.study.fitting import job
 
         with nullcontext() if model or jobs == 1 else compiling_ahead():
             study = job.fit(
@@ -80,7 +79,7 @@ def predict(
     **reading: Any,
 ) -> None:
     """Write a prediction, and each class's probability, for every row of a table."""
-    from clearlearn.study import predicting
+    from clearlearn.study.applying import predicting
     from clearlearn.study.large import writing
 
     given = {"memory": memory, "scheduler": scheduler, "keep": keep or (), **reading}
@@ -117,7 +116,7 @@ def evaluate(
     **reading: Any,
 ) -> None:
     """Score a saved model on new labelled rows, with 95% intervals."""
-    from clearlearn.study.evaluating import evaluate_table
+    from clearlearn.study.applying.evaluating import evaluate_table
 
     with terminal.progress(quiet=as_json):
         evaluation = evaluate_table(

@@ -21,7 +21,7 @@ def describe(
     if report:
         check_destination(report, [data])
     with terminal.progress(quiet=as_json):
-        from clearlearn.study.describing import describe_table
+        from clearlearn.study.unlabelled.describing import describe_table
 
         description = describe_table(data, target, **reading)
         if report:

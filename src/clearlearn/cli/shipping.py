@@ -37,7 +37,7 @@ def explain(
 ) -> None:
     """Show a saved model in words, or why a row gets its answer."""
     with terminal.progress(quiet=as_json):
-        from clearlearn.study.explaining import explain_table
+        from clearlearn.study.applying.explaining import explain_table
 
         explanation = explain_table(model, data, row=row, **reading)
     if as_json:

@@ -21,7 +21,7 @@ def separate(
 ) -> None:
     """Take apart sounds that were mixed with no delay or echo, and write each to a file."""
     with terminal.progress(quiet=as_json):
-        from clearlearn.study.separating import separate_sounds
+        from clearlearn.study.sound.separating import separate_sounds
 
         separation = separate_sounds(recordings, out, n_sources=sources, trim=trim, seed=seed)
     if as_json:

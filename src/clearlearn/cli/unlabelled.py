@@ -45,7 +45,7 @@ def cluster(
     """Group similar rows, and say what sets each group apart. --out adds the column cluster."""
     _check_outputs(data, out, report, save)
     with terminal.progress(quiet=as_json):
-        from clearlearn.study.clustering import cluster_table
+        from clearlearn.study.unlabelled.clustering import cluster_table
 
         result = cluster_table(
             data, k, drop=drop or (), keep=keep or (), seed=seed, jobs=jobs, memory=memory,
@@ -72,7 +72,7 @@ def anomalies(
     """Find strange rows, and say why. --out adds the columns score, anomaly and reason."""
     _check_outputs(data, out, report, save)
     with terminal.progress(quiet=as_json):
-        from clearlearn.study.anomalies import find_anomalies
+        from clearlearn.study.unlabelled.anomalies import find_anomalies
 
         chosen: dict[str, Any] = {"drop": drop or (), "keep": keep or (), "seed": seed}
         result = find_anomalies(data, contamination=contamination, jobs=jobs, **chosen, **reading)
@@ -94,7 +94,7 @@ def sample(
     """Draw new rows that resemble a table's. Identifiers and free text are left empty."""
     _check_outputs(data, out)
     with terminal.progress(quiet=as_json):
-        from clearlearn.study.sampling import sample_table
+        from clearlearn.study.unlabelled.sampling import sample_table
 
         result = sample_table(
             data, n, drop=drop or (), keep=keep or (), seed=seed, jobs=jobs, **reading

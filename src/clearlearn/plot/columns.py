@@ -11,8 +11,8 @@ from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Picture, Series, step
 from clearlearn.plot.style import BLUE, GREY, RED
 
 if TYPE_CHECKING:
-    from clearlearn.study.describing import Description
-    from clearlearn.study.profiles import Profile
+    from clearlearn.study.unlabelled.describing import Description
+    from clearlearn.study.unlabelled.profiles import Profile
 
 _MOST_LEVELS, _MOST_GAINS = 8, 20
 

@@ -15,7 +15,7 @@ from clearlearn.plot.style import BLUE, COLOURS, GREY, GREYS, INK, RED
 from clearlearn.plot.weights import side_colour
 
 if TYPE_CHECKING:
-    from clearlearn.study.groupings import Anomalies, Clustering, Map
+    from clearlearn.study.unlabelled.groupings import Anomalies, Clustering, Map
 
 _MOST_TAGS, _MOST_TRAITS, _MOST_COLUMNS, _BINS = 30, 6, 12, 40
 

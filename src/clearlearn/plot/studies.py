@@ -11,8 +11,8 @@ from clearlearn.plot.charts import Axis, Bar, Bars, Chart, Series
 from clearlearn.plot.style import BLUE, GREY, INK, ORANGE
 
 if TYPE_CHECKING:
-    from clearlearn.study.curves import Complexity, Learning
-    from clearlearn.study.results import Study
+    from clearlearn.study.fitting.curves import Complexity, Learning
+    from clearlearn.study.fitting.results import Study
 
 _FEW = 12  # points, up to which each is marked
 

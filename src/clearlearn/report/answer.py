@@ -19,8 +19,8 @@ from clearlearn.report.blocks import Notes, Row, Tile, Tiles
 from clearlearn.report.study import black_box_lead
 
 if TYPE_CHECKING:
-    from clearlearn.study.curves import Learning
-    from clearlearn.study.results import Study
+    from clearlearn.study.fitting.curves import Learning
+    from clearlearn.study.fitting.results import Study
 
 # The findings that bear on the score, gravest first. The rest say how the table was read.
 CAUTIONS = (

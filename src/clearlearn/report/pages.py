@@ -16,8 +16,8 @@ from clearlearn.report.html import render
 from clearlearn.report.models import cluster_panels, model_blocks
 
 if TYPE_CHECKING:
-    from clearlearn.study.describing import Description
-    from clearlearn.study.groupings import Anomalies, Clustering
+    from clearlearn.study.unlabelled.describing import Description
+    from clearlearn.study.unlabelled.groupings import Anomalies, Clustering
 
 _OPEN_COLUMNS = 24
 _EXAMPLES, _MOST_CLUSTERS, _MOST_COLUMNS = 3, 30, 8

@@ -15,8 +15,8 @@ from clearlearn.plot.charts import short
 from clearlearn.report.columns import role_cells
 
 if TYPE_CHECKING:
-    from clearlearn.study.evaluating import Evaluation
-    from clearlearn.study.results import Entry, Study
+    from clearlearn.study.applying.evaluating import Evaluation
+    from clearlearn.study.fitting.results import Entry, Study
 
 _WIDTH = 96
 _MOST_COLUMNS, _MOST_CLASSES, _MOST_PARTS = 30, 6, 12

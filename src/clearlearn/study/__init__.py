@@ -1,5 +1,5 @@
 """Each command's work on a table.
 
-For the main job, start with ``job``. ``preparation`` runs the ``checks``, the ``candidates`` meet
-in a ``contest``, ``choice`` picks the winner, and ``diagnostics`` draws up the ``results``.
+``fitting`` is the main job, and ``checks`` is what keeps its scores honest. ``large`` runs commands
+on tables that do not fit in memory.
 """

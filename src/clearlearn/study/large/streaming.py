@@ -24,13 +24,13 @@ from clearlearn.core.schema import Schema
 from clearlearn.core.stream import Stream, Summarise
 from clearlearn.core.together import Ask, together
 from clearlearn.core.training import Training
-from clearlearn.study.candidates import IN_MEMORY_ONLY, YARDSTICK, Learner, Lesson
 from clearlearn.study.checks.roles import Role
 from clearlearn.study.checks.task import with_counts
-from clearlearn.study.contest import Contest
+from clearlearn.study.fitting.candidates import IN_MEMORY_ONLY, YARDSTICK, Learner, Lesson
+from clearlearn.study.fitting.contest import Contest
+from clearlearn.study.fitting.preparation import Prepared, Wishes, prepare, with_spans
 from clearlearn.study.large.dealing import deal
 from clearlearn.study.large.spool import EVERY_CELL, Encoder, Facts, Request, Spool, whole_schema
-from clearlearn.study.preparation import Prepared, Wishes, prepare, with_spans
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.pieces import Pieces
 from clearlearn.tables.streamed import sample_of

@@ -21,7 +21,7 @@ from clearlearn.study.checks.selection import used_columns
 from clearlearn.study.large.scale import each_piece
 from clearlearn.study.large.spool import whole_schema
 from clearlearn.study.large.writing import Piece
-from clearlearn.study.unlabelled import Unlabelled
+from clearlearn.study.unlabelled.opening import Unlabelled
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.pieces import Pieces
 from clearlearn.tables.reader import Table

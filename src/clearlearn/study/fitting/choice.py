@@ -6,7 +6,7 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.evaluate.intervals import Estimate, spread_of
-from clearlearn.study.candidates import BASELINE
+from clearlearn.study.fitting.candidates import BASELINE
 
 _DRAWS = 2000
 _MATTERS = 0.005  # of a score, or as a share of an error

@@ -19,7 +19,7 @@ from clearlearn.core.records import Finding
 from clearlearn.core.text import Printable, aligned
 from clearlearn.ica.fitting import fit_unmixing
 from clearlearn.ica.model import UnmixingModel, source_names
-from clearlearn.study.recordings import Recording, read_recording
+from clearlearn.study.sound.recordings import Recording, read_recording
 
 Place = str | os.PathLike[str]
 

@@ -16,7 +16,7 @@ from clearlearn.core.records import Finding
 from clearlearn.core.schema import Feature
 from clearlearn.core.target import Label
 from clearlearn.core.text import Printable, aligned, inert, rounded
-from clearlearn.study.predicting import encode, known_formats, plain_model
+from clearlearn.study.applying.predicting import encode, known_formats, plain_model
 from clearlearn.tables.reader import ReadOptions, open_table
 
 MOST_ROWS = 1_000  # without being asked for by number

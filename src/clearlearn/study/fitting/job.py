@@ -9,17 +9,23 @@ from clearlearn.core.blocks import using_threads
 from clearlearn.core.parameters import seed_of
 from clearlearn.core.records import Finding
 from clearlearn.evaluate.intervals import Estimate
-from clearlearn.study import yardstick
-from clearlearn.study.candidates import BASELINE, SMALL_TREE_LEAVES, YARDSTICK, baseline, small_tree
 from clearlearn.study.checks import leaks, selection
 from clearlearn.study.checks.names import Names, listed
 from clearlearn.study.checks.task import TASKS
-from clearlearn.study.choice import choose
-from clearlearn.study.contest import Contest
+from clearlearn.study.fitting import yardstick
+from clearlearn.study.fitting.candidates import (
+    BASELINE,
+    SMALL_TREE_LEAVES,
+    YARDSTICK,
+    baseline,
+    small_tree,
+)
+from clearlearn.study.fitting.choice import choose
+from clearlearn.study.fitting.contest import Contest
+from clearlearn.study.fitting.preparation import Prepared, Wishes, prepare
+from clearlearn.study.fitting.results import Alternative, Entry, Study, Trial
 from clearlearn.study.large.scale import Memory, pieces_if_large
 from clearlearn.study.large.streaming import prepare_stream
-from clearlearn.study.preparation import Prepared, Wishes, prepare
-from clearlearn.study.results import Alternative, Entry, Study, Trial
 from clearlearn.tables.reader import ReadOptions, open_table
 
 _log = logging.getLogger("clearlearn")

@@ -10,13 +10,13 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import counted, quoted, require
 from clearlearn.core.records import Finding
 from clearlearn.core.schema import Encoded
-from clearlearn.study.candidates import READERS, Learner, candidates
 from clearlearn.study.checks import leaks, selection
 from clearlearn.study.checks.names import find_column
 from clearlearn.study.checks.plan import NONE, make_plan
 from clearlearn.study.checks.roles import FREE_TEXT, Role, roles_of
 from clearlearn.study.checks.task import define_task
-from clearlearn.study.contest import Contest
+from clearlearn.study.fitting.candidates import READERS, Learner, candidates
+from clearlearn.study.fitting.contest import Contest
 from clearlearn.tables.reader import Table
 
 

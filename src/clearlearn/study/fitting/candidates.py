@@ -11,8 +11,8 @@ from clearlearn.core.arrays import Indices
 from clearlearn.core.errors import require, suggestion
 from clearlearn.core.schema import Encoded
 from clearlearn.core.stream import Stream, is_sampled, sample_size
-from clearlearn.study import margins
 from clearlearn.study.checks.task import Task
+from clearlearn.study.fitting import margin_candidates
 
 BASELINE, YARDSTICK = "baseline", "boosting"
 
@@ -153,8 +153,8 @@ _LEARNERS: dict[str, Learner] = {
     "bayes": _bayes,
     "small-tree": small_tree,
     "optimal": _optimal,
-    "perceptron": margins.perceptron,
-    "svm": margins.svm,
+    "perceptron": margin_candidates.perceptron,
+    "svm": margin_candidates.svm,
 }
 _USUAL = ("tree", "linear", "additive", "bayes")
 _CLASSIFIERS = {"bayes", "optimal", "perceptron"}

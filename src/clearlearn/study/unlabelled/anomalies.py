@@ -16,8 +16,8 @@ from clearlearn.core.errors import counted
 from clearlearn.core.parameters import number
 from clearlearn.core.records import Finding
 from clearlearn.study.checks.names import Names
-from clearlearn.study.groupings import Anomalies
-from clearlearn.study.unlabelled import map_of, open_unlabelled
+from clearlearn.study.unlabelled.groupings import Anomalies
+from clearlearn.study.unlabelled.opening import map_of, open_unlabelled
 
 _MOST_LISTED, _MOST_MAPPED, _AT_ONCE = 100, 500, 5_000
 

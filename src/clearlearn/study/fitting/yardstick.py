@@ -12,7 +12,7 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.binning import Sketch, search
 from clearlearn.core.schema import Encoded
 from clearlearn.core.words import telling_words
-from clearlearn.study.candidates import Lesson
+from clearlearn.study.fitting.candidates import Lesson
 
 MOST_CLASSES = 100
 MOST_ROWS = 200_000

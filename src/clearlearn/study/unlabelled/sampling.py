@@ -26,8 +26,8 @@ from clearlearn.probability.normal import Normal
 from clearlearn.study.checks.names import Names, listed
 from clearlearn.study.checks.roles import CONSTANT, EMPTY, Role
 from clearlearn.study.checks.selection import DROPPED
-from clearlearn.study.sources import Source, followers
-from clearlearn.study.unlabelled import open_unlabelled
+from clearlearn.study.unlabelled.opening import open_unlabelled
+from clearlearn.study.unlabelled.sources import Source, followers
 
 MOST_CELLS = 200_000_000
 _SIZES, _ROWS_PER_COMPONENT = (1, 2, 3, 5, 8, 12, 20, 32), 20

@@ -9,12 +9,12 @@ from clearlearn.core.target import Label
 from clearlearn.core.text import Printable
 from clearlearn.evaluate.outcomes import Outcomes
 from clearlearn.report.study import study_text
-from clearlearn.study.candidates import Learner
 from clearlearn.study.checks.roles import Role
-from clearlearn.study.contest import Contest
+from clearlearn.study.fitting.candidates import Learner
+from clearlearn.study.fitting.contest import Contest
 
 if TYPE_CHECKING:
-    from clearlearn.study.curves import Curves
+    from clearlearn.study.fitting.curves import Curves
 
 
 @dataclass(frozen=True)
@@ -77,18 +77,18 @@ class Study(Printable):
     @cached_property
     def curves(self) -> "Curves":
         """Error against complexity and against the number of rows. They take a few more fits."""
-        from clearlearn.study.curves import curves_of
+        from clearlearn.study.fitting.curves import curves_of
 
         return curves_of(self)
 
     def to_html(self, rows: bool = False) -> str:
         """One self-contained page. It shows no rows of the table, unless ``rows`` is true."""
-        from clearlearn.study.diagnostics import study_html
+        from clearlearn.study.fitting.page import study_html
 
         return study_html(self, rows)
 
     def _repr_html_(self) -> str:
-        from clearlearn.study.diagnostics import study_html
+        from clearlearn.study.fitting.page import study_html
 
         return study_html(self, False, embedded=True)
 

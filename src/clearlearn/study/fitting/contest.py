@@ -17,9 +17,9 @@ from clearlearn.core.schema import Encoded
 from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, Estimate, estimate
 from clearlearn.evaluate.outcomes import Answers, answers_of, pooled
 from clearlearn.evaluate.validation import suits_threads
-from clearlearn.study.candidates import BASELINE, YARDSTICK, Learner, Lesson, baseline
 from clearlearn.study.checks.plan import Plan
 from clearlearn.study.checks.task import Task
+from clearlearn.study.fitting.candidates import BASELINE, YARDSTICK, Learner, Lesson, baseline
 
 Item = TypeVar("Item")
 

@@ -10,8 +10,8 @@ import numpy as np
 from clearlearn.core.arrays import Indices
 from clearlearn.core.target import Target
 from clearlearn.evaluate.outcomes import Outcomes, answers_of, pooled
-from clearlearn.study.candidates import Learner
-from clearlearn.study.contest import Contest
+from clearlearn.study.fitting.candidates import Learner
+from clearlearn.study.fitting.contest import Contest
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 15, 6
 _ONE_SAMPLE_ROWS = 4000  # from here on, a second sample of each size adds little

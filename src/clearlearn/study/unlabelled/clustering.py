@@ -17,10 +17,10 @@ from clearlearn.core.errors import counted, require
 from clearlearn.core.parameters import whole
 from clearlearn.core.records import Finding
 from clearlearn.study.checks.names import Names, listed
-from clearlearn.study.groupings import Clustering
 from clearlearn.study.large.scale import Memory, pieces_if_large
 from clearlearn.study.large.unlabelled_stream import labelled_pieces, stream_of
-from clearlearn.study.unlabelled import map_of, open_unlabelled, with_roles
+from clearlearn.study.unlabelled.groupings import Clustering
+from clearlearn.study.unlabelled.opening import map_of, open_unlabelled, with_roles
 from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.streamed import sample_of
 

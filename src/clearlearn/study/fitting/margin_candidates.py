@@ -13,7 +13,7 @@ from clearlearn.evaluate.folds import Split, list_splits
 from clearlearn.evaluate.outcomes import answers_of, pooled
 
 if TYPE_CHECKING:
-    from clearlearn.study.candidates import Lesson
+    from clearlearn.study.fitting.candidates import Lesson
 
 MOST_KERNEL_ROWS = 50_000  # an RBF machine's time grows with their square
 _TRIAL_ROWS, _TESTED_ROWS = 3000, 2500

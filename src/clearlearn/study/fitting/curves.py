@@ -15,13 +15,13 @@ from sklearn.exceptions import ConvergenceWarning
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import using_threads
 from clearlearn.evaluate.intervals import CROSS_VALIDATION_WIDENING, estimate, spread_of
-from clearlearn.study.candidates import BASELINE, Learner, candidates
-from clearlearn.study.contest import Contest
-from clearlearn.study.margins import MOST_KERNEL_ROWS
-from clearlearn.study.refits import Refits
+from clearlearn.study.fitting.candidates import BASELINE, Learner, candidates
+from clearlearn.study.fitting.contest import Contest
+from clearlearn.study.fitting.margin_candidates import MOST_KERNEL_ROWS
+from clearlearn.study.fitting.refits import Refits
 
 if TYPE_CHECKING:
-    from clearlearn.study.results import Study
+    from clearlearn.study.fitting.results import Study
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2)
 _POINTS = 5  # on a curve whose points each take work

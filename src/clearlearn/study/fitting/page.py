@@ -22,7 +22,7 @@ from clearlearn.report.study import entry_note, small_tree_cost, verdict
 from clearlearn.tables.frames import FRAME
 
 if TYPE_CHECKING:
-    from clearlearn.study.results import Study
+    from clearlearn.study.fitting.results import Study
 
 _FEW_CLASSES, _FEW_LETTERS = 3, 24  # past these, the confusion matrix needs the page's whole width
 _MOST_ROWS, _MOST_COLUMNS = 15, 6

@@ -17,7 +17,7 @@ from clearlearn.core.schema import Encoded
 from clearlearn.study.checks import selection
 from clearlearn.study.checks.names import Names, find_column, listed
 from clearlearn.study.checks.roles import CONSTANT, Role, roles_of
-from clearlearn.study.groupings import Map
+from clearlearn.study.unlabelled.groupings import Map
 from clearlearn.tables.reader import ReadOptions, Table, open_table
 
 _MAP_ROWS, _AXIS_ROWS = 2500, 500

@@ -14,7 +14,7 @@ from clearlearn.core.text import Printable, aligned, inert
 from clearlearn.probability.information import entropy_of_codes, gain_of_codes
 from clearlearn.study.checks.names import find_column
 from clearlearn.study.checks.roles import roles_of
-from clearlearn.study.profiles import FEW_VALUES, Profile, profile
+from clearlearn.study.unlabelled.profiles import FEW_VALUES, Profile, profile
 from clearlearn.tables.reader import ReadOptions, open_table
 
 _ROWS_A_BIN = 10

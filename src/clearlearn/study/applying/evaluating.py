@@ -19,9 +19,9 @@ from clearlearn.evaluate.intervals import estimate
 from clearlearn.evaluate.metrics import METRICS, default_metric, metric_named
 from clearlearn.evaluate.outcomes import Outcomes
 from clearlearn.report.study import evaluation_text
+from clearlearn.study.applying.predicting import encode, known_formats, table_model
 from clearlearn.study.large.notes import Notes
 from clearlearn.study.large.scale import each_piece
-from clearlearn.study.predicting import encode, known_formats, table_model
 from clearlearn.tables.reader import Table
 from clearlearn.tables.shapes import TEXT_MARKERS
 

@@ -1,0 +1,1 @@
+"""The main job: ``job`` runs it, from ``preparation`` through the ``contest`` to the ``choice``."""

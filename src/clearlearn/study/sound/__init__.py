@@ -1,0 +1,1 @@
+"""The ``separate`` command, from sound files to sound files."""
