@@ -8,6 +8,7 @@ import pytest
 
 import clearlearn
 from clearlearn import SVC, SVR, InputError, Perceptron
+from clearlearn.study.fitting import margin_candidates
 
 MODELS = [SVC(), SVC(kernel="linear"), SVR(kernel="poly"), SVR(kernel="linear"), Perceptron()]
 
@@ -76,7 +77,7 @@ def test_the_main_job_scales_and_tunes(name, target):
 
 
 def test_a_long_table_is_sampled_for_the_rbf_kernel(monkeypatch):
-    monkeypatch.setattr(margins, "MOST_KERNEL_ROWS", 70)
+    monkeypatch.setattr(margin_candidates, "MOST_KERNEL_ROWS", 70)
     frame = table(lambda a, b: a * b > 0)
     model = clearlearn.fit(frame, target="y", model=["svm"], folds=2).model
     assert len(model.support_) <= 70 and model.score(frame, frame["y"]) > 0.85

@@ -69,11 +69,11 @@ class SparseCloud(Cloud):
             -2 * centres.T,
             np.einsum("ij,ij->i", centres, centres),
         )
-        starts, *entries = self._arrays
+        starts, columns, values = self._arrays
 
         def work(rows: slice) -> None:
             found = labels[rows], leads[rows], squares[rows], np.empty(by_column.shape[1])
-            _nearest(starts[rows.start :], *entries, by_column, norms, *found)
+            _nearest(starts[rows.start :], columns, values, by_column, norms, *found)
 
         parallel_map(work, self.blocks)
         return labels, leads
@@ -90,14 +90,14 @@ class SparseCloud(Cloud):
         return _transfer(*self._arrays, self.weights, old, new, totals)
 
     @cached_property
-    def _arrays(self) -> tuple[Any, ...]:
+    def _arrays(self) -> tuple[Any, Any, Any]:
         """Read-only, so that the kernels are compiled once."""
         views = [
             part.view() for part in (self.matrix.indptr, self.matrix.indices, self.matrix.data)
         ]
         for view in views:
             view.setflags(write=False)
-        return tuple(views)
+        return views[0], views[1], views[2]
 
 
 def is_near_zero(means: Floats, variances: Floats) -> bool:
