@@ -154,13 +154,19 @@ def test_verbatim_and_skipped_columns_are_not_read(read, refusal):
         ("date", 19753, 19753),  # days since 1970
         ("sales_to_date", 45322, 45322),
         ("update", 45322, 45322),
+        ("salary_at_hire_date", 45322, 45322),
+        ("Balance on due date", 45322, 45322),
+        ("balanceAsOfDate", 45322, 45322),
+        ("date_count", 45322, 45322),
+        ("date", '"45,322.50"', 45322.5),
+        ("Date of birth", 45322, date(2024, 1, 31)),
     ],
 )
 def test_serial_numbers_are_dates_only_under_a_name_that_says_so(read, name, first, expected):
     content = f"{name},y\n{first},a\n45323,b\n"
     table = read(content)
     assert table.frame[name][0] == expected
-    assert bool(table.findings) == (first != expected)
+    assert bool(table.findings) == isinstance(expected, date)
     assert read(content, known=table.formats).frame.equals(table.frame)
 
 
@@ -168,6 +174,22 @@ def test_a_known_date_column_takes_serial_numbers(read, refusal):
     known = read("day\n2024-01-31\n").formats
     assert read("day\n45322\n", known=known).frame["day"][0] == date(2024, 1, 31)
     assert "not a date" in refusal("day\n2024\n", known=known)
+
+
+@pytest.mark.parametrize(
+    ("separator", "large", "small"),
+    [(";", "1.234.567 €", "2.345"), ("\t", "$1,234,567", "2,345"), (",", "€1.234.567", "2.345")],
+)
+def test_millions_show_a_thousands_mark_in_a_large_file(read, monkeypatch, separator, large, small):
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+    content = f"sales{separator}units\n" + f"{large}{separator}{small}\n" * 20
+    assert read(content).frame.row(0) == (1_234_567, 2_345)
+
+
+def test_a_text_column_settles_no_decimal_mark_in_a_large_file(refusal, monkeypatch):
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+    content = "edition;units\n" + "basic;2.345\n" * 20 + "2.1;2.345\n"
+    assert "decimal mark or a thousands mark" in refusal(content)
 
 
 @pytest.mark.parametrize("last", ["7,5", "1.234", "1.234,5", "NA", "007"])

@@ -70,12 +70,14 @@ def _read_closely(
     return _as_mixed(column, text)
 
 
-def with_serials_as_dates(column: Column) -> Column:
+def with_serials_as_dates(column: Column, written: pl.Series) -> Column:
     """The same column, unless its numbers are a spreadsheet's dates."""
     if column.unit or not holds_serials(column.values):
         return column
-    moments = dates.simplest(serial_moments(column.values.cast(pl.String)))
-    return Column(moments, column.missing, date_format=dates.ISO, serial=True)
+    moments = serial_moments(written.cast(pl.String).str.strip_chars())
+    if moments.count() < column.values.count():  # as for 45,322, which predicting would refuse
+        return column
+    return Column(dates.simplest(moments), column.missing, date_format=dates.ISO, serial=True)
 
 
 def _may_be_periods(column: pl.Series, survey: Survey) -> bool:

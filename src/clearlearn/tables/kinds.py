@@ -43,7 +43,7 @@ def type_columns(
             place = f"{cells.source}, row {cells.rows[outcome.index]}, column {name!r}"
             raise InputError(f"{place}: {cell} {outcome.problem}")
         typed.append(outcome if isinstance(outcome, Column) else Column(as_text(column)))
-    return typed if known else list(map(with_serials_as_dates, typed))
+    return typed if known else list(map(with_serials_as_dates, typed, columns.values()))
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,16 @@ def shown_mark(rows: list[list[str]], separator: str) -> str | None:
     marked = {
         mark: [cell for cell in cells if mark in cell and shape(cell) == "number"] for mark in ".,"
     }
+    mark = "," if marked[","] else "."
+    # A mark that comes twice in a number parts its thousands.
+    if (marked[","] and marked["."]) or any(cell.count(mark) > 1 for cell in marked[mark]):
+        return None
     if separator == ",":
         return None if marked[","] else "."
-    for mark, other in (".,", ",."):
-        if not marked[other] and not all(re.match(EITHER_MARK, cell) for cell in marked[mark]):
-            return mark
-    return None
+    telling = {cell for cell in marked[mark] if not re.match(EITHER_MARK, cell)}
+    columns = ({cell.strip() for cell in column} for column in zip_longest(*rows, fillvalue=""))
+    shapes = (set(map(shape, column)) for column in columns if column & telling)
+    return mark if any(found <= {"number", "blank"} for found in shapes) else None
 
 
 @dataclass(frozen=True)

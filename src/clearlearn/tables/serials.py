@@ -6,14 +6,17 @@ import polars as pl
 
 _UNIX_EPOCH = 25_569  # 1 January 1970
 _USUAL = 32_874, 54_789  # from 1990 to 2050
-_DATE_NAME = re.compile(r"(?i:(?<![a-z])(?<!to.)date$)|(?i:^date[^a-z])|[a-z](?<!To)Date$")
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])date$|^date[^a-z])|[a-z]Date$")
+# Names such as "sales to date" and "balance on due date" are those of amounts.
+_AMOUNT_NAME = re.compile(r" (to|at|on|by|per|since|until|as of) (.* )?date$|^date (count|total)")
 
 
 def holds_serials(values: pl.Series) -> bool:
     """It takes both a name that says date, and numbers that could all be recent ones."""
     if not (_DATE_NAME.search(values.name) and values.dtype.is_numeric() and values.count()):
         return False
-    return values.is_between(*_USUAL).all()
+    words = " ".join(re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", values.name)).lower()
+    return not _AMOUNT_NAME.search(words) and values.is_between(*_USUAL).all()
 
 
 def serial_moments(text: pl.Series) -> pl.Series:
