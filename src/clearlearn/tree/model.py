@@ -8,6 +8,7 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.errors import require
+from clearlearn.core.matrices import dense_rows
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing
 from clearlearn.tree.conditions import Condition, branch_conditions
@@ -70,8 +71,8 @@ class TreeModel(Model):
     def explain_rows(self, matrix: Any) -> Listing[Path]:
         splits, paths = self.tree.splits, []
         conditions = cache(lambda node: branch_conditions(splits, self.schema, node))
-        for row, leaf in zip(matrix, splits.leaves_of(matrix).tolist(), strict=True):
-            steps, child, row = [], leaf, row if isinstance(row, np.ndarray) else row.toarray()
+        for row, leaf in zip(dense_rows(matrix), splits.leaves_of(matrix).tolist(), strict=True):
+            steps, child = [], leaf
             while child:
                 node = int(splits.parent[child])
                 condition = conditions(node)[child - splits.first_child[node]]
