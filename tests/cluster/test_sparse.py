@@ -51,3 +51,17 @@ def test_fewer_distinct_rows_than_clusters_is_said():
     X = documents(3, 300)[0][np.arange(60) % 3]
     with pytest.warns(ConvergenceWarning, match="fill only 3 clusters"):
         assert KMeans(5).fit(X).inertia_ == pytest.approx(0, abs=1e-12)
+
+
+def test_a_timestamp_in_some_rows_does_not_hide_the_other_columns():
+    X = documents(400, 300)[0].toarray()
+    X[::2, -1] = 1.8e9
+    dense, sparse = (KMeans(6, init=X[1:7]).fit(rows) for rows in (X, csr_array(X)))
+    assert_array_equal(sparse.labels_, dense.labels_)
+    assert sparse.inertia_ == pytest.approx(dense.inertia_, rel=1e-12)
+    assert_allclose(dense.transform(csr_array(X)), dense.transform(X), atol=1e-7)
+
+
+def test_rows_with_no_entries_fill_one_cluster():
+    with pytest.warns(ConvergenceWarning, match="fill only 1 cluster"):
+        assert KMeans(2).fit(csr_array((30, 20))).inertia_ == 0

@@ -20,7 +20,7 @@ from clearlearn.cluster.lloyd import Partition, lloyd, renumbered
 from clearlearn.cluster.parameters import count_or_auto, given_array
 from clearlearn.cluster.scaling import with_scaling
 from clearlearn.cluster.space import Space, learn_space, level_counts
-from clearlearn.cluster.sparse import SparseCloud
+from clearlearn.cluster.sparse import SparseCloud, keeps_digits
 from clearlearn.cluster.starts import STARTS, kmeans
 from clearlearn.cluster.streaming import StreamedAssignment, cluster_means, stand_in
 from clearlearn.core.arrays import Floats
@@ -125,6 +125,8 @@ class KMeans(
         found = self._partition(cloud, space)
         k = len(found.centres)
         sizes = np.bincount(found.labels, cloud.weights, k)
+        if isinstance(rows, SparseCloud) and not keeps_digits(found.centres, sizes, found.inertia):
+            return self._learn(replace(training, data=training.data.dense()))
         if isinstance(self.init, str):
             found = renumbered(cloud, found, _largest_first(found.centres, sizes))
             sizes = np.bincount(found.labels, cloud.weights, k)
@@ -190,7 +192,8 @@ class KMeans(
 
 def _largest_first(centres: Floats, sizes: np.ndarray) -> np.ndarray:
     """Ties go by the sum of the coordinates, which no order of rows or columns changes."""
-    return np.lexsort((centres[:, 0], centres.sum(axis=1).astype(np.float32), -sizes))
+    sums = centres.sum(axis=1).clip(-1e38, 1e38).astype(np.float32)
+    return np.lexsort((centres[:, 0], sums, -sizes))
 
 
 def _k_means_model(

@@ -9,7 +9,7 @@ from clearlearn.cluster.assignment import nearest
 from clearlearn.cluster.cloud import Points
 from clearlearn.cluster.profiles import Membership, Profiles, profiles_of, pulls
 from clearlearn.cluster.space import Space
-from clearlearn.cluster.sparse import SparseCloud, is_near_zero
+from clearlearn.cluster.sparse import SparseCloud, keeps_digits
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.errors import require
 from clearlearn.core.matrices import dense_rows
@@ -74,7 +74,7 @@ class KMeansModel(Model):
         space = self.space
         if isinstance(matrix, np.ndarray):
             return space.points(matrix)
-        if space.recipe is None and is_near_zero(space.means, space.spreads**2):
+        if space.recipe is None and keeps_digits(self.centres, self.sizes, self.inertia):
             return SparseCloud.unmeasured(matrix)
         return space.points(Encoded(self.schema, matrix).dense().matrix)
 

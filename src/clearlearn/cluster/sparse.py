@@ -17,6 +17,7 @@ from clearlearn.core.kernel import kernel
 from clearlearn.probability.moments import Moments
 
 _FULLEST, _FARTHEST = 0.1, 1e4  # the share of cells; the squared mean over the variance
+_MOST_CANCELLED = 1e9  # times the objective, which then keeps seven digits
 _NO_SQUARES = np.empty((0, 0))
 
 
@@ -38,7 +39,7 @@ class SparseCloud(Cloud):
             means = np.bincount(matrix.indices, shares, width) / total
             squares = np.bincount(matrix.indices, shares * matrix.data, width) - total * means**2
             moments = Moments(np.full(width, total), means, squares.clip(0))
-            near = is_near_zero(means, moments.variance)
+            near = means @ means <= _FARTHEST * moments.variance.sum() < 1e290
         return cls(matrix, None, mass, moments) if near else None
 
     @classmethod
@@ -100,8 +101,9 @@ class SparseCloud(Cloud):
         return views[0], views[1], views[2]
 
 
-def is_near_zero(means: Floats, variances: Floats) -> bool:
-    return bool(means @ means <= _FARTHEST * variances.sum() < 1e290)
+def keeps_digits(centres: Floats, sizes: np.ndarray, inertia: float) -> bool:
+    """Whether the clusters are near enough to zero, for their width, to be measured sparse."""
+    return float(np.einsum("c,cj,cj", sizes, centres, centres)) <= _MOST_CANCELLED * inertia
 
 
 @kernel()

@@ -96,8 +96,7 @@ def _work(cloud: Cloud, k: int) -> int:
 
 def _affordable_runs(cloud: Cloud, sample: Cloud, k: int) -> int:
     """As many as take about the time of one plain run on all the rows."""
-    work = _work(sample, k)
-    cheap = min(_CHEAP // work, (4 if work > _WORTH_THREADS else 6) + len(cloud) // 500)
-    if isinstance(cloud, SparseCloud):  # its starts are not compiled, so none is cheap
-        cheap = 0
+    work, cheap = _work(sample, k), 0
+    if not isinstance(cloud, SparseCloud):  # whose starts are not compiled, so none is cheap
+        cheap = min(_CHEAP // work, (4 if work > _WORTH_THREADS else 6) + len(cloud) // 500)
     return max(cheap, len(cloud) // (2 * len(sample)), 2 if k <= 20 else 1)
