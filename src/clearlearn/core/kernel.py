@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from clearlearn import __version__
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -25,6 +27,9 @@ def kernel(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
     options = _OPTIONS | {"fastmath": {"reassoc", "contract"} if reorder_sums else False}
 
     def compiled(function: Function) -> Function:
+        # Numba unpickles a cache's types before it sees that the cache is stale, and an earlier
+        # release's types may have moved. The name picks the cache file.
+        function.__qualname__ += "_" + __version__.replace(".", "_")
         try:
             return cast(Function, numba.njit(cache=True, **options)(function))
         except RuntimeError:

@@ -7,7 +7,7 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import parallel_map, row_blocks
-from clearlearn.core.errors import require
+from clearlearn.core.errors import InputError, require
 
 _CELLS_AT_ONCE = 2**20
 
@@ -47,10 +47,11 @@ def _compressed(X: Any) -> Any:
     """CSR in float64, with sorted, distinct entries."""
     from scipy.sparse import csr_array
 
-    require(
-        X.ndim == 2 and min(X.shape) > 0 and X.dtype.kind != "c",
-        f"A sparse X must be a real 2-D matrix, not {X!r}.",
-    )
+    if X.ndim != 2 or not min(X.shape) or X.dtype.kind == "c":
+        raise InputError(f"A sparse X must be a real 2-D matrix, not {X!r}.")
+    usual = type(X) is csr_array and (X.dtype, X.indices.dtype) == (np.float64, np.int32)
+    if usual and X.has_canonical_format:
+        return X
     matrix = csr_array(X.tocsr(), dtype=np.float64)
     if not (X if X.format == "csr" else matrix).has_canonical_format:
         matrix = matrix.copy()
