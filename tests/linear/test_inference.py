@@ -221,3 +221,10 @@ def test_the_penalty_can_be_chosen_by_leave_one_out(problem):
             LinearRegression(penalty, standardize=False), X, y, cv="loo", metric="rmse"
         )
         assert loss == pytest.approx(result.score**2 / 2)
+
+
+def test_a_levels_only_row_keeps_its_noise_in_robust_errors():
+    random = np.random.default_rng(0)
+    X, y = np.eye(400)[:, :1], random.normal(size=400)
+    classic, robust = (LinearRegression(robust_errors=r).fit(X, y).summary() for r in (False, True))
+    assert robust.std_errors[1] == pytest.approx(classic.std_errors[1], rel=1e-3)

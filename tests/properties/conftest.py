@@ -117,4 +117,5 @@ def pytest_generate_tests(metafunc):
         flagging if type(e) is type(flagging) else e for e in DEFAULTS + OTHER_ROUTES[:-2]
     ]
     mark = parametrize_with_checks(estimators, expected_failed_checks=expected_failures)
-    metafunc.parametrize(*mark.args, **mark.kwargs)
+    names, cases = mark.args
+    metafunc.parametrize(names, list(cases), **mark.kwargs)

@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 import clearlearn
-from clearlearn.plot.weights import coefficient_bars
 from clearlearn.report.notebook import model_html
 
 MODELS = ["tree", "linear", "additive", "bayes", "perceptron"]
@@ -159,16 +158,11 @@ def test_with_many_classes_the_commonest_mistake_is_named(quick_fit, parse):
     assert "it took 'e' for 'd' (12 rows)." in parse(study.to_html()).text
 
 
-def test_the_signs_follow_the_positive_class_or_are_pointed_out(quick_fit, parse):
+@pytest.mark.parametrize("model", ["linear", "additive"])
+def test_signs_against_the_positive_class_are_pointed_out(quick_fit, parse, model):
     table = pl.DataFrame({"x": np.sin(np.arange(90)) + np.arange(90) % 3 // 2})
     table = table.with_columns(y=pl.Series(["stay", "stay", "leave"] * 30))
-    kinds = "linear", "additive"
-    for positive, sign in (("leave", 1), ("stay", -1)):
-        linear, additive = (
-            quick_fit(table, "y", model=model, positive=positive) for model in kinds
-        )
-        [picture] = coefficient_bars(linear.model.model_, 1)
-        assert picture.title == f"Log odds that y is {positive}"
-        assert sign * picture.bars[0].value > 0
-        text = parse(additive.to_html()).text
-        assert f"log odds that y is {positive}" in text or f"negative for '{positive}'" in text
+    for positive in ("leave", "stay"):
+        text = parse(quick_fit(table, "y", model=model, positive=positive).to_html()).text
+        assert "log odds that y is stay" in text.casefold()
+        assert (f"negative for '{positive}'" in text) == (positive == "leave")

@@ -70,7 +70,8 @@ def gather(
     if why_not or root is None:
         return Evidence(why_not or "too_many", *totals, 0, _NO_ROOT, _NONE)
     robust = options.robust or bool(training.n_classes and weighted)
-    matrix = _sandwich(design, theta, root.matrix) if robust else root.matrix
+    variance = 2 * loss / max(1, whole.repeats - len(root.matrix))
+    matrix = _sandwich(design, theta, root.matrix, variance) if robust else root.matrix
     mapped = design.in_user_units(matrix.reshape(-1, design.n_params), differences=True)
     method = "robust" if robust else "firth" if options.firth else "classic"
     collinear = _collinear(design, root.kept)
@@ -95,8 +96,12 @@ def _null_loss(design: Design, whole: Totals) -> float:
     return -float(xlogy(totals, shares).sum())
 
 
-def _sandwich(design: Design, theta: Floats, root: Floats) -> Floats:
-    """A root of H⁻¹ (Σ each row's gradient squared) H⁻¹: HC3 for least squares, else HC0."""
+def _sandwich(design: Design, theta: Floats, root: Floats, variance: float) -> Floats:
+    """A root of H⁻¹ (Σ each row's gradient squared) H⁻¹: HC3 for least squares, else HC0.
+
+    A row that is fitted exactly whatever its value, such as a level's only one, has no residual to
+    show its noise. It is given the residual ``variance`` of them all.
+    """
     loss = negative_log_likelihood if design.training.n_classes else half_squared_error
     contrasts = root.shape[1] // design.n_params
 
@@ -108,7 +113,8 @@ def _sandwich(design: Design, theta: Floats, root: Floats) -> Floats:
         pulls = sum(own * slope for own, slope in zip(parts, slopes, strict=True)) * each
         if not design.training.n_classes:
             free = 1 - each * np.einsum("ri,ri->i", parts[0], parts[0])
-            pulls = pulls / np.where(free > 1e-9, free, np.inf)
+            pooled = parts[0] * np.sqrt(variance * each)
+            pulls = np.where(free > 1e-9, pulls / free.clip(1e-9), pooled)
         return ((pulls if repeats is None else pulls * repeats[rows]) @ pulls.T,)
 
     (meat,) = design.over_parts(lambda part: summed(partial(summarise, part), part.ranges))
