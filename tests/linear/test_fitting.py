@@ -358,3 +358,13 @@ def test_ridge_is_tuned_on_the_held_out_loss_of_refitting(problem, cv):
         sk.Ridge(path.penalties[best]), Z, y, cv=cv, scoring="neg_mean_squared_error"
     )
     assert path.losses[best] == pytest.approx(-errors.mean() / 2, rel=1e-6)
+
+
+@pytest.mark.parametrize("method", ["predict", "explain", "predict_interval"])
+@pytest.mark.parametrize("order", "CF")
+def test_infinity_is_refused_in_a_column_that_has_no_effect(method, order):
+    X = np.c_[np.random.default_rng(0).normal(size=(100_000, 2)), np.ones(100_000)].copy(order)
+    model = LinearRegression().fit(X, X[:, 0] + np.sin(X[:, 1]))
+    X[99_000, 2] = np.inf
+    with pytest.raises(InputError, match="'x2' holds infinity at row index 99000"):
+        getattr(model, method)(X)

@@ -49,8 +49,8 @@ def learn(X: Any, text: bool | Collection[str] = False) -> Encoded:
     return encode_columns(Schema(tuple(features), named), columns, len(frame))
 
 
-def apply(schema: Schema, X: Any, model_name: str = "the model") -> Encoded:
-    """Encode new rows with the schema of the fit."""
+def apply(schema: Schema, X: Any, model_name: str = "the model", scan: bool = True) -> Encoded:
+    """Encode new rows with the schema of the fit. Without ``scan``, infinity is let through."""
     if isinstance(X, Encoded):
         return X
     frame = None if type(X) is np.ndarray else as_frame(X)
@@ -68,7 +68,8 @@ def apply(schema: Schema, X: Any, model_name: str = "the model") -> Encoded:
             encoded = encode_columns(schema, columns, len(frame))
         else:
             encoded = Encoded(schema, contiguous(numbers))
-    refuse_infinite(encoded)
+    if scan:
+        refuse_infinite(encoded)
     return encoded
 
 

@@ -34,7 +34,7 @@ def can_stream(estimator: Any) -> bool:
 
 class LinearEstimator(Estimator[LinearModel]):
     _SOLVERS: ClassVar[tuple[str, ...]]
-    _TAKES_SPARSE = _TAKES_TEXT = True
+    _TAKES_SPARSE = _TAKES_TEXT = _FINDS_INFINITY = True
     penalty: float | str
     learning_rate: float | None
     cv: Any

@@ -10,7 +10,9 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks
 from clearlearn.core.contributions import Contributions, list_contributions, scored_labels
 from clearlearn.core.errors import require
+from clearlearn.core.gate import refuse_infinite
 from clearlearn.core.model import Model
+from clearlearn.core.schema import Encoded
 from clearlearn.core.text import Listing
 from clearlearn.core.words import Worded
 from clearlearn.linear.explanations import LinearExplanation
@@ -59,15 +61,23 @@ class LinearModel(Model):
         return replace(self, centre=centre, coefficients=coefficients)
 
     def scores(self, matrix: Any) -> Floats:
-        """Outputs × rows: the predicted value, or the log odds."""
+        """Outputs × rows: the predicted value, or the log odds.
+
+        An infinite cell shows in its row's score, which is cheaper than a pass to look for one.
+        """
         if isinstance(matrix, Worded):
             return self.scores(matrix.plain) + (matrix.counts @ self._per_word.T).T
-        if not isinstance(matrix, np.ndarray):
-            return (matrix @ self._numbers[1].T + self._base).T
-        if matrix.size <= _CELLS_PER_BLOCK:
-            return self._scores(matrix)
-        blocks = row_blocks(len(matrix), max(512, _CELLS_PER_BLOCK // matrix.shape[1]))
-        return np.vstack([self._scores(matrix[rows]).T for rows in blocks]).T
+        with np.errstate(invalid="ignore"):
+            if not isinstance(matrix, np.ndarray):
+                scores = (matrix @ self._numbers[1].T + self._base).T
+            elif matrix.size <= _CELLS_PER_BLOCK:
+                scores = self._scores(matrix)
+            else:
+                blocks = row_blocks(len(matrix), max(512, _CELLS_PER_BLOCK // matrix.shape[1]))
+                scores = np.vstack([self._scores(matrix[rows]).T for rows in blocks]).T
+        if not np.isfinite(scores[0]).all():
+            refuse_infinite(Encoded(self.schema, matrix))
+        return scores
 
     def outputs(self, matrix: Floats) -> Floats:
         scores = self.scores(matrix)
@@ -95,8 +105,11 @@ class LinearModel(Model):
         )
 
     def explain_rows(self, rows: Any) -> Listing[Contributions]:
-        rows = rows.toarray() if hasattr(rows, "toarray") else rows
-        typical, parts = self._parts(rows.plain if isinstance(rows, Worded) else rows)
+        plain = rows.plain if isinstance(rows, Worded) else rows
+        refuse_infinite(Encoded(self.schema, plain))
+        if not isinstance(plain, np.ndarray):
+            rows = plain = plain.toarray()
+        typical, parts = self._parts(plain)
         start = "typical row, no words" if self.terms.texts else "typical row"
         return list_contributions(self, rows, typical, parts, self._per_word, start)
 

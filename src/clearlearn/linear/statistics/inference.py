@@ -65,14 +65,14 @@ def prediction_interval(model: LinearModel, matrix: Any, level: float, for_mean:
     require(
         evidence.has_tests, f"There are no intervals for this fit. {NO_TESTS.get(evidence.method)}"
     )
-    root = _scaled_root(model)
+    predicted, root = model.outputs(matrix), _scaled_root(model)
     shaken = model.with_parameters(root[:, 0], root[:, 1:])
     blocks = row_blocks(matrix.shape[0], 2**20 // max(1, len(root)))
     variance = np.concatenate([(shaken.scores(matrix[rows]) ** 2).sum(axis=0) for rows in blocks])
     if not for_mean:  # the new row has the training rows' mean weight
         variance += evidence.variance * evidence.rows / evidence.weight
     half = stdtrit(evidence.freedom, (1 + level) / 2) * np.sqrt(variance)
-    return model.outputs(matrix)[:, None] + np.column_stack([-half, half])
+    return predicted[:, None] + np.column_stack([-half, half])
 
 
 def _check_level(level: float) -> None:
