@@ -168,8 +168,8 @@ def swelling_files():
     yield b"".join(b'{"k%d": 1}\n' % at for at in range(30_000)), "absent"
     yield gzip.compress(b"0\n" * 2**20) * 200, "700 times"
     yield gzip.compress(b"a,b\n1,") + gzip.compress(b"x" * 2**20) * 20, "a cell is longer"
-    ones = pl.repeat(1, 400_000, dtype=pl.Int8, eager=True)
-    yield written(pl.DataFrame({f"x{at}": ones for at in range(90)}).write_parquet), "700 times"
+    ones = pl.repeat(1, 3_200_000, dtype=pl.Int8, eager=True)
+    yield written(pl.DataFrame({f"x{at}": ones for at in range(90)}).write_parquet), "200 times"
     long = pl.Series(["x" * 900_000], dtype=pl.Categorical).gather([0] * 20_000)
     yield written(long.to_frame().write_parquet), "8 GiB"
 
