@@ -1,8 +1,5 @@
 """The sweep's one table and one chart."""
 
-from itertools import groupby
-from operator import attrgetter
-
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -15,9 +12,11 @@ def times(ratio):
 
 
 def by_feature(results):
-    order = list(dict.fromkeys(result.feature for result in results))
-    ranked = sorted(results, key=lambda result: order.index(result.feature))
-    return {feature: list(group) for feature, group in groupby(ranked, attrgetter("feature"))}
+    """A command is marked with a $, since it may share its name with an estimator."""
+    groups = {}
+    for result in results:
+        groups.setdefault("$ " * (result.step == "command") + result.feature, []).append(result)
+    return groups
 
 
 def ratios(results, peer=None):
@@ -68,8 +67,7 @@ def chart(results):
         axes.scatter(*np.reshape(dots, (-1, 2)).T, s=12, c=colour, alpha=0.8, lw=0, label=size)
     axes.axvline(1, color="#b00020", lw=1)
     axes.axvline(2, color="grey", lw=1, ls=":")
-    names = [f"$ {name}" if own[0].step == "command" else name for name, own in groups.items()]
-    axes.set_yticks(range(len(groups)), names)
+    axes.set_yticks(range(len(groups)), list(groups))
     axes.set(xscale="log", ylim=(len(groups) - 0.5, -0.5))
     axes.set_xlabel("Times as fast as the fastest peer; a dot for each shape and interface")
     axes.xaxis.set_major_formatter("{x:g}")
