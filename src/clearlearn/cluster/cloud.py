@@ -8,7 +8,7 @@ import numpy as np
 from clearlearn.cluster import distances
 from clearlearn.cluster.distances import Recipe
 from clearlearn.core import gate
-from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.arrays import Codes, Floats, Indices, read_only
 from clearlearn.core.blocks import parallel_map, row_blocks, summed
 from clearlearn.core.errors import InputError
 from clearlearn.core.kernel import kernel
@@ -158,13 +158,11 @@ def blocks_of(n_rows: int, width: int, least: int = _LEAST_ROWS) -> list[slice]:
 def frozen(matrix: Floats) -> Floats:
     """The one layout that the kernels are compiled for: by rows, and read-only."""
     if matrix.flags.c_contiguous:
-        out = matrix.view()
-    else:
-        out = np.empty(matrix.shape)
-        blocks = blocks_of(len(out), 4 * out[0].size)
-        parallel_map(lambda rows: np.copyto(out[rows], matrix[rows]), blocks)
-    out.setflags(write=False)
-    return out
+        return read_only(matrix)
+    out = np.empty(matrix.shape)
+    blocks = blocks_of(len(out), 4 * out[0].size)
+    parallel_map(lambda rows: np.copyto(out[rows], matrix[rows]), blocks)
+    return read_only(out)
 
 
 def spread_out(n_rows: int, most: int) -> np.ndarray | slice:

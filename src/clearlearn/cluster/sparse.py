@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from clearlearn.cluster.cloud import Cloud, blocks_of
-from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.arrays import Codes, Floats, Indices, read_only
 from clearlearn.core.blocks import parallel_map
 from clearlearn.core.kernel import kernel
 from clearlearn.probability.moments import Moments
@@ -92,13 +92,8 @@ class SparseCloud(Cloud):
 
     @cached_property
     def _arrays(self) -> tuple[Any, Any, Any]:
-        """Read-only, so that the kernels are compiled once."""
-        views = [
-            part.view() for part in (self.matrix.indptr, self.matrix.indices, self.matrix.data)
-        ]
-        for view in views:
-            view.setflags(write=False)
-        return views[0], views[1], views[2]
+        matrix = self.matrix
+        return read_only(matrix.indptr), read_only(matrix.indices), read_only(matrix.data)
 
 
 def keeps_digits(centres: Floats, sizes: np.ndarray, inertia: float) -> bool:

@@ -1,7 +1,7 @@
 """Where k-means starts. It finds only a local optimum, so the best of several runs is kept."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, repeat
 from operator import attrgetter
 
 import numpy as np
@@ -28,15 +28,19 @@ def plus_plus(cloud: Cloud, k: int, random: np.random.Generator) -> Iterator[Flo
     centres so far.
     """
     count = GROUP if k < 20 else 2 * GROUP
-    while isinstance(cloud, SparseCloud):
-        yield _sparse_plus_plus(cloud, random.random((k, count)))
+    draws = (random.random((k, count)) for _ in repeat(None))
+    if isinstance(cloud, SparseCloud):
+        return (_sparse_plus_plus(cloud, uniform) for uniform in draws)
     trials = screened(np.zeros((count, cloud.width)), cloud.means, cloud.variance, cloud.has_gaps)
     points, tile = cloud[:], tile_of(len(cloud), trials)
     room = np.empty((2, len(cloud))), singles(count, len(tile.rows))
-    while True:
-        centres, draws = np.empty((k, cloud.width)), random.random((k, count))
-        distances.plus_plus(points, cloud.weights, draws, trials, tile, *room, centres)
-        yield centres
+
+    def start(uniform: Floats) -> Floats:
+        centres = np.empty((k, cloud.width))
+        distances.plus_plus(points, cloud.weights, uniform, trials, tile, *room, centres)
+        return centres
+
+    return map(start, draws)
 
 
 def _sparse_plus_plus(cloud: Cloud, draws: Floats) -> Floats:

@@ -9,12 +9,18 @@ Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that cannot be written. Numba would compile a kernel again for one that can."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
 def flat(matrix: Floats) -> tuple[Floats, int, int]:
     """A read-only flat view of a contiguous matrix, with its row step and column step.
 
     One compiled kernel then serves both memory orders, writable or not, with no copy.
     """
-    cells = matrix.ravel("K")
-    cells.setflags(write=False)
+    cells = read_only(matrix.ravel("K"))
     rows, columns = matrix.shape
     return (cells, columns, 1) if matrix.flags.c_contiguous else (cells, 1, rows)
