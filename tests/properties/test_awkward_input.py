@@ -71,3 +71,17 @@ def test_a_parameter_of_the_wrong_kind_is_named(default):
 def test_a_sparse_matrix_too_large_to_write_out_is_refused():
     with pytest.raises(InputError, match="100,000 × 10,000 cells; the limit is"):
         clearlearn.OptimalTreeClassifier().fit(csr_array((100_000, 10_000)), np.arange(100_000) % 2)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_float32_rows_are_read_as_their_float64_copy(default, order):
+    X, y = default.numbers(150, 4)
+    model, single = default.fit(X + 3, y), np.array(X + 3, np.float32, order=order)
+    double, broken = single.astype(np.float64), single.copy(order)
+    broken[140, 3], broken[20, 3] = -np.inf, np.nan if default.mixed else 0
+    assert str(model.explain(single[:2])) == str(model.explain(double[:2]))
+    names = ("decision_function", "score_samples", "predict_proba", "transform", "predict")
+    for method in (getattr(model, name) for name in names if hasattr(model, name)):
+        np.testing.assert_allclose(method(single), method(double), rtol=1e-12, atol=1e-13)
+        with pytest.raises(InputError, match="'x3' holds infinity at row index 140"):
+            method(broken)

@@ -33,7 +33,6 @@ class Estimator(BaseEstimator, Generic[Fitted]):
 
     _TAKES_SPARSE: ClassVar[bool] = False  # as it is; otherwise it is made dense
     _TAKES_TEXT: ClassVar[bool] = False
-    _FINDS_INFINITY: ClassVar[bool] = False  # the model refuses it, so new rows need no scan
     model_: Fitted
     n_jobs: int | None
 
@@ -128,8 +127,8 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         )
         return batch
 
-    def _encode(self, X: Any, scan: bool = True) -> Encoded:
-        encoded = gate.apply(self._fitted.schema, X, type(self).__name__, scan)
+    def _encode(self, X: Any, raw: bool = False) -> Encoded:
+        encoded = gate.apply(self._fitted.schema, X, type(self).__name__, raw)
         for finding in encoded.findings:
             warnings.warn(finding.message, DataWarning, stacklevel=4)
         return self._supported(encoded)
@@ -142,11 +141,11 @@ class Estimator(BaseEstimator, Generic[Fitted]):
     def _run(self, method: Callable[[Floats], Any], X: Any) -> Any:
         if type(X) is not np.ndarray and is_lazy(X):
             return self._run_lazily(method, X)
-        scan = not self._FINDS_INFINITY
+        raw = hasattr(method, "takes_raw_rows")
         if self.n_jobs is None:
-            return method(self._encode(X, scan).rows)
+            return method(self._encode(X, raw).rows)
         with using_threads(self.n_jobs):
-            return method(self._encode(X, scan).rows)
+            return method(self._encode(X, raw).rows)
 
     def _run_lazily(self, method: Callable[[Floats], Any], X: Any) -> Any:
         schema, fitted = self._fitted.schema, copy(self)

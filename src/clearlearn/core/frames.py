@@ -75,13 +75,13 @@ def take_columns(frame: Any, positions: list[int]) -> Any:
     return frame[:, positions] if _is_a(frame, "polars", "DataFrame") else frame.take(positions, 1)
 
 
-def plain_numbers(frame: Any) -> Floats | None:
+def plain_numbers(frame: Any) -> np.ndarray | None:
     """The whole frame as one matrix, where it holds only plain numbers. Often no copy is made."""
     if _is_a(frame, "polars", "DataFrame"):
         plain = all(kind.is_float() or kind.is_integer() for kind in set(frame.dtypes))
     else:
         plain = all(map(_is_plain, set(frame.dtypes.tolist())))
-    return np.asarray(frame.to_numpy(), np.float64) if plain else None
+    return frame.to_numpy() if plain else None
 
 
 def cells_of(frame: Any, position: int) -> Cells:

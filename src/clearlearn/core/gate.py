@@ -49,15 +49,15 @@ def learn(X: Any, text: bool | Collection[str] = False) -> Encoded:
     return encode_columns(Schema(tuple(features), named), columns, len(frame))
 
 
-def apply(schema: Schema, X: Any, model_name: str = "the model", scan: bool = True) -> Encoded:
-    """Encode new rows with the schema of the fit. Without ``scan``, infinity is let through."""
+def apply(schema: Schema, X: Any, model_name: str = "the model", raw: bool = False) -> Encoded:
+    """Encode new rows with the schema of the fit. ``raw`` lets float32 and infinity through."""
     if isinstance(X, Encoded):
         return X
     frame = None if type(X) is np.ndarray else as_frame(X)
     if frame is None:
         if not schema.numeric:
             raise InputError("The model was fitted on categories or dates. Pass a data frame.")
-        encoded = Encoded(schema, as_matrix(X))
+        encoded = Encoded(schema, as_matrix(X, raw))
         _check_width(schema, encoded.matrix.shape[1], model_name)
     else:
         positions = _positions(schema, frame, model_name)
@@ -67,8 +67,8 @@ def apply(schema: Schema, X: Any, model_name: str = "the model", scan: bool = Tr
             columns = dict(zip(schema.columns, cells_at(frame, places), strict=True))
             encoded = encode_columns(schema, columns, len(frame))
         else:
-            encoded = Encoded(schema, contiguous(numbers))
-    if scan:
+            encoded = Encoded(schema, contiguous(numbers, raw))
+    if not raw:
         refuse_infinite(encoded)
     return encoded
 

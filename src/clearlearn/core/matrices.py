@@ -17,7 +17,7 @@ def is_lazy(X: Any) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
-def as_matrix(X: Any) -> Any:
+def as_matrix(X: Any, keep_float32: bool = False) -> Any:
     """Anything but a frame, as contiguous float64 or as CSR. What already is one is not copied."""
     require(not is_lazy(X), "This takes no Dask input. Pass X.compute(), or a sample of it.")
     if type(X) is not np.ndarray and hasattr(X, "tocsr"):
@@ -28,7 +28,7 @@ def as_matrix(X: Any) -> Any:
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(np.float64), np.nan)
         X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
-    return contiguous(np.asarray(X, np.float64))
+    return contiguous(np.asarray(X), keep_float32)
 
 
 def holds_infinity(matrix: Floats) -> bool:
@@ -63,5 +63,8 @@ def _compressed(X: Any) -> Any:
     return matrix
 
 
-def contiguous(matrix: Floats) -> Floats:
+def contiguous(matrix: np.ndarray, keep_float32: bool = False) -> Floats:
+    """Numbers as float64, by rows or by columns."""
+    if not (keep_float32 and matrix.dtype == np.float32):
+        matrix = np.asarray(matrix, np.float64)
     return matrix if matrix.flags.forc else np.ascontiguousarray(matrix)

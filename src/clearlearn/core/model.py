@@ -4,14 +4,28 @@ Estimators, the command line and the model file all use these records. They need
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from clearlearn.core import gate
 from clearlearn.core.arrays import Floats
-from clearlearn.core.schema import Schema
+from clearlearn.core.schema import Encoded, Schema
 from clearlearn.core.target import Target
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def takes_raw_rows(method: Method) -> Method:
+    """Mark a method that reads new rows as they come, which spares it a copy and a scan.
+
+    Its dense rows may be float32, and any rows may hold infinity. It must work in float64, and call
+    ``Model.refuse_infinite`` if its own pass meets a value that is not finite.
+    """
+    method.takes_raw_rows = True  # type: ignore[attr-defined]
+    return method
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +65,10 @@ class Model(ABC):
         if len(self.target.labels) == 2:  # argmax is slow on short rows
             return self.target.classes.take(outputs[:, 1] > outputs[:, 0])
         return self.target.classes[outputs.argmax(axis=1)] if self.target.labels else outputs
+
+    def refuse_infinite(self, matrix: Any) -> None:
+        """Name the first infinite cell of raw rows, if there is one."""
+        gate.refuse_infinite(Encoded(self.schema, matrix))
 
     def check(self) -> None:
         """Raise InputError unless every shape and index is safe to use."""

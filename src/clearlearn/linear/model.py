@@ -10,9 +10,7 @@ from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks
 from clearlearn.core.contributions import Contributions, list_contributions, scored_labels
 from clearlearn.core.errors import require
-from clearlearn.core.gate import refuse_infinite
-from clearlearn.core.model import Model
-from clearlearn.core.schema import Encoded
+from clearlearn.core.model import Model, takes_raw_rows
 from clearlearn.core.text import Listing
 from clearlearn.core.words import Worded
 from clearlearn.linear.explanations import LinearExplanation
@@ -60,6 +58,7 @@ class LinearModel(Model):
     def with_parameters(self, centre: Floats, coefficients: Floats) -> "LinearModel":
         return replace(self, centre=centre, coefficients=coefficients)
 
+    @takes_raw_rows
     def scores(self, matrix: Any) -> Floats:
         """Outputs × rows: the predicted value, or the log odds.
 
@@ -76,13 +75,15 @@ class LinearModel(Model):
                 blocks = row_blocks(len(matrix), max(512, _CELLS_PER_BLOCK // matrix.shape[1]))
                 scores = np.vstack([self._scores(matrix[rows]).T for rows in blocks]).T
         if not np.isfinite(scores[0]).all():
-            refuse_infinite(Encoded(self.schema, matrix))
+            self.refuse_infinite(matrix)
         return scores
 
+    @takes_raw_rows
     def outputs(self, matrix: Floats) -> Floats:
         scores = self.scores(matrix)
         return probabilities(np.ascontiguousarray(scores)).T if self.target.labels else scores[0]
 
+    @takes_raw_rows
     def predict(self, matrix: Floats) -> np.ndarray:
         scores = self.scores(matrix)
         if not self.target.labels:
@@ -106,7 +107,6 @@ class LinearModel(Model):
 
     def explain_rows(self, rows: Any) -> Listing[Contributions]:
         plain = rows.plain if isinstance(rows, Worded) else rows
-        refuse_infinite(Encoded(self.schema, plain))
         if not isinstance(plain, np.ndarray):
             rows = plain = plain.toarray()
         typical, parts = self._parts(plain)
