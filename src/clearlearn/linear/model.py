@@ -79,6 +79,10 @@ class LinearModel(Model):
         return scores
 
     @takes_raw_rows
+    def row_scores(self, matrix: Any) -> Floats:
+        return self.scores(matrix).T
+
+    @takes_raw_rows
     def outputs(self, matrix: Floats) -> Floats:
         scores = self.scores(matrix)
         return probabilities(np.ascontiguousarray(scores)).T if self.target.labels else scores[0]
