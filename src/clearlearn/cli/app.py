@@ -1,6 +1,5 @@
 """The ``clearlearn`` command. Bad input ends it with one line and exit status 2."""
 
-import gc
 import io
 import signal
 import sys
@@ -11,6 +10,7 @@ import typer
 
 from clearlearn import __version__
 from clearlearn.cli import commands, describing, playing, shipping, sound, terminal, unlabelled
+from clearlearn.cli.start import tuned_for_imports
 from clearlearn.core.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -63,8 +63,4 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that working files are removed
-    # The libraries bring half a million lasting objects, and searching them for garbage is slow.
-    gc.set_threshold(50_000)
-    status = run(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
+    sys.exit(tuned_for_imports(lambda: run(sys.argv[1:])))

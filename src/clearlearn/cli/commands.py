@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from clearlearn.cli import options, terminal
+from clearlearn.cli.start import without_pandas
 from clearlearn.core.errors import require
 from clearlearn.core.files import check_destination, write_whole
 from clearlearn.core.text import inert
@@ -46,9 +47,10 @@ def fit(
         require(Path(report).resolve() != Path(out).resolve(), "--report and --out must differ.")
         check_destination(report, [data])
     with terminal.progress(quiet=as_json):
-        from clearlearn.cli.head_start import compiling_ahead
-        from clearlearn.store.files import save
-        from clearlearn.study.fitting import job
+        with without_pandas():
+            from clearlearn.cli.head_start import compiling_ahead
+            from clearlearn.store.files import save
+            from clearlearn.study.fitting import job
 
         with nullcontext() if model or jobs == 1 else compiling_ahead():
             study = job.fit(
