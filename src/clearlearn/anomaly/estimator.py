@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from clearlearn.anomaly.fitting import fit_detector, flagging
+from clearlearn.anomaly.fitting import fit_detector
 from clearlearn.anomaly.model import AnomalyModel
-from clearlearn.cluster.cloud import measured
 from clearlearn.cluster.parameters import counting_weights
 from clearlearn.core.arrays import Floats
 from clearlearn.core.estimator import Unsupervised
@@ -57,7 +56,5 @@ class AnomalyDetector(OutlierMixin, Unsupervised[AnomalyModel]):
     def _learn(self, training: Training) -> AnomalyModel:
         automatic = isinstance(self.contamination, str) and self._option("contamination", ["auto"])
         share = None if automatic else self._number("contamination", 0, 0.5)
-        cloud = measured(training.data, counting_weights(training))
         random = generator(self.random_state)
-        model = fit_detector(training.data.schema, cloud, random)
-        return model if share is None else flagging(model, cloud, share)
+        return fit_detector(training.data, counting_weights(training), random, share)

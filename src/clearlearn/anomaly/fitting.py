@@ -14,14 +14,14 @@ from clearlearn.anomaly.margins import Margins, learn_margins, sharing_a_unit, s
 from clearlearn.anomaly.model import AnomalyModel
 from clearlearn.anomaly.rules import learn_rules
 from clearlearn.anomaly.usual import Surveyed, Usual, combined, cuts
-from clearlearn.cluster.cloud import Cloud
+from clearlearn.cluster.cloud import Cloud, measured
 from clearlearn.cluster.em import Problem, rough_mixture
 from clearlearn.cluster.scaling import fences
 from clearlearn.cluster.space import level_counts
 from clearlearn.core.arrays import Floats, Mask
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map
-from clearlearn.core.schema import Schema
+from clearlearn.core.schema import Encoded, Schema
 from clearlearn.core.target import Target
 
 FALSE_ALARMS = 0.02  # expected in a whole table of usual rows
@@ -32,8 +32,17 @@ _LEAST_VARIANCE, _QUIET_COLUMN = 0.01, 0.2  # of a column's own variance, and of
 _RETURNS = 2
 
 
+def fit_detector(
+    data: Encoded, weights: Floats | None, random: np.random.Generator, share: float | None = None
+) -> AnomalyModel:
+    """``weights`` count rows. With a ``share``, that many of the rows are flagged."""
+    cloud = measured(data, weights)
+    model = _detector(data.schema, cloud, random)
+    return model if share is None else _flagging(model, cloud, share)
+
+
 @one_blas_thread()
-def fit_detector(schema: Schema, cloud: Cloud, random: np.random.Generator) -> AnomalyModel:
+def _detector(schema: Schema, cloud: Cloud, random: np.random.Generator) -> AnomalyModel:
     counts, rows = level_counts(schema), _representative(cloud)
     margins, landmarks = learn_margins(rows[:, counts == 0]), learn_landmarks(schema, rows, random)
     parts = parallel_map(lambda block: Surveyed.of(margins, landmarks, rows[block]), cuts(rows))
@@ -67,7 +76,7 @@ def _density_problem(schema: Schema, margins: Margins, points: Floats) -> Callab
     return lambda kept: Problem(schema, Cloud.of(points[kept]), full, ridge, scaled=True)
 
 
-def flagging(model: AnomalyModel, cloud: Cloud, share: float) -> AnomalyModel:
+def _flagging(model: AnomalyModel, cloud: Cloud, share: float) -> AnomalyModel:
     """The model with a threshold that flags a given share of the rows, or fewer if scores tie."""
     scores = model.outputs(cloud.matrix)
     cut = np.quantile(scores, 1 - share, weights=cloud.weights, method="inverted_cdf")
