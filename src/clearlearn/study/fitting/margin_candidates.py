@@ -1,7 +1,7 @@
 """The support vector machine and the perceptron as candidates: scaled, and tuned on a sample."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ MOST_KERNEL_ROWS = 50_000  # an RBF machine's time grows with their square
 _TRIAL_ROWS, _TESTED_ROWS = 3000, 2500
 _STEP, _TRIFLE = 4.0, 0.002
 _POWERS_OF_C, _POWERS_OF_GAMMA = range(-2, 5), range(-3, 4)
-_LINEAR_CS = (0.01, 0.1, 1.0, 10.0)
+_LINEAR_CS = {-1: 0.01, 0: 0.1, 1: 1.0, 2: 10.0}  # by their steps from the first one tried
 _PASSES = 20
 
 Setting = tuple[int, int]
@@ -33,12 +33,13 @@ def svm(lesson: "Lesson") -> Any:
     def rbf(setting: Setting) -> Any:
         return kind(C=_STEP ** setting[0], gamma=usual * _STEP ** setting[1], standardize=True)
 
-    scored = cache(lambda setting: score(rbf(setting)))
-    setting = _climb(scored)
-    lines = {C: score(kind(kernel="linear", C=C, standardize=True)) for C in _LINEAR_CS}
-    C = max(lines, key=lambda C: (lines[C], -abs(np.log(C))))
-    linear = not _beats(scored(setting), lines[C])
-    model = kind(kernel="linear", C=C, standardize=True) if linear else rbf(setting)
+    def line(setting: Setting) -> Any:
+        return kind(kernel="linear", C=_LINEAR_CS[setting[0]], standardize=True)
+
+    curved, curved_score = _climb(lambda s: score(rbf(s)), _POWERS_OF_C, _POWERS_OF_GAMMA)
+    straight, straight_score = _climb(lambda s: score(line(s)), _LINEAR_CS, [0])
+    linear = not _beats(curved_score, straight_score)
+    model = line(straight) if linear else rbf(curved)
     if lesson.task.classify:
         model.set_params(
             probability=True, random_state=lesson.seed, class_weight=lesson.task.class_weight
@@ -69,20 +70,20 @@ def _beats(score: float, other: float) -> bool:
     return score > other + _TRIFLE * abs(score)
 
 
-def _climb(score: Callable[[Setting], float]) -> Setting:
+def _climb(
+    score: Callable[[Setting], float], cs: Container[int], gammas: Container[int]
+) -> tuple[Setting, float]:
     """Move to the best neighbour on the grid while there is a better one.
 
     More C and less gamma go together, so that diagonal counts as a neighbour.
     """
-    here = (0, 0)
+    here, score = (0, 0), cache(score)
     while True:
         moves = ((0, 0), (-1, 0), (0, -1), (1, 0), (0, 1), (1, -1))
         near = [(here[0] + a, here[1] + b) for a, b in moves]
-        best = max(
-            (s for s in near if s[0] in _POWERS_OF_C and s[1] in _POWERS_OF_GAMMA), key=score
-        )
+        best = max((s for s in near if s[0] in cs and s[1] in gammas), key=score)
         if not _beats(score(best), score(here)):
-            return here
+            return here, score(here)
         here = best
 
 

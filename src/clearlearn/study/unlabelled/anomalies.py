@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from clearlearn.anomaly.estimator import AnomalyDetector
+from clearlearn.anomaly.fitting import fit_detector
 from clearlearn.anomaly.model import AnomalyModel
 from clearlearn.anomaly.reasons import Verdict
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import row_blocks, using_threads
 from clearlearn.core.errors import counted
-from clearlearn.core.parameters import number
+from clearlearn.core.parameters import generator, number
 from clearlearn.core.records import Finding
 from clearlearn.study.checks.names import Names
 from clearlearn.study.unlabelled.groupings import Anomalies
@@ -37,13 +37,12 @@ def find_anomalies(
     ``contamination`` flags that share of the rows, instead of those that chance does not
     explain. ``reading`` takes the options of ``read_table``.
     """
-    share = "auto" if contamination is None else number("--contamination", contamination, 0, 0.5)
+    share = None if contamination is None else number("--contamination", contamination, 0, 0.5)
     opened = open_unlabelled(data, drop, keep, reading)
     rows = opened.encoded()
     logging.getLogger("clearlearn").info("Learning what is usual")
-    model = AnomalyDetector(contamination=share, random_state=seed, n_jobs=jobs)
-    fitted = model.fit(rows).model_
     with using_threads(jobs):
+        fitted = fit_detector(rows, None, generator(seed), share)
         scores = fitted.outputs(rows.matrix)
     flagged = np.flatnonzero(scores > fitted.threshold)
     flagged = flagged[np.argsort(-scores[flagged], kind="stable")]
@@ -56,9 +55,12 @@ def find_anomalies(
         reason.scatter(flagged[order], pl.Series(reasons, dtype=pl.String).gather(order)),
     )
     fields["findings"] += _crowds(blamed, len(scores)) if contamination is None else ()
+    parameters = {"contamination": "auto" if share is None else share}
+    parameters |= {"random_state": seed, "n_jobs": jobs}
     return Anomalies(
         **fields,
-        model=model,
+        fitted=fitted,
+        parameters=parameters,
         map=map_of(fitted.usual.landmarks.space, rows.matrix, flagged[:_MOST_MAPPED]),
         scores=scores,
         threshold=fitted.threshold,

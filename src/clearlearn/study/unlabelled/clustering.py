@@ -71,7 +71,8 @@ def cluster_table(
         fields["every_row"] = partial(labelled_pieces, fitted, opened.roles, data, again)
     return Clustering(
         **fields,
-        model=model,
+        fitted=fitted,
+        parameters=model.get_params(),
         map=map_of(fitted.space, rows.matrix),
         labels=labels,
         clusters=tuple(profile for profile in fitted.explain().clusters if profile.size),

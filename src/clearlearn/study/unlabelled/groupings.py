@@ -3,12 +3,14 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+import clearlearn
 from clearlearn.anomaly.reasons import Verdict
 from clearlearn.cluster.profiles import Profile
 from clearlearn.core.arrays import Codes, Floats, Indices
@@ -37,7 +39,8 @@ class _Annotated(Printable):
     source: str
     frame: pl.DataFrame  # the typed table, with the new columns last
     cells: pl.DataFrame  # the same, with the table's cells as they were written
-    model: Any  # the fitted estimator
+    fitted: Any  # the plain model
+    parameters: dict[str, Any]  # of its estimator
     columns: tuple[Role, ...]
     findings: tuple[Finding, ...]
     map: Map
@@ -89,6 +92,13 @@ class Clustering(_Annotated):
     def k(self) -> int:
         return len(self.clusters)
 
+    @cached_property
+    def model(self) -> Any:
+        """The fitted ``KMeans``. It is made on first use, since it imports scikit-learn."""
+        model = clearlearn.KMeans(**self.parameters)
+        model.model_, model.labels_, model.silhouettes_ = self.fitted, self.labels, self.tried
+        return model
+
     def __str__(self) -> str:
         lines = [self._heading(counted(self.k, "cluster")), self.verdict]
         if self.k > 1:
@@ -118,6 +128,13 @@ class Anomalies(_Annotated):
     @property
     def flagged(self) -> int:
         return int(np.count_nonzero(self.scores > self.threshold))
+
+    @cached_property
+    def model(self) -> Any:
+        """The fitted ``AnomalyDetector``, made on first use."""
+        model = clearlearn.AnomalyDetector(**self.parameters)
+        model.model_ = self.fitted
+        return model
 
     def __str__(self) -> str:
         outcome = "1 anomaly" if self.flagged == 1 else f"{self.flagged:,} anomalies"
