@@ -1,7 +1,7 @@
 """log P(value | class) for each kind of column, where a missing value gives 0.
 
 Values come as features × rows. ``parts`` is the definition, as classes × features × rows, and
-``total`` is its sum over the features, by matrix products.
+``total`` is its sum over the features, by matrix products. ``complete`` values have no gaps.
 """
 
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import row_blocks
+from clearlearn.core.matrices import gaps_to_zero, shifted
 from clearlearn.probability.discrete import Bernoulli
 from clearlearn.probability.normal import Normal
 
@@ -30,16 +31,14 @@ class Bells:
         with np.errstate(over="ignore"):
             return np.where(np.isnan(values), 0, normal.logpdf(values))
 
-    def total(self, values: Floats) -> Floats:
+    def total(self, values: Floats, complete: bool) -> Floats:
         """The log density is a x² + b x + c, unless those terms would cancel or overflow."""
         if self._quadratic is not None:
             middle, a, b, c = self._quadratic
-            x = values - middle
-            gaps = np.isnan(x)
-            if gapped := gaps.any():
-                x = np.where(gaps, 0, x)
+            x = shifted(values.T, middle).T
+            total = c.sum(axis=1, keepdims=True) if complete else c @ (1.0 - gaps_to_zero(x))
             with np.errstate(over="ignore", invalid="ignore"):
-                total = b @ x + (c @ (1.0 - gaps) if gapped else c.sum(axis=1, keepdims=True))
+                total = total + b @ x
                 total += a @ np.square(x, out=x)
             if np.isfinite(total).all():
                 return total
@@ -53,7 +52,7 @@ class Bells:
         offset = (mean - middle) / spread
         if np.abs(offset).max() > _FARTHEST or spread.min() < 1e-150:
             return None
-        return middle[:, None], -0.5 / spread**2, offset / spread, self.normal.logpdf(middle)
+        return middle, -0.5 / spread**2, offset / spread, self.normal.logpdf(middle)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +68,7 @@ class Coins:
         middle, low, high = self._sides
         return low[..., None] * (values <= middle) + high[..., None] * (values > middle)
 
-    def total(self, values: Floats) -> Floats:
+    def total(self, values: Floats, complete: bool) -> Floats:
         middle, low, high = self._sides
         return low @ (1.0 * (values <= middle)) + high @ (1.0 * (values > middle))
 

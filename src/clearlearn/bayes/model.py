@@ -18,13 +18,15 @@ import numpy as np
 
 from clearlearn.bayes.explanations import BayesExplanation, describe
 from clearlearn.bayes.likelihoods import Bells, Coins
-from clearlearn.bayes.tally import Tally, as_counts
-from clearlearn.core.arrays import Floats, Indices
+from clearlearn.bayes.tally import Tally, as_counts, refuse_negative
+from clearlearn.core.affine import Affine
+from clearlearn.core.arrays import Floats, Indices, first_best
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, row_blocks
-from clearlearn.core.contributions import Contributions, list_contributions
+from clearlearn.core.contributions import Contributions, list_contributions, written_out
 from clearlearn.core.errors import require
-from clearlearn.core.model import Model
+from clearlearn.core.matrices import holds_infinity, row_view
+from clearlearn.core.model import Model, takes_raw_rows
 from clearlearn.core.text import Listing
 from clearlearn.core.words import Worded
 from clearlearn.optimize.losses import probabilities
@@ -111,15 +113,21 @@ class BayesModel(Model):
     def log_likelihoods(self, rows: Any) -> Floats:
         """Classes × rows: Σ log P(value | class)."""
         if self.counted:
-            return (as_counts(rows) @ self.log_shares[0].T).T
+            logs = self._per_count.scores(rows)
+            refuse_negative(rows)
+            return logs
         if isinstance(rows, Worded):
             return self.log_likelihoods(rows.plain) + (rows.counts @ self._per_word.T).T
 
         def of_block(some: slice) -> Floats:
-            block = rows[some] if isinstance(rows, np.ndarray) else rows[some].toarray()
+            dense, block = isinstance(rows, np.ndarray), row_view(rows, some)
+            block = np.asarray(block, np.float64) if dense else block.toarray()
+            complete = bool(np.isfinite(block).all())
+            if not complete and (not dense or holds_infinity(block)):
+                self.refuse_infinite(rows)
             total = np.zeros((len(self.priors), len(block)))
             for kind, values in self._numbers_by_kind(block):
-                total += kind.total(values)
+                total += kind.total(values, complete)
             for _, logs in self._levels(block):
                 total += logs
             return total.clip(_LEAST_LIKELY)
@@ -133,13 +141,16 @@ class BayesModel(Model):
         """Classes × rows."""
         return self.log_priors[:, None] + self.sharpness * self.log_likelihoods(rows)
 
+    @takes_raw_rows
     def outputs(self, matrix: Any) -> Floats:
-        alone = len(self.priors) == 1
-        return np.ones((matrix.shape[0], 1)) if alone else probabilities(self.scores(matrix)).T
+        scores = self.scores(matrix)
+        return np.ones_like(scores.T) if len(scores) == 1 else probabilities(scores).T
 
+    @takes_raw_rows
     def predict(self, matrix: Any) -> np.ndarray:
-        return self.decide(self.scores(matrix).T)
+        return self.target.classes.take(first_best(self.scores(matrix)))
 
+    @takes_raw_rows
     def log_outputs(self, rows: Any) -> Floats:
         scores = self.scores(rows)
         scores -= scores.max(axis=0)
@@ -149,7 +160,7 @@ class BayesModel(Model):
         return describe(self)
 
     def explain_rows(self, rows: Any) -> Listing[Contributions]:
-        rows = rows.toarray() if hasattr(rows, "toarray") else rows
+        rows = written_out(rows, len(self.priors))
         matrix = rows.plain if isinstance(rows, Worded) else rows
         parts = np.zeros((len(self.priors), *matrix.shape))
         if self.counted:
@@ -193,6 +204,11 @@ class BayesModel(Model):
         rounding = 2 * np.spacing(np.abs(whole.mean)) * (high - low)  # of a mean far from 0
         least = bound * (1 - 1e-9) - np.fmin(rounding, bound / 100)
         return (high > low) & (whole.variance >= least)
+
+    @cached_property
+    def _per_count(self) -> Affine:
+        logs, none = self.log_shares[0], np.zeros(len(self.schema.features))
+        return Affine(self.schema, logs, np.zeros(len(logs)), none, none, np.zeros(logs.shape))
 
     @cached_property
     def _per_word(self) -> Floats:

@@ -87,12 +87,15 @@ def tally_rows(training: Training, counted: bool) -> Tally:
 
 def as_counts(matrix: Any) -> Any:
     """A missing count is 0."""
-    dense = isinstance(matrix, np.ndarray)
+    refuse_negative(matrix)
+    return np.nan_to_num(matrix) if isinstance(matrix, np.ndarray) else matrix
+
+
+def refuse_negative(counts: Any) -> None:
     require(
-        not ((matrix if dense else matrix.data) < 0).any(),
+        not ((counts if isinstance(counts, np.ndarray) else counts.data) < 0).any(),
         'Negative values in data cannot be counts. For measurements, fit with numbers="normal".',
     )
-    return np.nan_to_num(matrix) if dense else matrix
 
 
 def _tally_numbers(block: Floats, y: Indices, weights: Floats, n_classes: int) -> Tally:

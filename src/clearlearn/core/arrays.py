@@ -24,3 +24,10 @@ def flat(matrix: Floats) -> tuple[Floats, int, int]:
     cells = read_only(matrix.ravel("K"))
     rows, columns = matrix.shape
     return (cells, columns, 1) if matrix.flags.c_contiguous else (cells, 1, rows)
+
+
+def first_best(scores: Floats) -> np.ndarray:
+    """``scores.argmax(axis=0)``, which NumPy is slow at when there are few scores to a column."""
+    count = len(scores)
+    ranks = np.arange(count - 1, -1, -1, np.min_scalar_type(count))[:, None]
+    return count - 1 - ((scores == scores.max(axis=0)) * ranks).max(axis=0)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.arrays import Floats
+from clearlearn.core.errors import require
+from clearlearn.core.limits import MAX_EXPLAINED_PARTS
 from clearlearn.core.model import Model
 from clearlearn.core.target import Label
 from clearlearn.core.text import Listing, Printable, aligned, inert, rounded, signed
@@ -45,6 +47,19 @@ def scored_labels(model: Model) -> tuple[Label, ...]:
     """The classes that have a score. Of two, only the second has: its log odds."""
     labels = model.target.labels
     return labels[1:] if len(labels) == 2 else labels
+
+
+def written_out(rows: Any, n_scores: int) -> Any:
+    """Sparse rows with their zeros, since each zero gets a part in each score."""
+    if not hasattr(rows, "toarray"):
+        return rows
+    most = max(1, MAX_EXPLAINED_PARTS // (rows.shape[1] * n_scores))
+    require(
+        rows.shape[0] <= most,
+        f"An explanation lists all {rows.shape[1]:,} columns, which is too much for the "
+        f"{rows.shape[0]:,} rows of this sparse X. Explain at most {most:,} at a time.",
+    )
+    return rows.toarray()
 
 
 def list_contributions(

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats
+from clearlearn.core.arrays import Floats, Mask
 from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import InputError, require
 
-_CELLS_AT_ONCE = 2**20
+_CELLS_AT_ONCE, _JOINED_ROWS = 2**20, 64
 
 
 def is_lazy(X: Any) -> bool:
@@ -37,6 +37,38 @@ def holds_infinity(matrix: Floats) -> bool:
         return bool(np.count_nonzero(np.isinf(cells)))
     blocks = row_blocks(cells.size, _CELLS_AT_ONCE)
     return any(parallel_map(lambda some: holds_infinity(cells[some]), blocks))
+
+
+def shifted(block: np.ndarray, shift: Floats) -> Floats:
+    """``block − shift``. NumPy loops slowly over short rows, so several are joined into one."""
+    if len(block) < 4 * _JOINED_ROWS or not block.flags.c_contiguous:
+        return block - shift
+    result, joined = np.empty(block.shape), np.tile(shift, _JOINED_ROWS)
+    most = len(block) - len(block) % _JOINED_ROWS
+    shape = (-1, len(joined))
+    np.subtract(block[:most].reshape(shape), joined, out=result[:most].reshape(shape))
+    np.subtract(block[most:], shift, out=result[most:])
+    return result
+
+
+def gaps_to_zero(values: Floats) -> Mask:
+    """Write 0 over each NaN, and say where. Clearing its bits has no branch to mispredict."""
+    gaps, bits = np.isnan(values), values.view(np.int64)
+    bits &= gaps.view(np.int8) - np.int8(1)
+    return gaps
+
+
+def row_view(rows: Any, some: slice) -> Any:
+    """``rows[some]``, without the copy that SciPy makes of a sparse matrix's entries."""
+    if not hasattr(rows, "indptr"):
+        return rows[some]
+    starts = rows.indptr[some.start : some.stop + 1]
+    if len(starts) == len(rows.indptr):
+        return rows
+    view, entries = type(rows)((len(starts) - 1, rows.shape[1])), slice(starts[0], starts[-1])
+    view.data, view.indices = rows.data[entries], rows.indices[entries]
+    view.indptr = starts - starts[0]
+    return view
 
 
 def dense_rows(matrix: Any) -> Iterator[Floats]:

@@ -6,12 +6,13 @@ from clearlearn.core import gate
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map
 from clearlearn.core.errors import InputError, counted, quoted, require
+from clearlearn.core.matrices import shifted
 from clearlearn.core.records import Finding
 from clearlearn.core.schema import Encoded
 from clearlearn.core.target import Target
 from clearlearn.ica.fixed_point import Block, Solution, solve
 from clearlearn.ica.model import UnmixingModel, refuse_gaps, source_names
-from clearlearn.ica.whitening import Whitening, blocks_of, shifted, whiten
+from clearlearn.ica.whitening import Whitening, blocks_of, whiten
 
 MAX_STEPS = 200
 MAX_SOURCES = 1024

@@ -1,17 +1,16 @@
 """A fitted ICA as plain data: sources = unmixing (x − mean), and x = mean + mixing sources."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from clearlearn.core.affine import Affine
 from clearlearn.core.arrays import Floats
-from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import parallel_map
 from clearlearn.core.errors import InputError, counted, require
-from clearlearn.core.model import Model
+from clearlearn.core.model import Model, takes_raw_rows
 from clearlearn.core.schema import Schema
 from clearlearn.core.text import Listing, Printable, aligned, rounded
-from clearlearn.ica.whitening import blocks_of, shifted
 
 _SHOWN = 12
 
@@ -74,18 +73,13 @@ class UnmixingModel(Model):
     def answers(self, matrix: Floats) -> dict[str, np.ndarray]:
         return dict(zip(source_names(self.size), self.outputs(matrix).T, strict=True))
 
+    @takes_raw_rows
     def outputs(self, matrix: Floats) -> Floats:
         """Rows × sources."""
-        sources, weights = np.empty((len(matrix), self.size)), self.unmixing.T.copy()
-
-        def fill(rows: slice) -> None:
-            np.matmul(shifted(matrix[rows], self.mean), weights, out=sources[rows])
-            if np.isnan(sources[rows, 0]).any():
-                refuse_gaps(self.schema, matrix)
-
-        with one_blas_thread():
-            parallel_map(fill, blocks_of(matrix))
-        return sources
+        sources = self._affine.scores(matrix)
+        if np.isnan(sources[0]).any():
+            refuse_gaps(self.schema, matrix)
+        return sources.T
 
     def explain(self) -> Mixing:
         powers = np.square(self.mixing).sum(axis=0)
@@ -104,6 +98,11 @@ class UnmixingModel(Model):
         require(self.schema.numeric, "a channel is not a number")
         require(0 < k <= d and [a.shape for a in arrays] == [(d,), (k, d), (d, k)], "shapes differ")
         require(all(np.isfinite(array).all() for array in arrays), "a weight is not finite")
+
+    @cached_property
+    def _affine(self) -> Affine:
+        spreads, unknown = np.abs(self.mixing).max(axis=1), np.full_like(self.unmixing, np.nan)
+        return Affine(self.schema, self.unmixing, np.zeros(self.size), self.mean, spreads, unknown)
 
 
 def source_names(count: int) -> list[str]:

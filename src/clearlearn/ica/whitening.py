@@ -8,6 +8,7 @@ import numpy as np
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import summed
 from clearlearn.core.errors import require
+from clearlearn.core.matrices import shifted
 
 CELLS_A_BLOCK = 2**16  # a block and its products stay in the second-level cache
 _RANK = 1e-13  # an eigenvalue of the correlations, below this share of the largest, is rounding
@@ -114,13 +115,6 @@ def _eigen(matrix: Floats, most: int | None) -> tuple[Floats, Floats]:
     from scipy.linalg import eigh
 
     return eigh(matrix, subset_by_index=(len(matrix) - most, len(matrix) - 1))
-
-
-def shifted(block: Floats, shift: Floats) -> Floats:
-    """``block − shift``. NumPy loops slowly over short rows, so 64 are joined into one."""
-    if len(block) % 64 or not block.flags.c_contiguous:
-        return block - shift
-    return (block.reshape(len(block) // 64, -1) - np.tile(shift, 64)).reshape(block.shape)
 
 
 def _divisors(scales: Floats) -> Floats:

@@ -6,20 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from clearlearn.core.affine import Affine, slots_of
 from clearlearn.core.arrays import Floats
-from clearlearn.core.blocks import row_blocks
-from clearlearn.core.contributions import Contributions, list_contributions, scored_labels
+from clearlearn.core.contributions import (
+    Contributions,
+    list_contributions,
+    scored_labels,
+    written_out,
+)
 from clearlearn.core.errors import require
 from clearlearn.core.model import Model, takes_raw_rows
 from clearlearn.core.text import Listing
 from clearlearn.core.words import Worded
 from clearlearn.linear.explanations import LinearExplanation
 from clearlearn.linear.statistics.summary import Evidence
-from clearlearn.linear.terms import LARGEST_OFFSET, MISSING, NUMBER, Terms, slots_of
+from clearlearn.linear.terms import MISSING, Terms
 from clearlearn.optimize.history import History
 from clearlearn.optimize.losses import probabilities
-
-_CELLS_PER_BLOCK = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,23 +63,8 @@ class LinearModel(Model):
 
     @takes_raw_rows
     def scores(self, matrix: Any) -> Floats:
-        """Outputs × rows: the predicted value, or the log odds.
-
-        An infinite cell shows in its row's score, which is cheaper than a pass to look for one.
-        """
-        if isinstance(matrix, Worded):
-            return self.scores(matrix.plain) + (matrix.counts @ self._per_word.T).T
-        with np.errstate(invalid="ignore"):
-            if not isinstance(matrix, np.ndarray):
-                scores = (matrix @ self._numbers[1].T + self._base).T
-            elif matrix.size <= _CELLS_PER_BLOCK:
-                scores = self._scores(matrix)
-            else:
-                blocks = row_blocks(len(matrix), max(512, _CELLS_PER_BLOCK // matrix.shape[1]))
-                scores = np.vstack([self._scores(matrix[rows]).T for rows in blocks]).T
-        if not np.isfinite(scores[0]).all():
-            self.refuse_infinite(matrix)
-        return scores
+        """Outputs × rows: the predicted value, or the log odds."""
+        return self._affine.scores(matrix)
 
     @takes_raw_rows
     def row_scores(self, matrix: Any) -> Floats:
@@ -85,14 +73,13 @@ class LinearModel(Model):
     @takes_raw_rows
     def outputs(self, matrix: Floats) -> Floats:
         scores = self.scores(matrix)
-        return probabilities(np.ascontiguousarray(scores)).T if self.target.labels else scores[0]
+        return probabilities(scores).T if self.target.labels else scores[0]
 
     @takes_raw_rows
     def predict(self, matrix: Floats) -> np.ndarray:
-        scores = self.scores(matrix)
         if not self.target.labels:
-            return scores[0]
-        return self.target.classes.take(scores[0] > 0 if len(scores) == 1 else scores.argmax(0))
+            return self._affine.scores(matrix)[0]
+        return self.target.classes.take(self._affine.winners(matrix))
 
     def explain(self) -> LinearExplanation:
         terms = self.terms
@@ -110,10 +97,8 @@ class LinearModel(Model):
         )
 
     def explain_rows(self, rows: Any) -> Listing[Contributions]:
-        plain = rows.plain if isinstance(rows, Worded) else rows
-        if not isinstance(plain, np.ndarray):
-            rows = plain = plain.toarray()
-        typical, parts = self._parts(plain)
+        rows = written_out(rows, len(self.centre))
+        typical, parts = self._parts(rows.plain if isinstance(rows, Worded) else rows)
         start = "typical row, no words" if self.terms.texts else "typical row"
         return list_contributions(self, rows, typical, parts, self._per_word, start)
 
@@ -145,12 +130,13 @@ class LinearModel(Model):
 
     def _parts(self, matrix: Floats) -> tuple[Floats, Floats]:
         """The score of a typical row, and each feature's part: outputs × rows × features."""
-        means, slopes = self._numbers
+        means, slopes = self._affine.shift, self._affine.weights
         typical, parts = self.centre.copy(), np.nan_to_num(matrix - means) * slopes[:, None, :]
         for j, effects in self.effects.items():
             own = self.terms.indicators[j]
             usual = self.coefficients[:, own] @ self.terms.mean[own]
-            parts[:, :, j] += self._effect(j, effects, matrix) - usual[:, None]
+            slots = slots_of(matrix[:, j], self.schema.n_levels[j] > 0)
+            parts[:, :, j] += effects.take(slots, axis=1) - usual[:, None]
             typical += usual
         return typical, parts
 
@@ -162,13 +148,21 @@ class LinearModel(Model):
         return table
 
     @cached_property
-    def _numbers(self) -> tuple[Floats, Floats]:
-        """Each feature's mean and slopes. Both are 0 for a category."""
-        numbers, n_features = self.terms.numbers, len(self.schema.features)
-        means, slopes = np.zeros(n_features), np.zeros((len(self.centre), n_features))
-        means[self.terms.feature[numbers]] = self.terms.mean[numbers]
-        slopes[:, self.terms.feature[numbers]] = self.coefficients[:, numbers]
-        return means, slopes
+    def _affine(self) -> Affine:
+        terms, n_features = self.terms, len(self.schema.features)
+        numbers, columns = terms.numbers, terms.feature[terms.numbers]
+        means, spreads = np.zeros((2, n_features))
+        means[columns], spreads[columns] = terms.mean[numbers], terms.spread[numbers]
+        slopes, if_missing = np.zeros((2, len(self.centre), n_features))
+        slopes[:, columns], levels = self.coefficients[:, numbers], {}
+        for j, effects in self.effects.items():
+            if self.schema.n_levels[j]:
+                levels[j] = effects
+            else:
+                if_missing[:, j] = effects[:, 0]
+        return Affine(
+            self.schema, slopes, self.centre, means, spreads, if_missing, levels, self._per_word
+        )
 
     @cached_property
     def effects(self) -> dict[int, Floats]:
@@ -194,31 +188,3 @@ class LinearModel(Model):
             table[:, levels + 1] = effects
             tables[j] = table
         return tables
-
-    def _effect(self, j: int, effects: Floats, matrix: Floats) -> Floats:
-        return effects.take(slots_of(matrix[:, j], self.schema.n_levels[j] > 0), axis=1)
-
-    @cached_property
-    def _base(self) -> Floats:
-        """The score where every number is 0."""
-        means, slopes = self._numbers
-        return self.centre - slopes @ means
-
-    @cached_property
-    def _needs_centring(self) -> bool:
-        """Whether gaps are to be expected, or an offset would cost digits."""
-        terms = self.terms
-        offset = np.abs(terms.mean) > LARGEST_OFFSET * terms.spread
-        counts = (terms.level == NUMBER) & self.coefficients.any(axis=0)
-        return bool((terms.level == MISSING).any() or (offset & counts).any())
-
-    def _scores(self, matrix: Floats) -> Floats:
-        means, slopes = self._numbers
-        scores = None if self._needs_centring else (matrix @ slopes.T + self._base).T
-        if scores is None or np.count_nonzero(np.isnan(scores)):
-            centred = matrix - means
-            np.copyto(centred, 0, where=np.isnan(centred))
-            scores = (centred @ slopes.T + self.centre).T
-        for j, effects in self.effects.items():
-            scores += self._effect(j, effects, matrix)
-        return scores

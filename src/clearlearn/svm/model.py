@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from clearlearn.core.affine import Affine
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.contributions import written_out
 from clearlearn.core.errors import counted, require
-from clearlearn.core.matrices import dense_rows
+from clearlearn.core.matrices import dense_rows, row_view
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing, inert, rounded
 from clearlearn.svm import calibration, contests
@@ -87,7 +89,7 @@ class SupportVectorModel(Model):
             )
             if len(blocks) == 1:
                 return method(matrix)
-            return np.concatenate(parallel_map(lambda rows: method(matrix[rows]), blocks))
+            return np.concatenate(parallel_map(lambda rows: method(row_view(matrix, rows)), blocks))
 
     def explain(self) -> PlaneExplanation | SupportExplanation:
         labels, name, kernel = self.target.labels, inert(self.target.name), self.kernel
@@ -117,7 +119,8 @@ class SupportVectorModel(Model):
 
     def explain_rows(self, matrix: Floats) -> Listing[ScoreParts]:
         names = tuple(f"training row {row}" for row in self.support.tolist())
-        rows = zip(dense_rows(matrix), self.scores(matrix), strict=True)
+        dense = written_out(matrix, 1) if self.kernel.name == "linear" else dense_rows(matrix)
+        rows = zip(dense, self.scores(matrix), strict=True)
         return Listing(self._explain_row(row, scores, names) for row, scores in rows)
 
     def check(self) -> None:
@@ -153,6 +156,10 @@ class SupportVectorModel(Model):
     def _classes(self) -> Indices:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
+    @cached_property
+    def _planes(self) -> Affine:
+        return self.space.affine(self.schema, self.weights, self.bias)
+
     def _sample(self, matrix: Floats) -> Sample:
         if self.kernel.name == "precomputed":
             require(not np.isnan(matrix).any(), "A precomputed kernel cannot hold NaN.")
@@ -178,7 +185,7 @@ class SupportVectorModel(Model):
 
     def _scores(self, matrix: Floats) -> Floats:
         if self.kernel.name == "linear":
-            return self.space.scores(matrix, self.schema, self.weights, self.bias)
+            return self._planes.scores(matrix).T
         return self._summed(*self._with_supporters(matrix))
 
     def _summed(self, sample: Sample, supporters: Sample) -> Floats:

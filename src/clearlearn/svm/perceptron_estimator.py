@@ -13,7 +13,6 @@ from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.errors import require
 from clearlearn.core.estimator import Classifier
 from clearlearn.core.parameters import generator
-from clearlearn.core.schema import Encoded
 from clearlearn.core.training import Training
 from clearlearn.linear.census import learn_terms, updated_terms
 from clearlearn.svm import calibration
@@ -97,8 +96,9 @@ class Perceptron(Classifier[PerceptronModel]):
         """Whether the last pass went without a mistake. In a stream, that is the last batch."""
         return self._fitted.converged
 
-    def _supported(self, encoded: Encoded) -> Encoded:
-        return super()._supported(dense_if_full(encoded))
+    def _training(self, *arguments: Any, **options: Any) -> Training:
+        rows = super()._training(*arguments, **options)
+        return replace(rows, data=dense_if_full(rows.data))
 
     def _in_user_units(self) -> tuple[Floats, Floats]:
         model = self._fitted

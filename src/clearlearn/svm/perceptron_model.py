@@ -1,13 +1,15 @@
 """The fitted perceptron: it predicts and explains without scikit-learn."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from clearlearn.core.affine import Affine
 from clearlearn.core.arrays import Floats
+from clearlearn.core.contributions import written_out
 from clearlearn.core.errors import counted, require
-from clearlearn.core.matrices import dense_rows
-from clearlearn.core.model import Model
+from clearlearn.core.model import Model, takes_raw_rows
 from clearlearn.core.text import Listing, inert, rounded
 from clearlearn.optimize.losses import probabilities
 from clearlearn.svm import calibration
@@ -34,22 +36,20 @@ class PerceptronModel(Model):
     def size(self) -> int:
         return self.planes.size
 
+    @takes_raw_rows
     def scores(self, matrix: Floats) -> Floats:
         """Rows × planes."""
-        return self.space.scores(matrix, self.schema, self.planes[:, :-1], self.planes[:, -1])
+        return self._affine.scores(matrix).T
 
+    @takes_raw_rows
     def outputs(self, matrix: Floats) -> Floats:
         scores = self.scores(matrix)
         p = probabilities(self.slope * scores.T).T
         return calibration.agreeing(p, by_class(scores).argmax(axis=1))
 
+    @takes_raw_rows
     def predict(self, matrix: Floats) -> np.ndarray:
-        scores = self.scores(matrix)
-        return (
-            self.decide(scores)
-            if len(self.planes) > 1
-            else self.target.classes.take(scores[:, 0] > 0)
-        )
+        return self.target.classes.take(self._affine.winners(matrix))
 
     def explain(self) -> PlaneExplanation:
         labels, binary = self.target.labels, len(self.planes) == 1
@@ -70,7 +70,8 @@ class PerceptronModel(Model):
         )  # fmt: skip
 
     def explain_rows(self, matrix: Floats) -> Listing[ScoreParts]:
-        return Listing(map(self._explain_row, dense_rows(matrix), by_class(self.scores(matrix))))
+        rows = written_out(matrix, 1)
+        return Listing(map(self._explain_row, rows, by_class(self.scores(matrix))))
 
     def check(self) -> None:
         super().check()
@@ -84,6 +85,10 @@ class PerceptronModel(Model):
         require(
             all(0 < n < np.inf for n in (self.slope, self.seen, self.shown)), "a count is wrong"
         )
+
+    @cached_property
+    def _affine(self) -> Affine:
+        return self.space.affine(self.schema, self.planes[:, :-1], self.planes[:, -1])
 
     def _explain_row(self, row: Floats, scores: Floats) -> ScoreParts:
         winner, rival = np.argsort(-scores, stable=True)[:2]

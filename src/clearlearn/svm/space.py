@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from clearlearn.core.affine import Affine, slots_of
 from clearlearn.core.arrays import Codes, Floats, Indices
-from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import require
 from clearlearn.core.limits import MAX_DENSIFIED_CELLS
 from clearlearn.core.schema import Encoded, Schema
-from clearlearn.linear.terms import LARGEST_OFFSET, NUMBER, Terms, slots_of
+from clearlearn.linear.terms import NUMBER, Terms
 from clearlearn.svm.points import Points
 
 _MOST_DENSE, _DENSE_CELLS, _WIDE = 256, 2**22, 48
-_CELLS_PER_BLOCK = 2**19
 _FULL = 0.1  # the share of its cells that a sparse matrix stores
 _OFF_CENTRE = 2  # deviations: a column whose mean is further from 0 is over 80% filled
 
@@ -102,25 +100,23 @@ class Space:
         weights[:, : len(self.scale)] *= self.scale
         return np.ascontiguousarray(np.column_stack([weights, bias]))
 
-    def scores(self, matrix: Any, schema: Schema, weights: Floats, bias: Floats) -> Floats:
-        """Rows × outputs, for outputs × coordinates weights."""
-
-        def of_rows(rows: Any) -> Floats:
-            if self._is_plain:
-                with np.errstate(invalid="ignore", over="ignore"):
-                    scores = rows @ coefficients.T
-                    if np.isfinite(scores.sum()):  # no gaps
-                        return np.add(scores, intercept, out=scores)
-            return self.points(rows, schema).times(weights.T) + bias
-
-        if self._is_plain:
-            coefficients = weights / self.scale
-            intercept = bias - coefficients @ self.shift
-        if self.keeps_sparse(matrix):
-            return of_rows(matrix)
-        blocks = row_blocks(matrix.shape[0], max(64, _CELLS_PER_BLOCK // (self._n_dense + 1)))
-        with one_blas_thread():
-            return np.concatenate(parallel_map(lambda rows: of_rows(matrix[rows]), blocks))
+    def affine(self, schema: Schema, weights: Floats, bias: Floats) -> Affine:
+        """What scores rows without making points, for outputs × coordinates weights."""
+        terms, n_features, levels = self.terms, len(schema.features), {}
+        numbers, columns = terms.numbers, terms.feature[terms.numbers]
+        coefficients = self.in_user_units(weights, bias)[0]
+        shift, spreads = np.zeros((2, n_features))
+        shift[columns], spreads[columns] = self.shift, terms.spread[numbers]
+        slopes, if_missing = np.zeros((2, len(bias), n_features))
+        slopes[:, columns] = coefficients[:, numbers]
+        if_missing[:, columns] = coefficients[:, numbers] * (terms.mean[numbers] - self.shift)
+        for j, own in self._groups:
+            if schema.n_levels[j]:
+                levels[j] = np.zeros((len(bias), schema.n_levels[j] + 1))
+                levels[j][:, terms.level[own] + 1] = coefficients[:, own]
+            else:
+                if_missing[:, j] += coefficients[:, own[0]]
+        return Affine(schema, slopes, bias, shift, spreads, if_missing, levels)
 
     def parts(self, point: Points, weights: Floats, n_features: int) -> Floats:
         """One point's w · z, feature by feature."""
@@ -156,12 +152,6 @@ class Space:
     @cached_property
     def _shifted(self) -> Indices:
         return np.flatnonzero(self.shift)
-
-    @cached_property
-    def _is_plain(self) -> bool:
-        """Whether rows can be scored as they come: all numbers, with no offset to cost digits."""
-        near = np.abs(self.shift) <= LARGEST_OFFSET * self.terms.spread[self.terms.numbers]
-        return len(self.terms.numbers) == len(self.terms) and bool(near.all())
 
     @cached_property
     def _groups(self) -> list[tuple[int, Indices]]:
