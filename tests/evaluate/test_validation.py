@@ -145,6 +145,23 @@ def test_scores_equal_scikit_learns_and_errors_equal_the_jackknifes(name, n_clas
     assert scored.standard_error == pytest.approx(np.std(without) * np.sqrt(299), rel=0.03)
 
 
+def test_leaving_out_one_group_compares_rows_across_groups():
+    random = np.random.default_rng(0)
+    patient = np.repeat(np.arange(15), 4)
+    X = random.normal(size=(15, 1))[patient]
+    y = 2 * X[:, 0] + random.normal(size=60) > 0
+    result = cross_validate(LogisticRegression(), X, y, "loo", patient, "auc")
+    assert result.score == pytest.approx(metrics.roc_auc_score(y, result.probabilities[:, 1]))
+    assert result.score > 0.7
+
+
+def test_the_error_of_one_row_is_not_certain():
+    low, high = estimate(
+        METRICS["mae"], Outcomes(np.ones(1), np.zeros(1), np.zeros(1, int))
+    ).interval
+    assert low < 0.01 and high > 100
+
+
 def test_a_perfect_score_still_has_an_interval():
     right = np.arange(20) % 2
     low, high = estimate(METRICS["accuracy"], Outcomes(right, right, right * 0, None, 2)).interval

@@ -1,6 +1,6 @@
 """95% intervals and paired comparisons, from each row's influence on a score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from clearlearn.evaluate.outcomes import Outcomes
 # Folds share training rows, and the final model is none of theirs, so out-of-fold errors understate
 # the uncertainty. The factor is checked by the simulation in benchmarks/coverage.py.
 CROSS_VALIDATION_WIDENING = 1.3
+_USUAL_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,8 @@ class Estimate:
             low, high = wilson(score, n, z)
             return float(np.clip(low, 0, score)), float(np.clip(high, score, 1))
         loss = self.loss
-        factor = float(np.exp(min(z * error / loss, 10))) if loss > 0 else 1.0
+        reach = z * error if len(self.influence) > 1 else np.inf  # one row shows no spread
+        factor = float(np.exp(min(reach / loss, 10))) if loss > 0 else 1.0
         if self.metric.scale == "error":
             return loss / factor, loss * factor
         return min(score, 1 - loss * factor), max(score, 1 - loss / factor)
@@ -59,7 +61,10 @@ def estimate(
     metric: Metric, outcomes: Outcomes, units: Indices | None = None, widening: float = 1.0
 ) -> Estimate:
     """Score outcomes. Rows with the same ``units`` value are not independent, and count as one."""
-    score, influence = metric.measure(outcomes)
+    pools = units is not None and _leaves_one_out(outcomes.fold, units)
+    score, influence = metric.measure(
+        replace(outcomes, fold=0 * outcomes.fold) if pools else outcomes
+    )
     if units is not None:
         influence = np.bincount(units, influence)[np.bincount(units) > 0]
     trials = len(influence)
@@ -68,6 +73,13 @@ def estimate(
         counts = counts[counts > 0]
         trials = min(trials, round(len(counts) ** 2 / (1 / counts).sum()))
     return Estimate(metric, outcomes, score, influence, trials, widening)
+
+
+def _leaves_one_out(fold: Indices, units: Indices) -> bool:
+    """Whether each of many folds is one unit. AUC would then compare only rows of one patient."""
+    same_fold = fold[1:] == fold[:-1]
+    many = np.count_nonzero(~same_fold) >= _USUAL_FOLDS
+    return many and not np.diff(units)[same_fold].any()
 
 
 def wilson(share: Any, count: Any, z: float = 1.96) -> tuple[Any, Any]:
