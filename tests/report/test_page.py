@@ -43,6 +43,7 @@ def test_names_stay_text_and_nothing_is_fetched(model, rows, study_of, parse, aw
 def test_the_answer_comes_first(houses, parse):
     study = clearlearn.fit(houses.filter(pl.col("price") < 9000), "price", model="linear")
     opening, rest = parse(study.to_html()).text.split("How the models compare")
+    assert "Chosen: linear (as asked)" in rest
     assert "A linear model predicts 'price', from 'size'" in opening
     assert f"explains about {study.score:.0%} of the variation" in opening
     assert "What to distrust" in opening

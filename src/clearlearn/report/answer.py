@@ -127,7 +127,7 @@ def _against_others(study: Study) -> str:
     if study.winner == "baseline":
         return f"{said}."
     own, expected = metric.show(entries[study.winner].score), metric.show(study.score)
-    cost = f"so a model that you can read costs {black_box_lead(study) or 'nothing'} here."
+    cost = f"so choosing this readable one costs {black_box_lead(study) or 'nothing'} here."
     if own == expected:
         return f"{said}, {cost}"
     return f"{said} to this model's {own}, {cost} Allowing for its being chosen, expect {expected}."

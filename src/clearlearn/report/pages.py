@@ -86,7 +86,7 @@ def anomalies_page(found: Anomalies, rows: bool = False, embedded: bool = False)
     ]
     sections = [
         Section("The strangest rows", _strangest(found, rows) if found.strangest else []),
-        Section("What counts as usual", model_blocks(found.model.model_, rows)),
+        Section("What counts as usual", model_blocks(found.fitted, rows)),
         reading_section(found.columns, found.findings),
     ]
     title = "1 anomaly" if found.flagged == 1 else f"{found.flagged or 'No'} anomalies"

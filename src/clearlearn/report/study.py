@@ -112,7 +112,10 @@ def verdict(study: Study) -> str:
         if best == study.winner
         else f"it is simpler than {best}, and not measurably worse"
     )
-    if best == "baseline" != study.winner:
+    others = {entry.model for entry in study.leaderboard} - {study.winner, *_NOTES}
+    if study.winner == "baseline":
+        reason = "no readable model is measurably better"
+    elif best == "baseline" or not others:
         reason = "as asked"
     score, interval = metric.show(study.score), metric.show(*study.interval)
     said = (
