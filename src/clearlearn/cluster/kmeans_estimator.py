@@ -1,34 +1,17 @@
 """KMeans."""
 
-import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import (
-    ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
-    TransformerMixin,
-)
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
-from clearlearn.cluster.assignment import Assignment, assignment_of
-from clearlearn.cluster.choosing import choose_clusters
-from clearlearn.cluster.cloud import Cloud, frozen, measured
+from clearlearn.cluster.kmeans_fitting import Settings, cluster_rows, cluster_stream
 from clearlearn.cluster.kmeans_model import KMeansModel
-from clearlearn.cluster.lloyd import Partition, lloyd, renumbered
-from clearlearn.cluster.parameters import count_or_auto, given_array
-from clearlearn.cluster.scaling import with_scaling
-from clearlearn.cluster.space import Space, learn_space, level_counts
-from clearlearn.cluster.sparse import SparseCloud, keeps_digits
-from clearlearn.cluster.starts import STARTS, kmeans
-from clearlearn.cluster.streaming import StreamedAssignment, cluster_means, stand_in
+from clearlearn.cluster.parameters import count_or_auto
+from clearlearn.cluster.starts import STARTS
 from clearlearn.core.arrays import Floats
-from clearlearn.core.errors import counted
 from clearlearn.core.estimator import Unsupervised
 from clearlearn.core.matrices import is_lazy
-from clearlearn.core.parameters import generator
-from clearlearn.core.schema import Schema
 from clearlearn.core.stream import Stream
 from clearlearn.core.target import row_weights
 from clearlearn.core.training import Training
@@ -120,90 +103,24 @@ class KMeans(
         return self.n_iter_ < self._whole("max_iter")
 
     def _learn(self, training: Training) -> KMeansModel:
-        rows = self._rows(training)
-        space, cloud = self._placed(training.data.schema, rows)
-        found = self._partition(cloud, space)
-        k = len(found.centres)
-        sizes = np.bincount(found.labels, cloud.weights, k)
-        if isinstance(rows, SparseCloud) and not keeps_digits(found.centres, sizes, found.inertia):
-            return self._learn(replace(training, data=training.data.dense()))
-        if isinstance(self.init, str):
-            found = renumbered(cloud, found, _largest_first(found.centres, sizes))
-            sizes = np.bincount(found.labels, cloud.weights, k)
-        self.labels_, means = found.labels, found.centres
-        if space.scaling:
-            means = space.group_means(
-                space.group_totals(rows.matrix, rows.weights, found.labels, k)
-            )
-        return _k_means_model(training, space, found, means, sizes)
+        found = cluster_rows(training, self._settings())
+        self.labels_, self.silhouettes_ = found.labels, found.silhouettes
+        return found.model
 
     def _learn_stream(self, stream: Stream) -> KMeansModel:
-        """The sample supplies the start, unless one is given."""
-        space, cloud = self._placed(stream.sample.data.schema, stand_in(stream))
-        drawn, self.silhouettes_ = isinstance(self.init, str), {}
-        start = self._partition(cloud, space).centres if drawn else self._given_start(space)
-        state = StreamedAssignment(stream, space, cloud, start)
-        found = lloyd(state, self._whole("max_iter"), self._number("tol", 0))
-        order = _largest_first(found.centres, state.sizes()) if drawn else slice(None)
-        found = replace(found, centres=found.centres[order])
-        means = cluster_means(stream, space, found.centres) if space.scaling else found.centres
-        return _k_means_model(stream.sample, space, found, means, state.sizes()[order])
+        found = cluster_stream(stream, self._settings())
+        self.silhouettes_ = found.silhouettes
+        return found.model
 
-    def _rows(self, training: Training) -> Cloud:
-        """Sparse rows stay so, unless they are to be scaled or k is to be chosen."""
-        data = training.data
-        if data.is_sparse:
-            plain = self.standardize in ("auto", False) and not self.project
-            if plain and self.n_clusters != "auto":
-                cloud = SparseCloud.measured(data.matrix, training.weights)
-                if cloud is not None:
-                    return cloud
-            data = data.dense()
-        return measured(replace(data, matrix=frozen(data.matrix)), training.weights)
-
-    def _placed(self, schema: Schema, rows: Cloud) -> tuple[Space, Cloud]:
+    def _settings(self) -> Settings:
         standardize = self._option("standardize", ["auto", True, False])
-        standardize = level_counts(schema).any() if standardize == "auto" else standardize
-        project = self._flag("project")
-        space = with_scaling(learn_space(schema, rows), rows, bool(standardize), project)
-        return space, space.cloud(rows)
-
-    def _given_start(self, space: Space) -> Floats:
-        shape = count_or_auto("n_clusters", self.n_clusters), len(space.sources)
-        return space.place(given_array("init", self.init, shape))
-
-    def _partition(self, cloud: Cloud, space: Space) -> Partition:
-        k, n_init = (
-            count_or_auto("n_clusters", self.n_clusters, len(cloud)),
+        return Settings(
+            count_or_auto("n_clusters", self.n_clusters),
+            self._option("init", STARTS) if isinstance(self.init, str) else self.init,
             count_or_auto("n_init", self.n_init),
+            self._whole("max_iter"),
+            self._number("tol", 0),
+            None if standardize == "auto" else bool(standardize),
+            self._flag("project"),
+            self.random_state,
         )
-        stop = self._whole("max_iter"), self._number("tol", 0)
-        random = generator(self.random_state)
-        self.silhouettes_ = {}
-        if not isinstance(self.init, str):
-            return lloyd(assignment_of(cloud, self._given_start(space)), *stop)
-        init = self._option("init", STARTS)
-        if k is not None:
-            return kmeans(cloud, k, random, n_init, init, *stop)
-        choice = choose_clusters(cloud, space.numeric, random)
-        self.silhouettes_ = choice.tried
-        return lloyd(Assignment(cloud, choice.centres), *stop)
-
-
-def _largest_first(centres: Floats, sizes: np.ndarray) -> np.ndarray:
-    """Ties go by the sum of the coordinates, which no order of rows or columns changes."""
-    sums = centres.sum(axis=1).clip(-1e38, 1e38).astype(np.float32)
-    return np.lexsort((centres[:, 0], sums, -sizes))
-
-
-def _k_means_model(
-    training: Training, space: Space, found: Partition, means: Floats, sizes: np.ndarray
-) -> KMeansModel:
-    if not sizes.all():
-        distinct = counted(int(np.count_nonzero(sizes)), "cluster")
-        message = (
-            f"The rows are too much alike for {len(sizes)} clusters, and fill only {distinct}."
-        )
-        warnings.warn(message, ConvergenceWarning, stacklevel=6)
-    parts = space, found.centres, means, sizes, found.inertia, found.steps
-    return KMeansModel(training.data.schema, training.target, *parts)
