@@ -1,4 +1,4 @@
-"""Rows times weights, plus a bias: how every linear model answers, with NumPy alone.
+"""Rows times weights, plus a bias: how every linear model answers.
 
 Rows are raw (see ``takes_raw_rows``). A gap or an infinite cell shows in its row's score, which is
 cheaper than a pass to look for one.
@@ -6,7 +6,8 @@ cheaper than a pass to look for one.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import import_module
 from math import isfinite
 from typing import Any
 
@@ -21,7 +22,7 @@ from clearlearn.core.schema import Encoded, Schema
 from clearlearn.core.words import Worded
 
 LARGEST_OFFSET = 16  # standard deviations: a number further from 0 is centred before any product
-_CELLS_PER_BLOCK, _FEWEST_ROWS = 2**19, 64
+_CELLS_PER_BLOCK, _FEWEST_ROWS = 3 * 2**18, 64
 _FEW_PRODUCTS = 2**17  # BLAS starts no threads for so few
 
 
@@ -65,7 +66,8 @@ class Affine:
         else:
             n_rows = matrix.shape[0]
             per_row = matrix.size // n_rows + 2 * len(self.bias)
-            blocks = row_blocks(n_rows, max(_FEWEST_ROWS, _CELLS_PER_BLOCK // per_row))
+            count = 1 << (n_rows * per_row // _CELLS_PER_BLOCK).bit_length()  # shares out evenly
+            blocks = row_blocks(n_rows, max(_FEWEST_ROWS, -(-n_rows // count)))
             with one_blas_thread():
                 finite = all(parallel_map(lambda some: work(row_view(rows, some), some), blocks))
         if not finite:
@@ -74,29 +76,31 @@ class Affine:
     @np.errstate(invalid="ignore", over="ignore")
     def _fill(self, rows: Any, scores: Floats) -> bool:
         matrix = rows.plain if isinstance(rows, Worded) else rows
-        dense = isinstance(matrix, np.ndarray)
-        (self._fill_dense if dense else self._fill_sparse)(matrix, scores)
-        finite = isfinite(scores[0].dot(scores[0]))
-        if dense and not finite:
-            again = np.flatnonzero(~np.isfinite(scores[0]))
+        self._fill_numbers(matrix, scores)
+        first = scores[0]
+        finite = isfinite(first.dot(first))
+        if not finite and isinstance(matrix, np.ndarray):
+            again = np.flatnonzero(~np.isfinite(first))
             scores[:, again] = self._with_gaps(matrix.take(again, axis=0))
-            finite = bool(np.isfinite(scores[0]).all())
+            finite = bool(np.isfinite(first).all())
         for j, effects in self.effects.items():
             scores += effects.take(slots_of(matrix[:, j], True), axis=1)
         if matrix is not rows:
             scores += (rows.counts @ self.per_word.T).T
         return finite
 
-    def _fill_dense(self, matrix: np.ndarray, scores: Floats) -> None:
-        centred = len(self._far) > 0
-        numbers = shifted(matrix, self.shift) if centred else np.asarray(matrix, np.float64)
-        np.matmul(self.weights, numbers.T, out=scores)
-        scores += self.bias[:, None] if centred else self._near[1]
-
-    def _fill_sparse(self, matrix: Any, scores: Floats) -> None:
-        (weights, intercept), far = self._near, self._far
-        np.add((matrix @ weights).T, intercept, out=scores)
-        if len(far):
+    def _fill_numbers(self, matrix: Any, scores: Floats) -> None:
+        dense, far, (weights, intercept) = isinstance(matrix, np.ndarray), self._far, self._near
+        if dense and len(far):
+            matrix, weights, intercept = shifted(matrix, self.shift), self.weights.T, self.bias
+        if len(scores) == 1 and not (dense and matrix.dtype == np.float64):
+            _dots().fill_dots(matrix, weights[:, 0], intercept[0], scores[0])
+        elif dense:
+            np.matmul(weights.T, np.asarray(matrix, np.float64).T, out=scores)
+            scores += intercept[:, None]
+        else:
+            np.add((matrix @ weights).T, intercept[:, None], out=scores)
+        if len(far) and not dense:
             scores += self.weights[:, far] @ (matrix[:, far].toarray() - self.shift[far]).T
 
     def _with_gaps(self, matrix: np.ndarray) -> Floats:
@@ -112,11 +116,15 @@ class Affine:
 
     @cached_property
     def _near(self) -> tuple[Floats, Floats]:
-        """The other features' weights, as a sparse product takes them, and their intercept."""
+        """The weights as features × outputs, with 0 for the far ones; and the intercept."""
         weights = self.weights.T.copy()
         weights[self._far] = 0
-        intercept = (self.bias - self.shift @ weights)[:, None]
-        return weights[:, 0] if len(self.bias) == 1 else weights, intercept
+        return weights, self.bias - self.shift @ weights
+
+
+@cache
+def _dots() -> Any:
+    return import_module("clearlearn.core.dots")  # loads Numba
 
 
 def slots_of(values: Floats, is_category: bool) -> Indices:

@@ -1,4 +1,4 @@
-"""The fitted linear model: it predicts and explains, with NumPy alone."""
+"""The fitted linear model: it predicts and explains without scikit-learn."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
