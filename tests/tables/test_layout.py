@@ -2,6 +2,7 @@
 
 import gzip
 from datetime import date
+from random import Random
 
 import pytest
 
@@ -138,6 +139,29 @@ def test_header_can_be_stated(read):
 )
 def test_data_that_resembles_totals_or_units_stays(read, rows):
     assert read("name,kind,value\n" + rows).frame.height == rows.count("\n")
+
+
+@pytest.mark.parametrize("level", ["Average", "Total", "Total knee"])
+@pytest.mark.parametrize("height", [8, 300])
+def test_a_level_that_is_named_like_a_total_stays(read, level, height):
+    for seed in range(5):
+        random = Random(seed)
+        kinds = [*random.choices(["Good", "Poor", "Fair", level], k=height - 1), level]
+        rows = (f"{kind},2024,{random.randint(1, 3)},{random.randint(0, 1)}\n" for kind in kinds)
+        assert read("kind,year,rooms,y\n" + "".join(rows)).frame.height == height
+
+
+@pytest.mark.parametrize(
+    ("rows", "kept"),
+    [
+        ("Total,7\na,1\nb,2\nTotal,9\nc,4\nd,5\nTotal,28\n", [7, 1, 2, 9, 4, 5]),
+        ("a,1\nb,2\nSubtotal,3\nc,4\nSubtotal,4\nd,5\ne,6\nSubtotal,11\n", [1, 2, 4, 5, 6]),
+        ("a,1\nb,2\nc,3\n" * 5 + "Average,2\n", [1, 2, 3] * 5),
+    ],
+    ids=["beside a company", "of one row", "a usual value"],
+)
+def test_totals_are_told_by_their_numbers(read, rows, kept):
+    assert read("name,value\n" + rows).frame["value"].to_list() == kept
 
 
 def test_quotes(read):
