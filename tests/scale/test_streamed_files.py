@@ -94,6 +94,7 @@ MESSY = {
     "stray quote": "x,pipe\n" + "".join(f"{i},5{chr(34) * (i == 300)} bore\n" for i in range(900)),
     "no header": "".join(f"{i}\t{i % 7}\n" for i in range(900)).rstrip(),
     "total": "who,x\n" + "".join(f"a{i % 5},{i % 9}\n" for i in range(900)) + "Total,3600\n",
+    "unnamed last": "x,y,\n" + "".join(f"{i},b{',c' * (i < 9)}\n" for i in range(900)),
     "old line ends": "x,y\r" + "".join(f"{i},b\r" for i in range(900)),
 }  # fmt: skip
 

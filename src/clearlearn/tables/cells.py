@@ -53,11 +53,12 @@ def refuse_any(where: pl.Series, problem: str) -> None:
         raise BadCell(where, problem)
 
 
-def needed_as_text(known: Sequence[CellFormat], verbatim: Texts) -> Texts:
+def needed_as_text(known: Sequence[CellFormat], verbatim: Texts, skip: Sequence[str]) -> Texts:
     """The columns that the CSV parser must not turn into numbers."""
     if verbatim is True:
         return True
-    return [*(c.name for c in known if c.holds != "number" or c.decimal == ","), *verbatim]
+    written = (c.name for c in known if c.holds != "number" or c.decimal == ",")
+    return [*written, *verbatim, *skip]
 
 
 def row_list(numbers: Sequence[int]) -> str:

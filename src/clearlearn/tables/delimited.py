@@ -40,9 +40,9 @@ def read_delimited(
     body = Body(data, dialect, layout, lines[layout.start], top[layout.start :])
     # In a comma-separated file the mark is a point; in any other, a model's saved marks decide.
     parses = len(data) > LARGE_BYTES and (dialect.separator == "," or not known)
-    mark = _parser_mark(body, options) if parses else None
-    names = distinct_names(layout.names or [""] * layout.most)[0]
-    frame = _read_body(body, source, mark, places_of(texts, names))
+    as_text = places_of(texts, distinct_names(layout.names or [""] * layout.most)[0])
+    mark = _parser_mark(body, options, as_text) if parses else None
+    frame = _read_body(body, source, mark, as_text)
     rows = np.arange(frame.height) + layout.start + 1
     decimal = mark if pl.Float64 in frame.dtypes else None
     cells = Cells(source, frame, rows, layout.findings, dialect.separator, decimal)
@@ -59,7 +59,7 @@ def read_piece(
 ) -> pl.DataFrame:
     """Rows from the middle of a file. The columns at `texts` are never parsed as numbers."""
     body = Body(data, dialect, layout, 0, top_rows(data, dialect, source)[0])
-    mark = _parser_mark(body, options) if dialect.separator == "," else None
+    mark = _parser_mark(body, options, texts) if dialect.separator == "," else None
     return _read_body(body, source, mark, texts)
 
 
@@ -79,11 +79,11 @@ def top_rows(data: bytes, dialect: Dialect, source: str) -> tuple[list[list[str]
     return top, lines
 
 
-def _parser_mark(body: Body, options: ReadOptions) -> str | None:
+def _parser_mark(body: Body, options: ReadOptions, texts: Collection[int]) -> str | None:
     """The decimal mark with which Polars may parse numbers, or None to leave them as text."""
     if options.date_format or body.layout.most >= WIDE:
         return None
-    mark = shown_mark(body.first, body.dialect.separator)
+    mark = shown_mark(body.first, body.dialect.separator, texts)
     return mark if options.decimal in (None, mark) else None
 
 

@@ -16,8 +16,8 @@ from clearlearn.tables.shapes import EITHER_MARK, shape
 Dtypes = Sequence[type[pl.DataType]]
 
 
-def shown_mark(rows: list[list[str]], separator: str) -> str | None:
-    """The decimal mark, if the first rows leave no doubt of it."""
+def shown_mark(rows: list[list[str]], separator: str, texts: Collection[int]) -> str | None:
+    """The decimal mark, if the first rows leave no doubt of it. The `texts` do not settle it."""
     cells = {cell.strip() for row in rows for cell in row}
     marked = {
         mark: [cell for cell in cells if mark in cell and shape(cell) == "number"] for mark in ".,"
@@ -29,7 +29,8 @@ def shown_mark(rows: list[list[str]], separator: str) -> str | None:
     if separator == ",":
         return None if marked[","] else "."
     telling = {cell for cell in marked[mark] if not re.match(EITHER_MARK, cell)}
-    columns = ({cell.strip() for cell in column} for column in zip_longest(*rows, fillvalue=""))
+    every = enumerate(zip_longest(*rows, fillvalue=""))
+    columns = ({cell.strip() for cell in column} for at, column in every if at not in texts)
     shapes = (set(map(shape, column)) for column in columns if column & telling)
     return mark if any(found <= {"number", "blank"} for found in shapes) else None
 

@@ -70,7 +70,7 @@ def open_table(
     untouched. The `skip` columns are never refused or remarked on: what cannot be typed stays text.
     """
     names = [cell.name for cell in known]
-    cells = _read_cells(source, options, names, needed_as_text(known, verbatim))
+    cells = _read_cells(source, options, names, needed_as_text(known, verbatim, skip))
     return typed_table(cells, options, known, verbatim, skip)
 
 

@@ -63,7 +63,7 @@ def _typed(
     unused: Sequence[str],
     piece: Piece,
 ) -> Placed | None:
-    cells = piece.read(needed_as_text(known, verbatim))
+    cells = piece.read(needed_as_text(known, verbatim, ()))
     if cells.frame.is_empty():
         return None
     return Placed(typed_table(cells, options, known, verbatim, unused), cells.rows + piece.shift)

@@ -89,7 +89,11 @@ class _TextPiece:
             own.source, frame, above + 1 + np.arange(len(frame)), (), own.dialect.separator
         )
         cells = trim_piece(cells, own.layout, last=self.stop is None)
-        named = cells.frame[:, : len(own.names)].rename(lambda at: own.names[int(at)])
+        empty = (
+            pl.lit(None, pl.String).alias(str(at)) for at in range(frame.width, len(own.names))
+        )
+        whole = cells.frame.with_columns(empty)  # an unnamed last column may be empty in this piece
+        named = whole[:, : len(own.names)].rename(lambda at: own.names[int(at)])
         return replace(cells, frame=named[:, own.indexed :])
 
     def _bytes(self) -> tuple[bytes, int]:
@@ -144,7 +148,10 @@ def _described(
     layout = find_layout(top, source, options.header, known)
     *above, _ = head.split(b"\n", lines[layout.start])
     begin = sum(map(len, above)) + len(above)
-    header = (layout.names or list(map(positional, range(layout.most))))[: layout.least]
+    filled = (at + 1 for row in top[layout.start :] for at, cell in enumerate(row) if cell.strip())
+    header = (layout.names or list(map(positional, range(layout.most))))[
+        : max([layout.least, *filled])
+    ]
     first = pl.Series([row[0] for row in top[layout.start :] if any(row)], dtype=pl.String)
     indexed = not header[0] and not known and is_row_index(first)
     names, renamed = distinct_names(["\0", *header[1:]] if indexed else header)
