@@ -79,7 +79,7 @@ def _leaves_one_out(fold: Indices, units: Indices) -> bool:
     """Whether each of many folds is one unit. AUC would then compare only rows of one patient."""
     same_fold = fold[1:] == fold[:-1]
     many = np.count_nonzero(~same_fold) >= _USUAL_FOLDS
-    return many and not np.diff(units)[same_fold].any()
+    return bool(many) and not np.diff(units)[same_fold].any()
 
 
 def wilson(share: Any, count: Any, z: float = 1.96) -> tuple[Any, Any]:
