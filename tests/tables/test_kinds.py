@@ -192,6 +192,35 @@ def test_a_text_column_settles_no_decimal_mark_in_a_large_file(refusal, monkeypa
     assert "decimal mark or a thousands mark" in refusal(content)
 
 
+def test_a_dropped_column_settles_no_decimal_mark_in_a_large_file(read, refusal, monkeypatch):
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+    content = "version;units\n" + "2.1;2.345\n" * 20
+    assert "decimal mark or a thousands mark" in refusal(content, skip=["version"])
+    content = "version,units,rate\n" + "2.1,2.000,1e0\n" * 150 + '2.1,2.000,"1,5"\n'
+    assert read(content, skip=["version"]).frame["units"][0] == 2000
+
+
+@pytest.mark.parametrize(
+    ("name", "years", "expected"),
+    [
+        ("joined", "55 65 72 01", [1955, 1965, 1972, 2001]),
+        ("DOB", "55 41", [1955, 1941]),
+        ("matures", "55 41 24", [2055, 2041, 2024]),
+    ],
+)
+def test_two_digit_years_keep_their_century(read, name, years, expected):
+    fitted = read(f"{name},y\n" + "".join(f"13/01/{year},a\n" for year in years.split()))
+    assert fitted.frame[name].dt.year().to_list() == expected
+    later = read(f"{name},y\n13/01/55,a\n13/01/2055,a\n,a\n", known=fitted.formats)
+    assert later.frame[name].dt.year().to_list() == [expected[0], 2055, None]
+
+
+def test_a_two_digit_year_that_may_come_first_is_not_guessed(read, refusal):
+    content = "day,y\n" + "".join(f"24-01-{day:02},a\n" for day in range(1, 31))
+    assert "year first or last" in refusal(content)
+    assert read(content, date_format="%y-%m-%d").frame["day"][-1] == date(2024, 1, 30)
+
+
 @pytest.mark.parametrize("last", ["7,5", "1.234", "1.234,5", "NA", "007"])
 @pytest.mark.parametrize("other", ["a", "a.b", "1.234"])
 def test_decimal_commas_read_the_same_by_the_quick_parser(read, monkeypatch, last, other):

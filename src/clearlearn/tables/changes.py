@@ -8,6 +8,7 @@ from clearlearn.core.records import Finding
 from clearlearn.tables.column import Column
 from clearlearn.tables.dates import DAY_FIRST, MONTH_FIRST
 from clearlearn.tables.periods import CLOCK
+from clearlearn.tables.years import EARLY_YEARS
 
 
 def column_findings(columns: list[Column]) -> Iterator[Finding]:
@@ -15,7 +16,8 @@ def column_findings(columns: list[Column]) -> Iterator[Finding]:
     kinds: list[tuple[str, Callable[[Column], object], Callable[[list[Column], str], str]]] = [
         ("missing", lambda column: column.missing, _missing),
         ("spelling", lambda column: column.merged, _spellings),
-        ("unit", lambda column: column.unit not in (None, CLOCK), _units),
+        ("unit", lambda column: column.unit not in (None, CLOCK, EARLY_YEARS), _units),
+        ("century", lambda column: column.unit == EARLY_YEARS, _centuries),
         ("clock", lambda column: column.unit == CLOCK, _clocks),
         ("serial_dates", lambda column: column.serial, _serials),
         ("mixed", lambda column: column.mixed, _mixed),
@@ -49,6 +51,10 @@ def _units(columns: list[Column], names: str) -> str:
 
 def _clocks(columns: list[Column], names: str) -> str:
     return f"Read the times in {names} as numbers, so 13:30 is 13.5."
+
+
+def _centuries(columns: list[Column], names: str) -> str:
+    return f"Read the years of two digits in {names} as 1930 to 2029."
 
 
 def _serials(columns: list[Column], names: str) -> str:

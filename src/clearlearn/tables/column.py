@@ -6,7 +6,7 @@ import polars as pl
 
 from clearlearn.core.limits import MAX_CELL_BYTES
 from clearlearn.core.records import CellFormat
-from clearlearn.tables import dates, numbers, periods
+from clearlearn.tables import dates, numbers, periods, years
 from clearlearn.tables.cells import refuse_any
 from clearlearn.tables.levels import count_markers, read_text
 from clearlearn.tables.serials import holds_serials, serial_moments
@@ -154,5 +154,8 @@ def _as_dates(
         f"is not a date like {pattern}, and this is a column of dates. "
         "Correct or empty the cell, or give --date-format.",
     )
+    if not (saved or survey.date_format):
+        years.refuse_year_first(text)
     refuse_any(doubtful, dates.DOUBTFUL)
-    return Column(values, missing, date_format=pattern)
+    values, unit = years.in_their_century(values, text, saved)
+    return Column(values, missing, date_format=pattern, unit=unit)

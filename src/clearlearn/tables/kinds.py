@@ -112,5 +112,6 @@ def cell_format(column: Column, separator: str | None) -> CellFormat:
     if dtype.is_numeric():
         return CellFormat(name, "number", column.decimal, None, missing, column.unit, separator)
     if dtype.is_temporal():
-        return CellFormat(name, "date", None, column.date_format, missing, timed=dtype != pl.Date)
+        timed = dtype != pl.Date
+        return CellFormat(name, "date", None, column.date_format, missing, column.unit, timed=timed)
     return CellFormat(name, "text", missing=missing)
