@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn import linear_model as sk
 from sklearn.base import is_classifier
-from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 
 from clearlearn import InputError, LinearRegression, LogisticRegression
 
@@ -349,15 +349,20 @@ def test_tuning_on_copied_folds_gives_the_held_out_loss_of_refitting(problem):
     assert path.losses[1] == pytest.approx(-losses.mean(), rel=1e-4)
 
 
-@pytest.mark.parametrize("cv", [KFold(4), TimeSeriesSplit(4)])
-def test_ridge_is_tuned_on_the_held_out_loss_of_refitting(problem, cv):
-    X, y = problem(100, 3, [20], 0)
-    path = LinearRegression("cv", cv=cv, standardize=False).fit(X, y).penalty_path_
-    Z, best = pd.get_dummies(X).astype(float), path.losses.argmin()
-    errors = cross_val_score(
-        sk.Ridge(path.penalties[best]), Z, y, cv=cv, scoring="neg_mean_squared_error"
-    )
-    assert path.losses[best] == pytest.approx(-errors.mean() / 2, rel=1e-6)
+def test_collinear_sparse_terms_of_any_size_need_no_qr(monkeypatch):
+    monkeypatch.setattr("clearlearn.linear.solvers.normal_equations.decompose", None)
+    random = np.random.default_rng(0)
+    levels = np.eye(30)[(random.random(3000) ** 4 * 29).astype(int)]  # the last is never seen
+    numbers = random.normal(size=(3000, 2)) * (random.random((3000, 2)) < 0.1)
+    X = np.c_[levels, numbers]
+    y = X @ random.normal(size=32) + random.normal(size=3000)
+    units = np.append(np.ones(30), [1e-7, 1e7])
+    model = LinearRegression().fit(sparse.csr_array(X * units), y)
+    np.testing.assert_allclose(model.predict(X * units), X @ np.linalg.lstsq(X, y)[0], atol=1e-9)
+    errors = model.summary().std_errors
+    full_rank = LinearRegression().fit(np.c_[levels[:, 1:29], numbers], y).summary().std_errors
+    assert np.isnan(errors[:-2]).all()
+    np.testing.assert_allclose(errors[-2:] * units[-2:], full_rank[-2:])
 
 
 @pytest.mark.parametrize("method", ["predict", "explain", "predict_interval"])

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import ConvergenceWarning
 
+from clearlearn.core.arrays import Floats
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import require
@@ -15,7 +16,9 @@ from clearlearn.core.estimator import Estimator
 from clearlearn.core.parameters import seed_of
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
+from clearlearn.linear.design.choice import design_for
 from clearlearn.linear.fitting import fit_linear, fit_linear_stream
+from clearlearn.linear.lasso.coordinate_descent import ElasticNet
 from clearlearn.linear.model import LinearModel, PenaltyPath
 from clearlearn.linear.options import Options
 from clearlearn.linear.partial_fit import fit_batch
@@ -34,7 +37,7 @@ def can_stream(estimator: Any) -> bool:
 
 class LinearEstimator(Estimator[LinearModel]):
     _SOLVERS: ClassVar[tuple[str, ...]]
-    _TAKES_SPARSE = _TAKES_TEXT = _FINDS_INFINITY = True
+    _TAKES_SPARSE = _TAKES_TEXT = True
     penalty: float | str
     learning_rate: float | None
     cv: Any
@@ -79,6 +82,13 @@ class LinearEstimator(Estimator[LinearModel]):
     @property
     def converged_(self) -> bool:
         return self._fitted.converged
+
+    def _penalty_function(self, rows: Training) -> Callable[[Floats], float]:
+        """The fitted penalty of any coefficients, for drawing the cost around the minimum."""
+        model = self._fitted
+        design = design_for(rows, self._options(), model.terms, reduce=False)
+        net = ElasticNet.of(design.ridge, model.l1_ratio)
+        return lambda w: model.penalty * net.price(design.from_user_units(model.centre, w))
 
     def _learn(self, training: Training) -> LinearModel:
         return self._solved(partial(fit_linear, training))

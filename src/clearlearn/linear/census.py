@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clearlearn.core.affine import slots_of
 from clearlearn.core.arrays import Codes, Floats, Indices, flat
 from clearlearn.core.blocks import summed
 from clearlearn.core.errors import InputError
@@ -12,7 +13,7 @@ from clearlearn.core.gate import refuse_infinite
 from clearlearn.core.kernel import kernel
 from clearlearn.core.schema import Schema
 from clearlearn.core.training import Training
-from clearlearn.linear.terms import MISSING, NUMBER, Terms, slots_of
+from clearlearn.linear.terms import MISSING, NUMBER, Terms
 from clearlearn.probability.moments import Moments
 
 _CELLS_PER_BLOCK = 2**18

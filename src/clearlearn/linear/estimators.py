@@ -100,11 +100,12 @@ class LinearRegression(Regressor[LinearModel], LinearEstimator):
         training, options = self._training(X, y), self._options()
         if options.penalty is not None and not options.sparsifies and not options.descends:
             with one_blas_thread():
-                design = design_for(training, options, reduce=False)
+                fixed = training.data.schema.numeric and not options.standardize  # in every refit
+                design = design_for(training, options, reduce=fixed)
                 if len(training) > 2 and has_closed_form(
                     design, options.penalty, options.standardize
                 ):
-                    return held_out_predictions(design, options.penalty, as_refitted=True)
+                    return held_out_predictions(design, options.penalty)
         return np.full(len(training), np.nan)
 
 
@@ -158,8 +159,7 @@ class LogisticRegression(Classifier[LinearModel], LinearEstimator):
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of the second class or, with more classes, each class's score."""
-        model = self._fitted
-        scores = self._run(lambda rows: model.scores(rows).T, X)
+        scores = self._run(self._fitted.row_scores, X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @available_if(can_stream)

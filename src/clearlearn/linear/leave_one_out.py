@@ -5,16 +5,21 @@ eᵢ / (1 − hᵢ), where hᵢ is its leverage. Under a standardised penalty it
 variance a little, and so the penalty. A short iteration allows for that, to rounding error.
 """
 
+import math
+
 import numpy as np
 
 from clearlearn.core.arrays import Floats
-from clearlearn.core.blocks import parallel_map, row_blocks
-from clearlearn.linear.design.blocks import Block
+from clearlearn.core.blocks import parallel_map, row_blocks, summed
 from clearlearn.linear.design.dense import Design
+from clearlearn.linear.design.gram import Gram
+from clearlearn.linear.solvers.cholesky import Factor
 from clearlearn.linear.solvers.normal_equations import solve_directly
+from clearlearn.optimize.history import Minimum
 
 _LEAST_FREEDOM = 1e-6  # 1 − leverage
-_MOST_ROUNDS = 40
+_MOST_ROUNDS, _TRIFLE = 40, 1e-10  # of a typical residual
+_HALVES_AROUND = 8
 _CELLS_PER_BLOCK = 2**15
 
 
@@ -26,57 +31,114 @@ def has_closed_form(design: Design, penalty: float, standardize: bool) -> bool:
     return design.n_core == design.n_params <= 4096 and not (penalty and restated)
 
 
-def held_out_predictions(design: Design, penalty: float, as_refitted: bool) -> Floats:
-    """NaN for a row that needs a real refit: one that alone fixes a level or a direction.
-
-    Unless ``as_refitted``, the terms and their scales stay those of all the rows.
-    """
+def held_out_predictions(design: Design, penalty: float) -> Floats:
+    """NaN for a row that needs a real refit: one that alone fixes a level or a direction."""
     found, root = solve_directly(design, penalty)
-    scaled = np.zeros(design.n_params, bool)
-    if as_refitted:
-        scaled[design.intercept : design.n_dense] = design.scaled & (design.spread > 0)
+    rescaling = (
+        _Rescaling(design, penalty, found, root.matrix) if penalty and design.scaled.any() else None
+    )
 
     def predict(rows: slice) -> Floats:
         block = design.block(rows)
-        free = 1 - block.weights * block.leverages(root.matrix)
+        z = block.columns()
+        whitened = root.matrix @ z
+        free = 1 - block.weights * _dots(whitened, whitened)
         free[free < _LEAST_FREEDOM] = np.nan
-        residual = (block.y - block.scores(found.theta)[0]) / free
-        if penalty and scaled.any():
-            residual += _rescaling(
-                block, found.theta[0], root.matrix, residual, free, penalty * scaled, design.n_rows
-            )
-        if as_refitted and penalty and design.groups:
+        residual = (block.y - found.theta[0] @ z) / free
+        if penalty and design.groups:
             alone = design.mean_squares * design.n_rows < 1.5
-            alone[: design.n_dense] = False
-            residual[block.scores(alone[None].astype(np.float64))[0] > 0] = np.nan
+            residual[z[design.n_dense :][alone[design.n_dense :]].any(axis=0)] = np.nan
+        if rescaling:
+            residual += rescaling.gain(z, root.matrix.T @ whitened, residual, free)
         return design.training.y[rows] - residual
 
-    size = max(256, _CELLS_PER_BLOCK // max(1, design.n_params))
+    size = max(128, _CELLS_PER_BLOCK // max(1, design.n_params))
     return np.concatenate(parallel_map(predict, row_blocks(design.n_rows, size)))
 
 
-def _rescaling(
-    block: Block,
-    theta: Floats,
-    root: Floats,
-    residual: Floats,
-    free: Floats,
-    penalty: Floats,
-    n: int,
-) -> Floats:
-    """What each held-out residual gains when the penalty uses the other rows' variances."""
-    z, inverse = block.matrix().T.copy(), root.T @ root  # a column for each row left out
-    pull = inverse @ z
-    extra = penalty[:, None] * (1 / (n - 1) - n / (n - 1) ** 2 * z**2)
-    moved = plain = theta[:, None] - pull * residual
-    trifle = 1e-26 * np.einsum("ji,ji->i", plain, plain)
-    with np.errstate(all="ignore"):
-        for _ in range(_MOST_ROUNDS):
-            force = extra * moved
-            gain = np.einsum("ji,ji->i", pull, force) / free
-            earlier, moved = moved, plain - inverse @ force - pull * gain
-            change = moved - earlier
-            unsettled = np.einsum("ji,ji->i", change, change) > trifle
-            if not unsettled.any():
-                break
-    return np.where(unsettled, np.nan, gain)
+class _Rescaling:
+    """Without a row, the variances and so the penalty change by a little ``extra``.
+
+    That moves θ, and ``extra`` acts on the move in turn, and so on: a series that soon dies out.
+    """
+
+    def __init__(self, design: Design, penalty: float, found: Minimum, root: Floats) -> None:
+        self.theta, self.inverse, self.n = found.theta.T, root.T @ root, design.n_rows
+        self.penalty = np.zeros((design.n_params, 1))
+        self.penalty[design.intercept : design.n_dense, 0] = penalty * (
+            design.scaled & (design.spread > 0)
+        )
+        self.trifle = _TRIFLE**2 * found.cost / self.n
+        self.stretch = np.vdot(self.inverse, self.inverse)  # bounds its squared norm
+
+    def gain(self, z: Floats, pull: Floats, residual: Floats, free: Floats) -> Floats:
+        """What each held-out residual gains. ``z``, which is used up, has a column for each row."""
+        n, gain, going = self.n, np.zeros(len(free)), np.arange(len(free))
+        extra = np.square(z, out=z)
+        extra -= (n - 1) / n
+        extra *= self.penalty * n / (n - 1) ** 2
+        move = pull * residual
+        move -= self.theta
+        # The next term, squared, is at most this times the force's squared length.
+        reach = _dots(pull, pull) * _dots(extra, extra) * self.stretch / free**4
+        with np.errstate(all="ignore"):
+            for _ in range(_MOST_ROUNDS):
+                force = np.multiply(extra, move, out=move)
+                step = _dots(pull, force) / free
+                gain[going] += step
+                left = reach * _dots(force, force) > self.trifle
+                if not left.any():
+                    return gain
+                if not left.all():
+                    going, free, reach, step, extra, pull, force = (
+                        part.compress(left, axis=-1)
+                        for part in (going, free, reach, step, extra, pull, force)
+                    )
+                move = self.inverse @ force + pull * step
+        gain[going] = np.nan
+        return gain
+
+
+def _dots(a: Floats, b: Floats) -> Floats:
+    return np.einsum("ji,ji->i", a, b)
+
+
+class LeftOutLoss:
+    """The mean leave-one-out loss at any half power of 10. Terms and scales are those of all rows.
+
+    On axes that make both ZᵀWZ and the penalty diagonal, one pass gives the loss at many penalties.
+    Those axes are found at one penalty, and keep their digits only within some powers of it.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.design, self.known = design, dict[int, float]()
+
+    def __call__(self, penalty: float) -> float:
+        halves = round(2 * math.log10(penalty))
+        if halves not in self.known:
+            near = range(halves - _HALVES_AROUND, halves + _HALVES_AROUND + 1)
+            losses = self._losses(10.0 ** (np.array(near) / 2), penalty)
+            self.known = dict(zip(near, losses.tolist(), strict=True)) | self.known
+        return self.known[halves]
+
+    def _losses(self, penalties: Floats, middle: float) -> Floats:
+        design = self.design
+        gram, moment, _ = design.normal_equations()
+        root = Factor(Gram.whole(gram), middle * design.ridge).root()
+        rooted = root * np.sqrt(middle * design.ridge)
+        shares, turn = np.linalg.eigh(rooted @ rooted.T)  # of each axis's curvature: the penalty's
+        axes, kept = turn.T @ root, 1 / (1 + np.outer(penalties / middle - 1, shares.clip(0, 1)))
+        thetas = kept * (moment @ axes.T)
+
+        def squares(rows: slice) -> tuple[Floats]:
+            block = design.block(rows)
+            along = block.scores(axes)
+            free = 1 - block.weights * (kept @ along**2)
+            misses = np.full(free.shape, 1e100)  # where rounding hides the residual
+            np.divide(thetas @ along - block.y, free, out=misses, where=free >= _LEAST_FREEDOM)
+            return (misses**2 @ block.weights,)
+
+        size = max(128, _CELLS_PER_BLOCK // max(len(penalties), design.n_params))
+        return (
+            summed(squares, row_blocks(design.n_rows, size))[0] / design.training.total_weight / 2
+        )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def coefficient_path(training: Training, options: Options, penalties: Any) -> Co
     blocks, terms = design.blocks(), design.terms
     lasso = LassoPath(design, blocks, options) if options.sparsifies else None
     if np.ndim(penalties) == 0:
-        weakest, _, strongest = exponent_range(design, lasso)
+        weakest, _, _, strongest = exponent_range(design, lasso)
         penalties = np.logspace(strongest, weakest, whole("The number of penalties", penalties))
     penalties = -np.sort(-np.array(penalties, np.float64))
     usable = len(penalties) and penalties[-1] > 0 and penalties[0] < np.inf
@@ -59,18 +59,29 @@ def coefficient_path(training: Training, options: Options, penalties: Any) -> Co
     return CoefficientPath(names, penalties, rows[..., 1:], terms.at_zero(rows))
 
 
-def exponent_range(design: Design, lasso: LassoPath | None) -> tuple[float, float, float]:
-    """Powers of 10: a penalty too weak to matter, one to start at, and one that flattens all."""
+class Exponents(NamedTuple):
+    """Penalties, as powers of 10. The middle two differ only if the terms differ in size."""
+
+    weakest: float  # too weak to matter
+    for_smallest: float  # moderate for the smallest term
+    for_largest: float
+    strongest: float  # flattens every term
+
+
+def exponent_range(design: Design, lasso: LassoPath | None) -> Exponents:
+    training, least, most = design.training, design.term_sizes[0], design.term_sizes[-1]
     if lasso is not None:
-        top = float(np.log10(lasso.strongest * (1 + 1e-9) or 1))
-        return top - (4 if design.n_rows > design.n_params else 2), top, top
-    training, (least, most) = design.training, design.ridge_range
+        top = math.log10(lasso.strongest * (1 + 1e-9) or 1)
+        uneven = round((math.log10(most) - math.log10(least)) / 2)
+        weakest = top - uneven - (4 if design.n_rows > design.n_params else 2)
+        return Exponents(weakest, top - uneven - (uneven > 0), top, top)
     unit = 1 if training.weights is training.repeats else training.total_weight / len(training)
-    weakest = (1e-4 if training.n_classes else 1e-6) * unit / most
-    usual = max(10, len(design.terms.numbers) / 20) * unit / least
-    strongest = 10 * max(training.total_weight, unit * len(design.terms.numbers)) / least
-    low, start, high = np.ceil(np.log10([weakest, usual, strongest]) - 1e-9)
-    return low, start, high
+    weakest = (1e-4 if training.n_classes else 1e-6) * unit * least
+    usual = max(10, len(design.terms.numbers) / 20) * unit
+    strongest = 10 * max(training.total_weight, unit * len(design.terms.numbers)) * most
+    return Exponents(
+        *np.ceil(np.log10([weakest, usual * least, usual * most, strongest]) - 1e-9).tolist()
+    )
 
 
 def fold_paths(

@@ -10,7 +10,6 @@ from clearlearn.core.errors import require
 from clearlearn.core.schema import Feature, Schema
 
 NUMBER, MISSING = -2, -1
-LARGEST_OFFSET = 16  # standard deviations: a number further from 0 is centred before any product
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +90,6 @@ class Terms:
         require(
             ((self.level >= lowest) & (self.level < n_levels[self.feature])).all(), "no such level"
         )
-
-
-def slots_of(values: Floats, is_category: bool) -> Indices:
-    """For looking up a feature's indicator: 0 for missing, else 1 + the level (1 for a number)."""
-    return (np.fmax(values + 1, 0) if is_category else values == values).astype(np.int64)
 
 
 def _name(feature: Feature, level: int) -> str:

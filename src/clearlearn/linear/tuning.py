@@ -2,30 +2,31 @@
 
 From a moderate penalty (for L1, the one that removes every term), walk up while the held-out loss
 falls, and down until it has clearly turned upward. Then halve the step beside the best.
+
+Terms of very different sizes each have a dip of their own in the loss, so the walk never stops
+before the smallest has had its turn.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.blocks import parallel_map, row_blocks, summed
+from clearlearn.core.arrays import Indices
+from clearlearn.core.blocks import parallel_map
 from clearlearn.evaluate.folds import Split, tuning_splits
 from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
 from clearlearn.linear.lasso.path import LassoPath
-from clearlearn.linear.leave_one_out import held_out_predictions
+from clearlearn.linear.leave_one_out import LeftOutLoss
 from clearlearn.linear.model import PenaltyPath
 from clearlearn.linear.options import Options
 from clearlearn.linear.paths import Path, exponent_range, fold_paths
-from clearlearn.linear.solvers.cholesky import solved
+from clearlearn.linear.ridge_folds import MeanLoss, ridge_loss
 from clearlearn.linear.solvers.newton import ROUGH
 from clearlearn.linear.solvers.objective import summed_loss, total_weight
-
-MeanLoss = Callable[[float], float]  # from a penalty. With nothing to hold out, it is 0.
 
 _CLEARLY_WORSE = 1.003
 _L1_STEP, _L1_PATIENCE = 0.125, 3  # a step is this power of 10
@@ -37,12 +38,13 @@ _MOST_COPIED = 2**24  # cells
 def penalty_path(design: Design, blocks: list[Block], options: Options) -> PenaltyPath:
     """The mean held-out loss at each penalty that was tried, strongest first."""
     lasso = LassoPath(design, blocks, options) if options.sparsifies else None
-    weakest, start, strongest = exponent_range(design, lasso)
+    exponents = exponent_range(design, lasso)
+    start = exponents.for_largest
     step, patience = (_L1_STEP, _L1_PATIENCE) if lasso else (1, 1)
     rough = replace(options, tolerance=ROUGH / 10 if lasso else ROUGH)
     mean_loss = _mean_loss(design, blocks, 10.0**start, rough)
-    lowest, highest = round((weakest - start) / step), round((strongest - start) / step)
-    losses = _walk(lambda k: mean_loss(10.0 ** (start + step * k)), lowest, highest, patience)
+    steps = [round((exponent - start) / step) for exponent in exponents]
+    losses = _walk(lambda k: mean_loss(10.0 ** (start + step * k)), steps, patience)
     tried, found = np.array(sorted(losses.items(), reverse=True)).T.copy()
     return PenaltyPath(10.0 ** (start + step * tried), found)
 
@@ -51,8 +53,9 @@ def best_penalty(path: PenaltyPath) -> float:
     return float(path.penalties[path.losses.argmin()])
 
 
-def _walk(loss_at: MeanLoss, lowest: int, highest: int, patience: int) -> dict[float, float]:
+def _walk(loss_at: MeanLoss, steps: list[int], patience: int) -> dict[float, float]:
     """The loss at each step tried. Weak penalties are the slowest to solve, so they come last."""
+    lowest, earliest_stop, _, highest = steps
     losses: dict[float, float] = {0: loss_at(0)}
 
     def best() -> float:
@@ -63,7 +66,8 @@ def _walk(loss_at: MeanLoss, lowest: int, highest: int, patience: int) -> dict[f
         if losses[k] > losses[k - 1]:
             break
     for k in range(0, lowest, -1):
-        if losses[k] > _CLEARLY_WORSE * losses[best()] and best() >= k + patience:
+        worse = losses[k] > _CLEARLY_WORSE * losses[best()] and best() >= k + patience
+        if worse and k <= earliest_stop and losses[k] >= losses[k + 1]:
             break
         losses[k - 1] = loss_at(k - 1)
     if lowest < (middle := best()) < highest:
@@ -78,12 +82,15 @@ def _mean_loss(design: Design, blocks: list[Block], first: float, options: Optio
     ridge = not training.n_classes and not options.sparsifies
     by_row = isinstance(options.cv, str) and options.cv == "loo" and training.groups is None
     if ridge and by_row and design.n_core == design.n_params:
-        return partial(_left_out_loss, design)
+        return LeftOutLoss(design)
     splits = tuning_splits(options.cv, training, options.seed)
-    if ridge and design.n_core == design.n_params and 0 < len(splits) <= _FEW_FOLDS:
-        return _ridge_loss(design, list(splits))
+    few = 0 < len(splits) <= _FEW_FOLDS
+    splits = list(splits) if few else splits
+    partition = few and (isinstance(options.cv, int) or _is_partition(splits, design.n_rows))
+    if ridge and few and (direct := ridge_loss(design, splits, partition)):
+        return direct
     blocks = blocks or design.blocks()
-    trains, tests = _fold_blocks(design, blocks, splits, options)
+    trains, tests = _fold_blocks(design, blocks, splits, partition, options)
     folds = list(zip(tests, fold_paths(design, blocks, trains, first, options), strict=True))
     weight = sum(map(total_weight, tests)) or 1
     share_folds = len(blocks) <= 2 and design.n_rows * design.zeros().size >= _WORTH_THREADS
@@ -95,38 +102,8 @@ def _mean_loss(design: Design, blocks: list[Block], first: float, options: Optio
     return lambda penalty: sum(each(partial(loss, penalty), folds)) / weight
 
 
-def _left_out_loss(design: Design, penalty: float) -> float:
-    misses = held_out_predictions(design, penalty, as_refitted=False) - design.training.y
-    squares = np.nan_to_num(misses, nan=1e100) ** 2
-    return float(np.average(squares, weights=design.training.weights)) / 2
-
-
-def _ridge_loss(design: Design, splits: Sequence[Split]) -> MeanLoss:
-    """The normal equations of the held-out rows give their loss too, so one pass serves all."""
-
-    def products(rows: Indices) -> Floats:
-        """AᵀWA, where A is [Z, y]."""
-        gram, _, _, moment, squares = summed(
-            lambda some: design.block(some).normal_equations(), _cut(design, rows)
-        )
-        return np.vstack([np.hstack([gram, moment.T]), np.append(moment, squares)])
-
-    tests = np.array([products(test) for _, test in splits])
-    whole = _is_partition(splits, design.n_rows)
-    trains = tests.sum(axis=0) - tests if whole else [products(train) for train, _ in splits]
-    weight = sum(design.training.weights_or_ones[test].sum() for _, test in splits)
-
-    def mean_loss(penalty: float) -> float:
-        ridge, misses = penalty * design.ridge, np.full(tests.shape[:2], -1.0)  # A [θ, −1]
-        for train, own in zip(trains, misses, strict=True):
-            own[:-1] = solved(train[:-1, :-1], ridge, train[-1, :-1])
-        return max(0.0, float(np.vdot(misses, tests @ misses[..., None])) / 2 / weight)
-
-    return mean_loss
-
-
 def _fold_blocks(
-    design: Design, blocks: list[Block], splits: Sequence[Split], options: Options
+    design: Design, blocks: list[Block], splits: Sequence[Split], partition: bool, options: Options
 ) -> tuple[list[list[Block]], list[list[Block]]]:
     """Each fold's training rows, and its held-out rows.
 
@@ -140,8 +117,8 @@ def _fold_blocks(
         return [block.rounded() for block in exact] if rounds else exact
 
     copies = len(blocks) > 1 and design.n_rows * design.n_dense <= _MOST_COPIED
-    if copies and len(splits) <= _FEW_FOLDS and _is_partition(splits, design.n_rows):
-        tests = [rough(design.blocks(_cut(design, test))) for _, test in splits]
+    if copies and partition:
+        tests = [rough(design.blocks(design.cut(test))) for _, test in splits]
         others = ([test for test in tests if test is not own] for own in tests)
         return [list(chain(*rest)) for rest in others], tests
     shared = rough(blocks)
@@ -156,10 +133,6 @@ def _is_partition(splits: Sequence[Split], n_rows: int) -> bool:
         return bool((np.bincount(np.concatenate(parts), minlength=n_rows) == 1).all())
 
     return len(splits) > 1 and covers([test for _, test in splits]) and all(map(covers, splits))
-
-
-def _cut(design: Design, rows: Indices) -> list[Indices]:
-    return [rows[part] for part in row_blocks(len(rows), design.ranges[0].stop)]
 
 
 def _only(design: Design, blocks: list[Block], rows: Indices) -> list[Block]:

@@ -138,20 +138,14 @@ def _cost_of(fitted: Any, X: Any, y: Any) -> Any:
     data, class_weight = gate.apply(model.schema, X), getattr(fitted, "class_weight", None)
     rows = training_set(data, y, classify, class_weight=class_weight, known=model.target)
     total, rows = rows.total_weight, rows[some_of(len(rows), _MOST_ROWS)]
-    loss, units = negative_log_likelihood if classify else half_squared_error, np.ones(len(terms))
-    if fitted.standardize:
-        scaled = terms.numbers[~model.schema.is_flag[terms.feature[terms.numbers]]]
-        units[scaled] = np.hypot(terms.spread, terms.mean * (not terms.intercept))[scaled]
+    loss = negative_log_likelihood if classify else half_squared_error
+    price = fitted._penalty_function(rows)
 
     def cost(theta: Floats) -> float:
-        centre = theta[0] + theta[1:][terms.numbers] @ terms.mean[terms.numbers]
-        scores = model.with_parameters(np.array([centre]), theta[None, 1:]).scores(rows.data.matrix)
-        w = theta[1:] * units
-        price = model.l1_ratio * np.abs(w).sum() + (1 - model.l1_ratio) * (w @ w) / 2
-        return float(
-            np.average(loss(scores, rows.y)[0], weights=rows.weights)
-            + model.penalty * price / total
-        )
+        centre = theta[:1] + theta[1:][terms.numbers] @ terms.mean[terms.numbers]
+        scores = model.with_parameters(centre, theta[None, 1:]).scores(rows.data.matrix)
+        mean_loss = np.average(loss(scores, rows.y)[0], weights=rows.weights)
+        return float(mean_loss + price(theta[None, 1:]) / total)
 
     return cost
 

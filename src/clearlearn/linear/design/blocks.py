@@ -95,13 +95,30 @@ class Block:
         whitened = self.scores(root)
         return np.einsum("ri,ri->i", whitened, whitened)
 
-    def matrix(self, with_sparse: bool = True) -> Floats:
-        """Z itself, dense."""
+    def row_products(self, ridge: Floats) -> Floats:
+        """Z diag(ridge)⁻¹ Zᵀ, without the intercept."""
         first, shift, scale, _ = self.layout
-        parts = [np.ones((len(self.y), first)), (self.numbers - shift) / scale]
-        if with_sparse and self.sparse is not None:
-            parts.append(self.sparse.toarray())
-        return np.ascontiguousarray(np.hstack(parts))
+        units, numbers = ridge[first:] ** -0.5, self.numbers - shift
+        numbers *= units[: len(scale)] / scale
+        products = numbers @ numbers.T
+        if self.sparse is not None:
+            sparse = self.sparse.copy()
+            sparse.data *= units[len(scale) + sparse.indices]
+            products += (sparse @ sparse.T).toarray()
+        return products
+
+    def columns(self, with_sparse: bool = True) -> Floats:
+        """Zᵀ itself, dense."""
+        first, shift, scale, _ = self.layout
+        n_dense = first + len(scale)
+        n_sparse = self.sparse.shape[1] if with_sparse and self.sparse is not None else 0
+        columns = np.empty((n_dense + n_sparse, len(self.y)))
+        columns[:first], columns[first:n_dense] = 1, self.numbers.T
+        columns[first:n_dense] -= shift[:, None]
+        columns[first:n_dense] /= scale[:, None]
+        if n_sparse:
+            columns[n_dense:] = self.sparse.toarray().T
+        return columns
 
     def reweighted(self, factors: Floats) -> "Block":
         """The same rows, sharing their memory, with each weight multiplied."""

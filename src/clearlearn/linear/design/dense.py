@@ -12,14 +12,16 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from clearlearn.core.affine import LARGEST_OFFSET, slots_of
 from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.blocks import parallel_map, row_blocks, summed
+from clearlearn.core.matrices import shifted
 from clearlearn.core.parts import Summary
 from clearlearn.core.stream import Stream, Totals
 from clearlearn.core.training import Training
 from clearlearn.linear.design.blocks import Block, Layout
 from clearlearn.linear.options import Options
-from clearlearn.linear.terms import LARGEST_OFFSET, MISSING, NUMBER, Terms, slots_of
+from clearlearn.linear.terms import MISSING, NUMBER, Terms
 
 _CELLS_PER_BLOCK = 2**19
 _ROWS_PER_BLOCK = 2**15
@@ -43,6 +45,7 @@ class Design:
     """Parameters run: the intercept, the numbers, then indicators from the smallest feature up."""
 
     stream: Stream | None = None  # all the rows, if ``training`` is only a sample of them
+    normal: tuple[Floats, Floats, float] | None = None  # ZᵀWZ, ZᵀWy and yᵀWy, once they are known
 
     def __init__(
         self, training: Training, terms: Terms, options: Options, numbers: Indices | None = None
@@ -64,6 +67,7 @@ class Design:
         # Blocks are views of the user's array, unless centring late would cost too many digits.
         self.in_place = schema.numeric and not (terms.indicators or self._far)
 
+        self._standardized = options.standardize
         self.scaled = options.standardize & ~schema.is_flag[self.columns]
         self.ridge = np.ones(self.n_params)  # the L2 penalty is penalty × Σ ridge θ² / 2
         self.ridge[: self.intercept] = 0
@@ -88,10 +92,16 @@ class Design:
         return np.abs(self.shift) / self.scale
 
     @cached_property
-    def ridge_range(self) -> tuple[float, float]:
-        """How unevenly the penalty falls on terms of equal spread."""
-        penalised = np.append(np.where(self.scaled, 1, self.scale**-2), 1)
-        return penalised.min(), penalised.max()
+    def term_sizes(self) -> Floats:
+        """The squared sizes of the terms, as the penalty sees them, from the smallest."""
+        sizes = [] if self._standardized else self._squared_sizes()[self.terms.spread > 0]
+        return np.sort(sizes) if len(sizes) else np.ones(1)
+
+    def _squared_sizes(self) -> Floats:
+        sizes, measured = np.ones(len(self.terms)), ~self.training.data.schema.is_flag[self.columns]
+        squares = self.spread**2 + (0 if self.intercept else self.fill**2)
+        sizes[self.numbers[measured]] = squares[measured]
+        return sizes
 
     @cached_property
     def total_squares(self) -> float:
@@ -149,6 +159,17 @@ class Design:
         blocks = parallel_map(self.block, self.ranges if ranges is None else ranges)
         return _Sampled(blocks, self) if self.stream and ranges is None else blocks
 
+    def cut(self, rows: Indices) -> list[Indices]:
+        """Some rows, in pieces of a block's size."""
+        return [rows[part] for part in row_blocks(len(rows), self.ranges[0].stop)]
+
+    def normal_equations(self) -> tuple[Floats, Floats, float]:
+        """For a design whose terms are all in the core."""
+        if self.normal is None:
+            gram, _, _, moment, squares = self.summed(Block.normal_equations)
+            self.normal = gram, moment, squares
+        return self.normal
+
     def summed(self, summarise: Callable[[Block], Summary]) -> Summary:
         """One pass over all rows, which keeps no block."""
         return self.over_parts(lambda d: summed(lambda rows: summarise(d.block(rows)), d.ranges))
@@ -164,7 +185,7 @@ class Design:
         other = object.__new__(type(self))
         vars(other).update(vars(self), spells_out=self.spells_out)
         vars(other).update(training=training, n_rows=len(training), stream=None)
-        for cached in ("ranges", "counts"):
+        for cached in ("ranges", "counts", "normal"):
             vars(other).pop(cached, None)
         return other
 
@@ -211,7 +232,7 @@ class Design:
         if self.in_place:
             return matrix[rows] if isinstance(rows, slice) else self.training.data[rows].matrix
         every = len(self.columns) == matrix.shape[1]
-        numbers = (matrix[rows] if every else matrix[rows].T[self.columns].T) - self.shift
+        numbers = shifted(matrix[rows] if every else matrix[rows].T[self.columns].T, self.shift)
         if self.has_gaps:
             np.copyto(numbers, self.fill - self.shift, where=np.isnan(numbers))
         return numbers

@@ -65,7 +65,9 @@ def with_sparse(dense: Floats, numbers: Floats, sparse: Any, h: Floats, n_core: 
     entries = sparse.indptr, sparse.indices, sparse.data
     _add_sparse(*entries, numbers, h, lower[n_dense:], diagonal)
     core = lower[:n_core]
-    core += np.tril(core, -1).T
+    squares = core.diagonal().copy()
+    core = core + core.T
+    np.fill_diagonal(core, squares)
     core[:n_dense, :n_dense] = dense
     return Gram(core, lower[n_core:], diagonal[n_core - n_dense :])
 

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blocks import row_blocks
+from clearlearn.core.matrices import row_view
 from clearlearn.core.training import Training
 from clearlearn.linear.design.dense import CORE_INDICATORS, Design
 from clearlearn.linear.options import Options
@@ -53,6 +53,17 @@ class SparseDesign(Design):
         )
         return row_blocks(self.n_rows, int(entries / (self.per_row + 1)) + 1)
 
+    def _squared_sizes(self) -> Floats:
+        """A sparse term is as large as its entries, just as an indicator's size is 1."""
+        sizes, counts = (
+            super()._squared_sizes(),
+            np.bincount(self.matrix.indices, minlength=len(self.terms)),
+        )
+        sizes[self.rest] = (
+            self.mean_squares[self.n_dense :] * self.n_rows / counts[self.rest].clip(1)
+        )
+        return sizes
+
     def _numbers(self, rows: slice | Indices) -> Floats:
         if not len(self.columns):
             return np.empty((len(self.training.y[rows]), 0))
@@ -62,14 +73,4 @@ class SparseDesign(Design):
         return self._rows(rows)[:, self.rest] if len(self.columns) else self._rows(rows)
 
     def _rows(self, rows: slice | Indices) -> Any:
-        """A range of rows shares the matrix's memory, where SciPy's slicing would copy."""
-        if not isinstance(rows, slice):
-            return self.matrix[rows]
-        starts = self.matrix.indptr[rows.start : rows.stop + 1]
-        view, own = csr_array((len(starts) - 1, self.matrix.shape[1])), slice(starts[0], starts[-1])
-        view.data, view.indices, view.indptr = (
-            self.matrix.data[own],
-            self.matrix.indices[own],
-            starts - starts[0],
-        )
-        return view
+        return row_view(self.matrix, rows) if isinstance(rows, slice) else self.matrix[rows]

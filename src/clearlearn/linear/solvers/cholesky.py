@@ -64,14 +64,6 @@ class Factor:
         return lapack.dpotrs(self._factor, b.T, lower=True)[0].T if b.size else b.copy()
 
 
-def solved(matrix: Floats, penalty: Floats, b: Floats) -> Floats:
-    """One solution and nothing else, which for a small matrix takes a third of a Factor's time."""
-    penalised = matrix.copy()
-    penalised.ravel()[:: len(b) + 1] += penalty
-    _, x, failed = lapack.dposv(penalised.T, b, lower=True, overwrite_a=True)
-    return Factor(Gram.whole(matrix), penalty).solve(b[None])[0] if failed else x
-
-
 def _positive(diagonal: Floats) -> Floats:
     """A term that no row uses has no curvature and no gradient. Any divisor will do."""
     return np.where(diagonal > 1e-200, diagonal, 1.0)

@@ -84,7 +84,7 @@ class _Truncated:
 
 def _arrays(block: Block) -> tuple[Floats, Codes, Codes, Floats]:
     sparse = block.sparse
-    return block.matrix(with_sparse=False), sparse.indptr, sparse.indices, sparse.data
+    return block.columns(with_sparse=False).T.copy(), sparse.indptr, sparse.indices, sparse.data
 
 
 class _Hessian:

@@ -79,7 +79,7 @@ class Online:
 
     def __init__(self, design: Design, blocks: list[Block], penalty_per_weight: float) -> None:
         self.design, self.blocks, self.pull = design, blocks, penalty_per_weight * design.ridge
-        self.dense = [block.matrix(with_sparse=False) for block in blocks]
+        self.dense = [block.columns(with_sparse=False).T.copy() for block in blocks]
         self.n_classes = design.training.n_classes
         steepest = {0: 1, 2: 0.25}.get(self.n_classes, 0.5)  # second derivative of the loss
         self.mean_weight = design.training.total_weight / design.n_rows

@@ -10,7 +10,7 @@ rows remain. With more than two classes, each term's coefficients sum to zero ov
 import numpy as np
 
 from clearlearn.core.arrays import Floats
-from clearlearn.core.blocks import row_blocks, summed
+from clearlearn.core.blocks import summed
 from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
 from clearlearn.linear.design.gram import Gram
@@ -18,7 +18,7 @@ from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.cholesky import Factor
 from clearlearn.linear.solvers.conjugate_gradients import minimum
 from clearlearn.linear.solvers.objective import PenalisedLoss, total_weight
-from clearlearn.linear.solvers.qr import GRAM_LIMIT, decompose
+from clearlearn.linear.solvers.qr import GRAM_LIMIT, confirmed, decompose
 from clearlearn.linear.solvers.separation import refuse_separation
 from clearlearn.linear.statistics.evidence import Root, logistic_root
 from clearlearn.optimize.history import Minimum
@@ -92,8 +92,7 @@ def _fit_sample(design: Design, theta: Floats, penalty: float, size: int) -> tup
     counts = np.bincount(design.training.y)
     share = np.minimum(1, size * np.maximum(1 / design.n_rows, 0.25 / len(counts) / counts.clip(1)))
     rows = np.flatnonzero(np.random.default_rng(0).random(design.n_rows) < share[design.training.y])
-    parts = [rows[part] for part in row_blocks(len(rows), design.ranges[0].stop)]
-    blocks = [block.reweighted(1 / share[block.y]) for block in design.blocks(parts)]
+    blocks = [block.reweighted(1 / share[block.y]) for block in design.blocks(design.cut(rows))]
     objective = PenalisedLoss(design, blocks, penalty)
     objective.steadying = 0.1 * total_weight(blocks) / len(rows)
     if design.stream and penalty:  # passes are dear, and the penalty keeps the fit finite
@@ -107,9 +106,12 @@ def _fit_sample(design: Design, theta: Floats, penalty: float, size: int) -> tup
 def independent_directions(design: Design, blocks: list[Block]) -> Floats | None:
     """The directions that change some score, or None if all do."""
     none = np.zeros(design.n_params)
+    parts = None
     for some in (blocks[:1], blocks) if design.n_params <= design.n_rows else ():
         gram = Gram(*summed(Block.gram, some))
         if gram.core.diagonal().all() and Factor(gram, none).condition <= GRAM_LIMIT:
             return None
-    directions = decompose(design, none).directions
+        if some is blocks:
+            parts = confirmed(design, gram.core, none, GRAM_LIMIT)
+    directions = (parts or decompose(design, none)).directions
     return directions if len(directions) < design.n_params else None

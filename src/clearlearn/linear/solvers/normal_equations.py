@@ -17,12 +17,18 @@ from clearlearn.linear.options import Options
 from clearlearn.linear.solvers.cholesky import Factor
 from clearlearn.linear.solvers.conjugate_gradients import minimum
 from clearlearn.linear.solvers.objective import PenalisedLoss
-from clearlearn.linear.solvers.qr import GRAM_LIMIT, Decomposition, confirmed, decompose
+from clearlearn.linear.solvers.qr import (
+    GRAM_LIMIT,
+    REFINE_ABOVE,
+    Decomposition,
+    confirmed,
+    decompose,
+)
 from clearlearn.linear.statistics.evidence import MOST_TESTED, Root
 from clearlearn.optimize.history import Minimum
 from clearlearn.optimize.lbfgs import Solve
 
-_REFINE_ABOVE, _HOPELESS = 1e5, 1e14  # condition numbers
+_CHEAP_PENALISED, _HOPELESS = 1e8, 1e14  # condition numbers
 _MOST_CANCELLED = 1e7  # times the cost, which then keeps nine digits
 _CHEAP_QR = 1e8  # rows × parameters²
 
@@ -46,28 +52,30 @@ def solve_directly(design: Design, penalty: float, with_root: bool = True) -> tu
     """Where terms are collinear, this is the solution of least length in standardised units."""
     ridge = penalty * design.ridge
     if not penalty and design.n_params > design.n_rows:
-        return _within(decompose(design, ridge), design, ridge, with_root, refine=False)
-    *gram, moment, design.total_squares = design.summed(Block.normal_equations)
-    factor = Factor(Gram(*gram), ridge)
+        return _within(decompose(design, ridge), design, ridge, with_root)
+    gram, moment, design.total_squares = design.normal_equations()
+    factor = Factor(Gram.whole(gram), ridge)
     condition, cheap = factor.condition, design.n_rows * design.n_params**2 <= _CHEAP_QR
-    if condition > (_REFINE_ABOVE if cheap else GRAM_LIMIT):
-        parts = None if penalty or cheap else confirmed(design, gram[0], moment[0])
-        parts = parts or decompose(design, ridge)
-        return _within(parts, design, ridge, with_root, refine=condition <= _HOPELESS)
+    limit = GRAM_LIMIT if not cheap else _CHEAP_PENALISED if penalty else REFINE_ABOVE
+    if condition > limit:
+        parts = None if penalty else confirmed(design, gram, moment[0], limit)
+        parts = parts or decompose(design, ridge, refine=condition <= _HOPELESS)
+        return _within(parts, design, ridge, with_root)
     theta, root = factor.solve(moment), Root(factor.root() if with_root else np.empty((0, 0)))
     cost = (design.total_squares - float(np.vdot(theta, moment))) / 2
-    cancelled = np.sum(np.abs(theta) * np.sqrt(gram[0].diagonal())) ** 2 + design.total_squares
-    if condition <= _REFINE_ABOVE and cancelled <= _MOST_CANCELLED * cost:
+    cancelled = np.sum(np.abs(theta) * np.sqrt(gram.diagonal())) ** 2 + design.total_squares
+    if condition <= REFINE_ABOVE and cancelled <= _MOST_CANCELLED * cost:
         return Minimum.direct(theta, cost), root
-    return _checked(design, ridge, theta, factor.solve, condition > _REFINE_ABOVE), root
+    return _checked(design, ridge, theta, factor.solve, condition > REFINE_ABOVE), root
 
 
 def _within(
-    parts: Decomposition, design: Design, ridge: Floats, with_root: bool, refine: bool
+    parts: Decomposition, design: Design, ridge: Floats, with_root: bool
 ) -> tuple[Minimum, Root]:
     """The solution within the directions that the rows determine."""
-    root = parts.directions / parts.singular[:, None]
-    found = _checked(design, ridge, parts.target[None] @ root, lambda b: b @ root.T @ root, refine)
+    root = parts.root
+    theta = parts.target[None] @ root
+    found = _checked(design, ridge, theta, lambda b: b @ root.T @ root, parts.refine)
     kept = parts.directions if len(root) < design.n_params else None
     return found, Root(root if with_root else root[:0], kept)
 

@@ -134,9 +134,9 @@ def log_loss_hessian(block: Block, p: Floats, jointly: bool) -> Gram:
         return block.gram(spread)
     width = block.layout.n_core
     if len(block.y) * width**2 <= _FEW_PRODUCTS:  # all pairs at once, where calls cost the most
-        spread = np.einsum("ki,ij->ikj", p * np.sqrt(block.weights), block.matrix(), order="C")
-        spread = spread.reshape(len(block.y), -1)
-        hessian = -np.dot(spread.T, spread).reshape(n_classes, width, n_classes, width)
+        spread = (p * np.sqrt(block.weights))[:, None] * block.columns()
+        spread = spread.reshape(-1, len(block.y))
+        hessian = -np.dot(spread, spread.T).reshape(n_classes, width, n_classes, width)
     else:
         hessian = np.empty((n_classes, width, n_classes, width))
         for k, other in combinations(range(n_classes), 2):

@@ -7,13 +7,16 @@ The usual case is cheaper: the Gram matrix suspects some directions, and the row
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, qr
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks, summed
+from clearlearn.linear.design.blocks import Block
 from clearlearn.linear.design.dense import Design
+from clearlearn.linear.design.gram import Gram
+from clearlearn.linear.solvers.cholesky import Factor
 
-GRAM_LIMIT = 1e11  # the largest condition number at which a Gram matrix is trusted
+REFINE_ABOVE, GRAM_LIMIT = 1e5, 1e11  # condition numbers: a Gram matrix needs help; is not trusted
 _CLEARLY_REAL = 1e-5  # of the largest eigenvalue
 _EPSILON = np.finfo(float).eps
 _LANES = 8
@@ -21,28 +24,49 @@ _LANES = 8
 
 @dataclass(frozen=True, eq=False)
 class Decomposition:
-    """Z = U diag(singular) directions, without the directions that are only rounding."""
+    """The least squares problem, without the directions that are only rounding."""
 
-    singular: Floats
     directions: Floats  # rank × parameters, orthonormal
-    target: Floats  # Uᵀy
+    root: Floats  # rootᵀ root is the inverse of ZᵀWZ within them
+    target: Floats  # θ = target root
+    refine: bool  # whether a pass over the residuals would give θ more digits
 
 
-def confirmed(design: Design, gram: Floats, moment: Floats) -> Decomposition | None:
-    """From ZᵀWZ and ZᵀWy, if every direction is either clearly real or changes no score."""
-    squares, axes = np.linalg.eigh(gram)
-    real, idle = squares > _CLEARLY_REAL * squares[-1], squares < squares[-1] / GRAM_LIMIT
-    if not (real | idle).all():
+def confirmed(design: Design, gram: Floats, moment: Floats, limit: float) -> Decomposition | None:
+    """From ZᵀWZ and ZᵀWy, if each term is clearly needed, or is exactly a sum of needed ones.
+
+    ``limit`` is the largest condition number to accept among the needed terms.
+    """
+    sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+    _, order, rank, _ = lapack.dpstrf(gram / sizes / sizes[:, None], 1 / GRAM_LIMIT, lower=True)
+    needed, suspects = np.split(order - 1, [rank])
+    factor = Factor(Gram.whole(gram[needed][:, needed]), np.zeros(rank))
+    if not 0 < rank < len(gram) or (condition := factor.condition) > limit:
         return None
-    suspects = axes.T[idle]
-    (lengths,) = design.summed(lambda block: (block.scores(suspects) ** 2 @ block.weights,))
-    if (lengths > squares[-1] * _rounding(design, suspects) ** 2).any():
+
+    def effects(block: Block) -> tuple[Floats, Floats]:
+        scores = block.scores(idle)
+        slopes = scores * block.weights
+        return np.vecdot(slopes, scores), block.gradient(slopes)
+
+    idle = np.zeros((len(suspects), len(gram)))  # each suspect, less its fit by the needed terms
+    idle[np.arange(len(suspects)), suspects], pull = 1, gram[suspects]
+    for _ in range(3):  # the rows correct what the Gram matrix has rounded
+        idle[:, needed] -= factor.solve(pull[:, needed])
+        idle /= np.linalg.norm(idle * sizes, axis=1, keepdims=True)
+        squares, pull = design.summed(effects)
+        if (squares <= _rounding(design, idle * sizes) ** 2).all():
+            break
+    else:
         return None
-    singular, directions = np.sqrt(squares[real]), axes.T[real]
-    return Decomposition(singular, directions, directions @ moment / singular)
+    idle, directions = np.split(qr(idle.T, check_finite=False)[0].T, [len(idle)])
+    root = np.zeros(directions.shape)
+    root[:, needed] = factor.root()
+    root -= root @ idle.T @ idle
+    return Decomposition(directions, root, root @ moment, condition > REFINE_ABOVE)
 
 
-def decompose(design: Design, penalty: Floats) -> Decomposition:
+def decompose(design: Design, penalty: Floats, refine: bool = False) -> Decomposition:
     """Factor [Z y], weighted, with the square root of the penalty as extra rows."""
     factor = design.over_parts(_factored)[0]
     if penalty.any():
@@ -50,11 +74,12 @@ def decompose(design: Design, penalty: Floats) -> Decomposition:
     factor = factor.matrix
     left, singular, directions = _svd(factor[:, :-1])
     real = singular > singular[0] * _rounding(design, directions)
-    return Decomposition(singular[real], directions[real], left[:, real].T @ factor[:, -1])
+    root = directions[real] / singular[real, None]
+    return Decomposition(directions[real], root, left[:, real].T @ factor[:, -1], refine)
 
 
 def _svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    """With fewer rows than terms, the rows' own products are tried first, as in ``confirmed``."""
+    """With fewer rows than terms, the rows' own products are tried first."""
     n_rows, width = matrix.shape
     if n_rows < width:
         left = np.linalg.eigh(matrix @ matrix.T)[1][:, ::-1].copy()
@@ -84,7 +109,7 @@ def _factored(design: Design) -> tuple[_Triangle]:
         factor = np.empty((0, width))
         for rows in row_blocks(lane.stop - lane.start, size):
             block = design.block(slice(lane.start + rows.start, lane.start + rows.stop))
-            columns = np.vstack([block.matrix().T, block.y])
+            columns = np.vstack([block.columns(), block.y])
             columns *= np.sqrt(block.weights)
             factor = _triangle(np.hstack([factor.T, columns]).T)
         return (_Triangle(factor),)
