@@ -173,3 +173,51 @@ def test_stopping_early_and_oversized_covariances_are_said():
         GaussianMixture(3, max_iter=1).fit(cloud())
     with pytest.raises(InputError, match='covariance_type="diag"'):
         GaussianMixture().fit(np.ones((2, 8000)))
+
+
+def test_a_step_on_every_pattern_of_gaps_is_the_textbook_one():
+    random = np.random.default_rng(0)
+    roots, means = random.normal(size=(3, 12, 12)), random.normal(size=(3, 12))
+    spreads, X = roots @ roots.mT + np.eye(12), random.normal(size=(150, 12))
+    X[random.random(X.shape) < random.random((150, 1))] = np.nan
+    X, shares = np.r_[X, X[:30] + 1], random.random((3, 180))
+    normals, block = Full(means, spreads), Numbers.of(X.T, np.zeros(12))
+    logs, work = normals.log_densities(block)
+    np.testing.assert_allclose(logsumexp(logs, 0), log_densities(X, [1] * 3, means, spreads))
+    first, second = np.zeros((3, 12)), np.zeros((3, 12, 12))
+    for i, known in enumerate(~np.isnan(X)):
+        slopes = spreads[:, :, known] @ np.linalg.inv(spreads[:, known][:, :, known])
+        filled = slopes @ (X[i] - means)[:, known, None]
+        first += shares[:, [i]] * filled[:, :, 0]
+        unsure = spreads - slopes @ spreads[:, known]
+        second += shares[:, i, None, None] * (filled @ filled.mT + unsure)
+    for found, wanted in zip(normals.moments(block, work, shares), (first, second), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-9)
+
+
+def test_a_mostly_missing_table_predicts_new_rows_as_well_as_independent_columns_do():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1200, 3)) @ random.normal(size=(3, 20)) + random.normal(size=(1200, 20))
+    X[random.random(X.shape) < 0.8] = np.nan
+    full, diagonal = (GaussianMixture(4, covariance_type=t).fit(X[:200]) for t in ("full", "diag"))
+    assert full.n_iter_ < 60
+    assert full.score(X[200:]) > diagonal.score(X[200:])
+
+
+def test_momentum_reaches_the_maximum_of_plain_steps_sooner():
+    X = cloud(gaps=0.4)
+    quick = GaussianMixture(3, tol=1e-7).fit(X)
+    plain = GaussianMixture(3, tol=0, max_iter=2 * quick.n_iter_).fit(X)
+    assert plain.lower_bound_ < quick.lower_bound_ < plain.lower_bound_ + 0.01
+    assert np.diff(quick.lower_bounds_).min() >= 0
+
+
+@both_kinds
+@pytest.mark.parametrize("wild", [1e9, 1e15])
+def test_a_wild_row_costs_the_others_no_digits(kind, wild):
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    model = GaussianMixture(2, covariance_type=kind).fit(np.r_[X, [[wild, wild]]])
+    spread = np.cov(X.T, bias=True) if kind == "full" else X.var(axis=0)
+    wanted = log_densities(X, [500 / 501], X.mean(axis=0)[None], [spread])
+    np.testing.assert_allclose(model.score_samples(X), wanted, 1e-10)
+    assert np.isfinite(GaussianMixture(covariance_type=kind).fit(np.r_[X, [[wild] * 2]]).score(X))

@@ -3,8 +3,13 @@
 The E-step shares each row among the components, and the M-step refits each component to its
 shares. EM stops when the mean log-likelihood of a row changes by less than ``tol``.
 
+Where components overlap or cells are missing, EM creeps along one direction for hundreds of steps.
+Momentum (Polyak 1964) shortens that. A step that it makes worse is taken back, and only a plain
+step can end the run.
+
 The likelihood has no maximum: a component on one point makes it infinite. So each covariance has
-a floor, which binds only where the data cannot tell the spread (see ``Problem.floors``).
+a floor, which binds only where the data cannot tell the spread (see ``Problem.floors``). Where
+gaps hide how the columns vary together, a prior stands in (see ``Problem.imagined_rows``).
 """
 
 from collections.abc import Callable, Iterable
@@ -15,13 +20,12 @@ import numpy as np
 
 from clearlearn.cluster.assignment import nearest
 from clearlearn.cluster.cloud import Cloud, spread_out
-from clearlearn.cluster.mixture import Block, Mixture, normalise
+from clearlearn.cluster.mixture import Block, Mixture, Rows, normalise
 from clearlearn.cluster.scaling import with_scaling
 from clearlearn.cluster.space import learn_space, level_counts
 from clearlearn.cluster.starts import STARTS, kmeans
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import summed
 from clearlearn.core.errors import require
 from clearlearn.core.parts import Summary
 from clearlearn.core.schema import Schema
@@ -30,7 +34,8 @@ from clearlearn.core.training import Training
 
 MOST_COVARIANCE_CELLS = 50_000_000
 _TRIAL_STEPS, _PATIENCE, _WIDEST_TRIAL = 3, 3, 50
-_KEPT_CELLS = 2**22
+_GLIMPSE = 2000  # rows
+_PLAIN_STEPS, _MOST_MOMENTUM = 3, 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,10 @@ class Problem:
     stream: Stream | None = None  # all the rows, if the cloud only stands for them
 
     @cached_property
+    def rows(self) -> Rows:
+        return Rows(self.cloud.matrix, self.cloud.weights)
+
+    @cached_property
     def pooled(self) -> Mixture:
         """One component with independent columns. Each category has one extra, even row."""
         cloud, counts = self.cloud, level_counts(self.schema)
@@ -62,28 +71,42 @@ class Problem:
             shares.append((seen + 1 / counts[j]) / (seen.sum() + 1))
         means, variances = cloud.means[counts == 0], cloud.variances[counts == 0]
         variances = np.where(variances > 0, variances, 1.0)
-        return Mixture(
-            counts, means, np.ones(1), means[None], variances[None], np.concatenate(shares)[None]
-        )
+        parts = np.ones(1), means[None], variances[None], np.concatenate(shares)[None]
+        known = np.count_nonzero(self.ordered == self.ordered, axis=1)
+        medians = self.ordered[np.arange(len(known)), known // 2]  # a wild value moves the mean
+        return Mixture(counts, np.where(known, medians, means), *parts)
+
+    @cached_property
+    def glimpse(self) -> Floats:
+        """Numbers × some of the rows."""
+        rows = self.cloud.matrix[spread_out(len(self.cloud), _GLIMPSE)]
+        return rows.T[level_counts(self.schema) == 0]
+
+    @cached_property
+    def ordered(self) -> Floats:
+        return np.sort(np.ascontiguousarray(self.glimpse), axis=1)
 
     @cached_property
     def rounding(self) -> Floats:
         """The variance of rounding each number to the least step between its values."""
-        rows = self.cloud.matrix[spread_out(len(self.cloud), 2000)]
-        steps = np.diff(np.sort(rows.T[self.pooled.numbers].copy(), axis=1))
-        least = np.where(steps > 0, steps, np.inf).min(axis=1, initial=np.inf)
-        variances = self.pooled.variances[0]
-        return np.where(
-            least < np.inf,
-            np.clip(least**2 / 12, 1e-10 * variances, variances / 12),
-            1e-6 * variances,
-        )
+        steps, variances = np.diff(self.ordered), self.pooled.variances[0]
+        real = steps > 1e-15 * abs(self.ordered[:, 1:])  # 0.1 + 0.2 is 0.3
+        least = steps.min(axis=1, initial=np.inf, where=real)
+        rounding = np.clip(least**2 / 12, 1e-40 * variances, variances / 12)
+        return np.where(least < np.inf, rounding, 1e-6 * variances)
+
+    @cached_property
+    def paired(self) -> Floats:
+        """For each number, the share of rows that have it and a typical other one."""
+        known = self.glimpse == self.glimpse
+        others = (known.sum(axis=0) - 1) / (len(known) - 1) if self.full and len(known) > 1 else 1
+        return (known * others).mean(axis=1)
 
     def floors(self, sizes: Floats, within: Floats) -> Floats:
         """Components × numbers: the rounding, or more where a component has few rows."""
         needed = len(within) + 1 if self.full else 2
-        scarcity = 0.1 * (needed / np.maximum(sizes, needed)) ** 4
-        return np.maximum(np.outer(np.maximum(scarcity, 1e-8), within), self.rounding)
+        scarcity = 0.1 * (needed / np.maximum(sizes[:, None] * self.paired, needed)) ** 4
+        return np.maximum(np.maximum(scarcity, 1e-8) * within, self.rounding)
 
     @one_blas_thread()
     def start(self, cloud: Cloud, labels: np.ndarray, k: int) -> Fit:
@@ -95,11 +118,11 @@ class Problem:
         sizes = shares.sum(axis=1) + 1e-12
         counts = sizes[:, None] if missing is None else shares @ ~missing.T + 1e-300
         means = shares @ values.T / counts
-        squares = np.square(values, out=values) @ cloud.weights - (counts * means**2).sum(axis=0)
-        within = np.maximum(squares, 0) / counts.sum(axis=0)
-        variances = np.tile(np.maximum(within, self.rounding), (k, 1))
-        levels = self._smoothed(_level_counts(block, shares))
-        parts = sizes / sizes.sum(), means + pooled.origin, variances, levels
+        values -= means.T.take(labels, axis=1) * (missing is None or ~missing)
+        within = np.square(values, out=values) @ cloud.weights / counts.sum(axis=0)
+        within = np.maximum(within, self.rounding)
+        levels = self._smoothed(block.level_counts(shares))
+        parts = sizes / sizes.sum(), means + pooled.origin, np.tile(within, (k, 1)), levels
         return self._widened(Fit(Mixture(pooled.counts, pooled.origin, *parts), within))
 
     def _widened(self, fit: Fit) -> Fit:
@@ -115,32 +138,72 @@ class Problem:
         covariances = fit.mixture.covariances[:, :, None] * np.eye(width)
         return replace(fit, mixture=replace(fit.mixture, covariances=covariances))
 
-    def maximised(self, fit: Fit, sizes: Floats, levels: Floats, *moments: Floats) -> Mixture:
-        """The M-step."""
-        old = fit.mixture
-        means, spread = old.means, old.covariances
+    def imagined_rows(self, sizes: Floats) -> float:
+        """Rows of independent columns that each component is given: an inverse-Wishart prior.
+
+        There are none while a component has each pair of columns in two rows for every column.
+        """
+        if not self.full or len(self.paired) < 2:
+            return 0.0
+        paired = self.paired.sum() / len(self.paired)
+        return (1 - paired) * max(0, len(self.paired) + 1 - paired * sizes.sum() / len(sizes) / 2)
+
+    def expectation(self, fit: Fit, rows: Rows | Stream) -> tuple[float, Summary]:
+        """The E-step: the mean log-likelihood, less any prior's penalty, and the sums."""
+        mixture = fit.mixture
+        if isinstance(rows, Rows):
+            likelihood, *sums = rows.summed(mixture, partial(expected, mixture))
+        else:
+            likelihood, *sums = rows.summed(partial(_expected_rows, mixture))
+        if imagined := self.imagined_rows(sums[0]):
+            likelihood -= imagined * mixture.gaussians.divergence(fit.within)
+        return float(likelihood / sums[0].sum()), tuple(sums)
+
+    def maximised(self, fit: Fit, sums: Summary, before: Mixture, momentum: float) -> Mixture:
+        """The M-step. With momentum it also repeats that share of the move from ``before``."""
+        old, (sizes, levels, first, second) = fit.mixture, sums
+        means, spread, weights = old.means, old.covariances, sizes
+        counted = sizes + (imagined := self.imagined_rows(sizes))
+        if imagined:
+            second = second + np.diag(imagined * fit.within)
+        if momentum:
+            first = first + (momentum * counted * (means - before.means).T).T
+            second = second + (momentum * counted * (spread - before.covariances).T).T
+            weights = sizes * (old.weights / before.weights) ** momentum
         if len(old.origin):
-            means, spread = old.gaussians.refitted(sizes, moments, self.floors(sizes, fit.within))
+            floors = self.floors(sizes, fit.within)
+            means, spread = old.gaussians.refitted(counted, (first, second), floors)
             np.einsum("kjj->kj" if self.full else "kj->kj", spread)[:] += self.ridge
-        weights = np.maximum(sizes / sizes.sum(), 1e-15)
+        weights = np.maximum(weights / weights.sum(), 1e-15)
         return Mixture(
             old.counts, old.origin, weights, means + old.origin, spread, self._smoothed(levels)
         )
 
-    def em(self, fit: Fit, max_iter: int, tol: float, cloud: Cloud | None = None) -> Fit:
-        """Run EM on all the rows, or on a sample of them."""
-        history, mixture = [], fit.mixture
-        whole = self.stream if cloud is None else None
-        cloud = cloud or self.cloud
-        step = _streamed(whole) if whole else _held(mixture, cloud.matrix, cloud.weights)
-        with one_blas_thread():
-            for _ in range(max_iter):
-                likelihood, sizes, *sums = step(mixture)
-                history.append(float(likelihood / sizes.sum()))
-                mixture = self.maximised(Fit(mixture, fit.within), sizes, *sums)
-                if len(history) > 1 and abs(history[-1] - history[-2]) < tol:
-                    return Fit(mixture, fit.within, tuple(history), True)
-        return Fit(mixture, fit.within, tuple(history))
+    @one_blas_thread()
+    def em(
+        self, fit: Fit, max_iter: int, tol: float, cloud: Cloud | None = None, plain: bool = False
+    ) -> Fit:
+        """Run EM on all the rows, or on a sample of them. With no ``tol``, every step is plain."""
+        rows = (cloud is None and self.stream) or self.rows
+        if cloud not in (None, self.cloud):
+            rows = Rows(cloud.matrix, cloud.weights)
+        history: list[float] = []
+        mixture = before = fit.mixture
+        run, momentum, sums, converged = -_PLAIN_STEPS, 0.0, (), False
+        while len(history) < max_iter and not converged:
+            likelihood, found = self.expectation(Fit(mixture, fit.within), rows)
+            gain = likelihood - history[-1] if history else np.inf
+            converged = not momentum and abs(gain) < tol
+            if momentum and gain < 0:
+                mixture, likelihood, found = before, history[-1], sums
+            history.append(likelihood)
+            if converged and abs(gain) < 1e-12:  # the M-step would change nothing
+                break
+            run = run + 1 if gain * (1 - momentum) >= tol else 0  # by what a plain step would gain
+            momentum = min(run / (run + 1), _MOST_MOMENTUM) if run > 0 and tol and not plain else 0
+            after = self.maximised(Fit(mixture, fit.within), found, before, momentum)
+            before, mixture, sums = mixture, after, found
+        return Fit(mixture, fit.within, tuple(history), converged)
 
     def seeded(self, k: int, random: np.random.Generator, init: str = "kmeans") -> Fit:
         """A start from k-means on scaled columns or, if a few steps show it better, on raw ones."""
@@ -159,7 +222,11 @@ class Problem:
         return self._widened(max(trials, key=lambda fit: fit.history[-1]))
 
     def log_likelihood(self, mixture: Mixture) -> float:
-        return float(mixture.log_densities(self.cloud.matrix) @ self.cloud.weights)
+        def total(block: Block, weights: Floats) -> Summary:
+            return (normalise(mixture.log_joint(block)[0])[1] @ weights,)
+
+        with one_blas_thread():
+            return float(self.rows.summed(mixture, total)[0])
 
     def thinned(self, most: int) -> "Problem":
         """The same problem on a fixed sample of the rows."""
@@ -188,29 +255,11 @@ def expected(mixture: Mixture, block: Block, weights: Floats) -> Summary:
     shares, densities = normalise(logs)
     shares *= weights
     moments = mixture.gaussians.moments(block.numbers, work, shares)
-    return densities @ weights, shares.sum(axis=1), _level_counts(block, shares), *moments
-
-
-def _held(start: Mixture, matrix: Floats, weights: Floats) -> Callable[[Mixture], Summary]:
-    """The E-step on rows in memory. Blocks are made once, if they are small enough to keep."""
-    kept: dict[int, Block] = {}
-
-    def on_block(mixture: Mixture, rows: slice) -> Summary:
-        block = kept.get(rows.start) or start.block(matrix[rows])
-        if rows.stop * matrix.shape[1] <= _KEPT_CELLS:
-            kept[rows.start] = block
-        return expected(mixture, block, weights[rows])
-
-    cuts = start.cuts(matrix, least=256)  # each block's sums are as large as the covariances
-    return lambda mixture: summed(partial(on_block, mixture), cuts)
-
-
-def _streamed(stream: Stream) -> Callable[[Mixture], Summary]:
-    return lambda mixture: stream.summed(partial(_expected_rows, mixture))
+    return densities @ weights, shares.sum(axis=1), block.level_counts(shares), *moments
 
 
 def _expected_rows(mixture: Mixture, rows: Training) -> Summary:
-    return _held(mixture, rows.data.matrix, rows.weights_or_ones)(mixture)
+    return Rows(rows.data.matrix, rows.weights_or_ones).summed(mixture, partial(expected, mixture))
 
 
 def choose_components(
@@ -251,7 +300,3 @@ def rough_mixture(
         lambda k: problem.em(problem.seeded(k, random), 25, tol),
         penalty,
     )[0]
-
-
-def _level_counts(block: Block, shares: Floats) -> Floats:
-    return (shares @ block.indicators)[:, :-1] if len(block.codes) else np.zeros((len(shares), 0))

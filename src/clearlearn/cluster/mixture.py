@@ -10,14 +10,16 @@ import numpy as np
 from clearlearn.cluster.gaussians import Diagonal, Full, Numbers
 from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.blocks import parallel_map, row_blocks, summed
 from clearlearn.core.errors import require
+from clearlearn.core.kernel import kernel
+from clearlearn.core.parts import Summary
 from clearlearn.probability.discrete import Categorical
 from clearlearn.probability.normal import MultivariateNormal, Normal
 
 Result = TypeVar("Result")
 
-_BLOCK_CELLS, _BLOCKS = 2**17, 8
+_BLOCK_CELLS, _BLOCKS, _KEPT_CELLS = 2**17, 8, 2**22
 _NEGLIGIBLE = -200.0  # a log share; anything less would end as a slow subnormal number
 
 
@@ -29,14 +31,12 @@ class Block:
     codes: Indices
     n_levels: int
 
-    @cached_property
-    def indicators(self) -> Any:
-        """Rows × (levels + 1), sparse."""
-        from scipy.sparse import csr_array
-
-        count, n = self.codes.shape
-        parts = np.ones(count * n), self.codes.T.ravel(), np.arange(n + 1) * count
-        return csr_array(parts, (n, self.n_levels + 1))
+    def level_counts(self, shares: Floats) -> Floats:
+        """Components × levels."""
+        counts = np.zeros((len(shares), self.n_levels + 1))
+        if len(self.codes):
+            _count_levels(self.codes, shares, counts)
+        return counts[:, :-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class Mixture:
     @cached_property
     def log_shares(self) -> Floats:
         """(Levels + 1) × components. The last line, for a gap, is 0."""
-        return np.r_[np.log(self.shares.T), np.zeros((1, len(self.weights)))]
+        return np.ascontiguousarray(np.vstack([np.log(self.shares.T), 0 * self.weights]))
 
     @property
     def variances(self) -> Floats:
@@ -117,7 +117,7 @@ class Mixture:
         if not n_levels:
             return Block(Numbers.of(matrix.T, self.origin), np.empty((0, len(matrix)), np.int64), 0)
         codes, numbers = (matrix[:, self.categories] + starts).T, matrix.T[self.numbers]
-        codes = np.where(np.isnan(codes), n_levels, codes).astype(np.int64)
+        codes = np.where(np.isnan(codes), n_levels, codes).astype(np.int64, order="C")
         return Block(Numbers.of(numbers, self.origin), codes, n_levels)
 
     def over(self, matrix: Floats, work: Callable[[Block], Result]) -> list[Result]:
@@ -129,7 +129,7 @@ class Mixture:
         """log P(component, row) as components × rows, and the Gaussians' work."""
         logs, work = self.gaussians.log_densities(block.numbers)
         if len(block.codes):
-            logs += (block.indicators @ self.log_shares).T
+            _add_levels(block.codes, self.log_shares, logs)
         logs += np.log(self.weights)[:, None]
         return logs, work
 
@@ -177,6 +177,30 @@ class Mixture:
             np.linalg.cholesky(self.covariances)
 
 
+class Rows:
+    """Weighted rows in memory. Their blocks are made once, if they are small enough to keep."""
+
+    def __init__(self, matrix: Floats, weights: Floats) -> None:
+        self.matrix, self.weights = matrix, weights
+        self.layout: tuple[int, bytes] | None = None
+        self.kept: dict[int, Block] = {}
+
+    def summed(self, mixture: Mixture, work: Callable[[Block, Floats], Summary]) -> Summary:
+        cuts = mixture.cuts(
+            self.matrix, least=256
+        )  # a block's sums are as large as the covariances
+        if self.layout != (layout := (len(cuts), mixture.origin.tobytes())):
+            self.layout, self.kept = layout, {}
+
+        def on_block(rows: slice) -> Summary:
+            block = self.kept.get(rows.start) or mixture.block(self.matrix[rows])
+            if rows.stop * self.matrix.shape[1] <= _KEPT_CELLS:
+                self.kept[rows.start] = block
+            return work(block, self.weights[rows])
+
+        return summed(on_block, cuts)
+
+
 def normalise(logs: Floats) -> tuple[Floats, Floats]:
     """Turn log P(component, row), in place, into P(component | row). Also gives log P(row)."""
     peaks = logs.max(axis=0)
@@ -185,3 +209,19 @@ def normalise(logs: Floats) -> tuple[Floats, Floats]:
     totals = shares.sum(axis=0)
     shares *= 1 / totals
     return shares, peaks + np.log(totals)
+
+
+@kernel()
+def _add_levels(codes: Indices, log_shares: Floats, logs: Floats) -> None:
+    for c in range(len(logs)):
+        for line in codes:
+            for i in range(len(line)):
+                logs[c, i] += log_shares[np.uint64(line[i]), c]
+
+
+@kernel()
+def _count_levels(codes: Indices, shares: Floats, counts: Floats) -> None:
+    for i in range(shares.shape[1]):
+        for c in range(len(shares)):
+            for j in range(len(codes)):  # innermost, since no two categories share a count
+                counts[c, np.uint64(codes[j, i])] += shares[c, i]

@@ -5,9 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import (
-    DensityMixin,
-)
+from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from clearlearn.cluster.assignment import nearest
@@ -130,7 +128,7 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
 
     @property
     def lower_bounds_(self) -> list[float]:
-        """The mean log-likelihood before each step."""
+        """The mean log-likelihood before each step, less the penalty of any prior."""
         return list(self._fitted.history)
 
     @property
@@ -195,7 +193,8 @@ class GaussianMixture(DensityMixin, Unsupervised[MixtureModel]):
         return max(fits, key=lambda fit: fit.history[-1])
 
     def _em(self, problem: Problem, start: Fit) -> Fit:
-        return problem.em(start, self._whole("max_iter"), self._number("tol", 0))
+        stop = self._whole("max_iter"), self._number("tol", 0)
+        return problem.em(start, *stop, plain=self.means_init is not None)
 
     def _start(self, problem: Problem, k: int, random: np.random.Generator) -> Fit:
         init = self._option("init_params", ["kmeans", "k-means++", "random_from_data"])

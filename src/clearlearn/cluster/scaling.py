@@ -1,5 +1,6 @@
 """Learning one scale for a table's numbers, and the axes of a wide table that are not noise."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from clearlearn.cluster.cloud import Cloud, spread_out
 from clearlearn.cluster.distances import Recipe
 from clearlearn.cluster.space import Scaling, Space
-from clearlearn.core.arrays import Codes, Floats
+from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.blas import one_blas_thread
 
 _MANY_ALIKE, _FAINT = 10, 0.05
@@ -57,9 +58,13 @@ def fences(values: Floats) -> tuple[Floats, Floats]:
     ordered = np.array(values[spread_out(len(values), _QUANTILE_ROWS)], order="F")
     ordered.sort(axis=0)
     known = np.count_nonzero(~np.isnan(ordered), axis=0)
+    return fenced(known, lambda ranks: np.take_along_axis(ordered, ranks, axis=0))
+
+
+def fenced(known: Indices, at: Callable[[Indices], Floats]) -> tuple[Floats, Floats]:
+    """The fences of sorted columns. ``at`` gives the values at some ranks, as 2 × columns."""
     cut = -(-known // 100)
-    ends = np.clip([cut, known - 1 - cut], 0, len(ordered) - 1)
-    low, high = np.take_along_axis(ordered, ends, axis=0)
+    low, high = at(np.clip([cut, known - 1 - cut], 0, np.maximum(known - 1, 0)))
     reach = np.where((known >= 20) & (high > low), (high - low) / 2, np.inf)
     return np.nan_to_num(low) - reach, np.nan_to_num(high) + reach
 
