@@ -14,7 +14,7 @@ class _Hold:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.limit: Any = None
+        self.before: list[int] = []
 
 
 @contextmanager
@@ -23,7 +23,8 @@ def one_blas_thread() -> Iterator[None]:
     hold = _hold(os.getpid())
     with hold.lock:
         if hold.holders == 0:
-            hold.limit = _libraries().limit(limits=1)
+            hold.before = [library.num_threads for library in _libraries()]
+            _set_threads([1] * len(hold.before))
         hold.holders += 1
     try:
         yield
@@ -31,7 +32,12 @@ def one_blas_thread() -> Iterator[None]:
         with hold.lock:
             hold.holders -= 1
             if hold.holders == 0:
-                hold.limit.restore_original_limits()
+                _set_threads(hold.before)
+
+
+def _set_threads(counts: list[int]) -> None:
+    for library, count in zip(_libraries(), counts, strict=True):
+        library.set_num_threads(count)
 
 
 @cache
@@ -41,4 +47,4 @@ def _hold(process: int) -> _Hold:
 
 @cache
 def _libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

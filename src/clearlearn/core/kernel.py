@@ -9,7 +9,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 from clearlearn import __version__
 
@@ -48,13 +50,29 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_CALLEE)(function))
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """In a kernel: start to load an array's byte at this offset. Any offset is safe."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = cgutils.pointer_add(builder, data, arguments[1], cgutils.voidptr_t)
+        options = [cgutils.int32_t(value) for value in (0, 3, 1)]  # to read; to keep; data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(o.type for o in options)])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, *options])
+
+    return numba.void(array, numba.int64), generate
+
+
 class _CompileNotice(event.Listener):
     """Says once why the first run is slow."""
 
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].__module__.startswith("clearlearn."):
+        module = started.data["dispatcher"].__module__ or ""  # None for code that exec made
+        if not self.said and module.startswith("clearlearn."):
             self.said = True
             logging.getLogger("clearlearn").info(
                 "Compiling for this machine. Later runs skip this step.", extra={"lasting": True}

@@ -22,6 +22,6 @@ class CellFormat:
     decimal: str | None = None
     date_format: str | None = None
     missing: tuple[str, ...] = ()
-    unit: str | None = None  # a currency, % or unit that was written beside the numbers
+    unit: str | None = None  # a currency, % or unit beside the numbers, or a century for dates
     separator: str | None = None  # `decimal` holds for other files with this separator
     timed: bool = False  # the dates have times of day

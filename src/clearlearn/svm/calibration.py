@@ -34,12 +34,16 @@ def pooled_slopes(scores: Floats, positive: Mask, weights: Floats, contest: Indi
     return np.exp(logs).reshape(-1, 2)
 
 
-def one_slope(scores: Floats, y: Indices, weights: Floats, most: int = _MOST_ROWS) -> float:
-    """The a for which softmax(a × scores) is likeliest, judged on at most so many rows."""
+def one_slope(scores: Floats, y: Indices, weights: Floats) -> float:
+    """The a for which softmax(a × scores) is likeliest."""
     rows = np.flatnonzero(weights)
-    if len(rows) > most:
-        rows = rows[np.random.default_rng(0).integers(len(rows), size=most)]
-    return _likeliest_slope(scores, y, weights, rows)
+    rows = rows[judged(len(rows), _MOST_ROWS)]
+    return _likeliest_slope(np.ascontiguousarray(scores), y, weights, rows)
+
+
+def judged(n_rows: int, most: int) -> Indices | slice:
+    """All the rows, or a sample that is enough to judge a slope by."""
+    return np.random.default_rng(0).integers(n_rows, size=most) if n_rows > most else slice(None)
 
 
 def log_odds(scores: Floats, slopes: Floats) -> Floats:

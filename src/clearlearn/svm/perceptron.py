@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clearlearn.core.arrays import Codes, Floats, Indices
-from clearlearn.core.kernel import kernel, subkernel
+from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.kernel import inlined, kernel, prefetch
 from clearlearn.svm.overlap import overlap, promising
 from clearlearn.svm.points import Entries, Points
 
@@ -18,6 +18,7 @@ MOST_WORK = 1.5e10  # multiplications
 _PLAIN_PASSES = 32
 _ROW_OVERHEAD = 50  # multiplications
 _CHEAP_PROOF = 1e7
+_AHEAD, _CACHE_LINE, _FETCHED_BYTES = 8, 64, 512  # rows; bytes; of a row
 _PROOF_SPEED, _HOPEFUL = 16, 8  # multiples of the rule's work that a proof may take
 
 
@@ -25,53 +26,72 @@ _PROOF_SPEED, _HOPEFUL = 16, 8  # multiples of the rule's work that a proof may 
 def _present(
     order: Indices, repeats: int, dense: Floats, sparse: Entries, y: Indices, rates: Floats,
     planes: Floats, lag: Floats, clock: float, tick: float, unit: float, tie: float,
-    tally: Floats, rivals: Indices,
+    tally: Floats, rivals: Indices, scores: Floats,
 ) -> tuple[int, int]:  # fmt: skip
     """Show the rows up to ``repeats`` times. Return the mistakes, and how many times it took.
 
     ``lag`` sums each change times the ``clock``, so the mean plane is planes − lag / clock.
     """
-    mistakes, binary, (starts, columns, values) = 0, len(planes) == 1, sparse
+    mistakes, binary, last = 0, len(planes) == 1, len(order) - 1
+    (starts, columns, values), width = sparse, np.uint64(dense.shape[1])
     for repeat in range(repeats):
         before = mistakes
-        for i in order:
-            entries = slice(starts[i], starts[i + 1]) if len(values) else slice(0, 0)
-            row, places, rest = dense[i], columns[entries], values[entries]
-            own, best, rival = 0.0, -np.inf, 0
+        for place, i in enumerate(order):
+            _fetch(order[min(place + _AHEAD, last)], dense, sparse, y)
             for k in range(len(planes)):
                 plane, score = planes[k], planes[k, -1]
-                for j in range(len(row)):
-                    score += plane[j] * row[j]
-                for j in range(len(rest)):
-                    score += plane[np.uint32(len(row) + places[j])] * rest[j]
-                if binary:
-                    own, best, rival = score if y[i] else -score, 0.0, 1 - y[i]
-                elif k == y[i]:
-                    own = score
-                elif score > best + tie:
-                    best, rival = score, k
+                for j in range(width):
+                    score += plane[j] * dense[np.uint64(i), j]
+                scores[k] = score
+            for k in range(len(planes) if len(values) else 0):
+                plane, score = planes[k, width:], scores[k]
+                for j in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                    score += plane[np.uint32(columns[j])] * values[j]
+                scores[k] = score
+            label, best, rival = y[i], -np.inf, 0
+            if binary:
+                own, best, rival = scores[0] * (2 * label - 1), 0.0, 1 - label
+            else:
+                own, scores[label] = scores[label], -np.inf
+                for k, score in enumerate(scores):
+                    best, rival = (score, k) if score > best + tie else (best, rival)
             if own - best <= tie:
                 mistakes += 1
                 tally[i], rivals[i] = tally[i] + 1, rival
-                for k, step in ((y[i] - binary, rates[i]), (rival - binary, -rates[i])):
+                for k, step in ((label - binary, rates[i]), (rival - binary, -rates[i])):
                     if k >= 0:
-                        _add_row(planes[k], step, row, places, rest, unit)
-                        _add_row(lag[k], step * clock, row, places, rest, unit)
+                        _add_row(planes[k], lag[k], step, clock, dense[i], sparse, i, unit)
             clock += tick
         if mistakes == before:
             return mistakes, repeat + 1
     return mistakes, repeats
 
 
-@subkernel
+@inlined
 def _add_row(
-    plane: Floats, amount: float, row: Floats, places: Codes, rest: Floats, unit: float
-) -> None:
+    plane: Floats, lag: Floats, step: float, clock: float, row: Floats, sparse: Entries, i: int,
+    unit: float,
+) -> None:  # fmt: skip
+    (starts, columns, values), late = sparse, step * clock
     for j in range(len(row)):
-        plane[j] += amount * row[j]
-    for j in range(len(rest)):
-        plane[np.uint32(len(row) + places[j])] += amount * rest[j]
-    plane[-1] += amount * unit
+        plane[j], lag[j] = plane[j] + step * row[j], lag[j] + late * row[j]
+    for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+        place, value = np.uint32(len(row) + columns[entry]), values[entry]
+        plane[place], lag[place] = plane[place] + step * value, lag[place] + late * value
+    plane[-1], lag[-1] = plane[-1] + step * unit, lag[-1] + late * unit
+
+
+@inlined
+def _fetch(i: int, dense: Floats, sparse: Entries, y: Indices) -> None:
+    """Rows come in no order that the processor can foresee, so it is told what to load."""
+    starts, columns, values = sparse
+    for offset in range(0, min(dense.strides[0], _FETCHED_BYTES) + 1, _CACHE_LINE):
+        prefetch(dense, i * dense.strides[0] + offset)
+    prefetch(y, 8 * i)
+    if len(values):
+        prefetch(columns, 4 * np.int64(starts[i]))
+        prefetch(values, 8 * np.int64(starts[i]))
+        prefetch(values, 8 * np.int64(starts[i + 1]))
 
 
 @dataclass(eq=False)
@@ -136,10 +156,13 @@ class Learner:
         """On classes that overlap, the last plane is a matter of luck: the mean mostly beats it."""
 
         def errors(planes: Floats) -> float:
-            return float(self.rates @ (leads(self.points, self.y, planes) <= 0))
+            return float(self.rates @ (self._leads(planes) <= 0))
 
         mean = self.planes - self.lag / self.clock
         return mean if self.averaged else min(self.planes.copy(), mean, key=errors)
+
+    def _leads(self, planes: Floats) -> Floats:
+        return leads(scores_of(self.points, planes), self.y)
 
     def _drill(self) -> None:
         """A narrow margin takes many mistakes on a few rows, so show those rows alone."""
@@ -150,7 +173,7 @@ class Learner:
 
     def _settled(self) -> Floats:
         """More clean passes change no plane, but draw the mean to it until that is right too."""
-        while self.averaged and leads(self.points, self.y, self.answer).min() <= self.tie / 2:
+        while self.averaged and self._leads(self.answer).min() <= self.tie / 2:
             self.clock *= 2
         return self.answer
 
@@ -158,6 +181,7 @@ class Learner:
         mistakes, taken = _present(
             order, repeats, self.points.dense, self.points.by_row, self.y, self.rates, self.planes,
             self.lag, self.clock, tick, float(self.intercept), self.tie, self.tally, self.rivals,
+            np.empty(len(self.planes)),
         )  # fmt: skip
         self.mistakes += mistakes
         self.visits += taken * len(order)
@@ -165,7 +189,7 @@ class Learner:
 
     def _overlap(self, attempts: int, mistakes: int) -> bool:
         """Seek a proof among the hard rows of the two most confused classes, more each time."""
-        rows = np.flatnonzero(self.tally)
+        rows = np.flatnonzero(self.tally > 0)
         own, rival = self.y[rows], self.rivals[rows]
         n_classes = max(2, len(self.planes))
         pairs = np.minimum(own, rival) * n_classes + np.maximum(own, rival)
@@ -176,19 +200,24 @@ class Learner:
         budget = max(_CHEAP_PROOF, speed * self.visits * self.row_work)
         rows = promising(self.points, rows, self.tally[rows], attempts, budget)
         signs = (self.y[rows] == first) * 2.0 - 1
-        return len(rows) > 0 and overlap(self.points[rows].narrowed()[0], signs, self.intercept)
+        return len(rows) > 0 and overlap(self.points[rows], signs, self.intercept)
 
 
 def scores_of(points: Points, planes: Floats) -> Floats:
-    """Rows × planes."""
-    return points.times(planes[:, :-1].T) + planes[:, -1]
+    """Planes × rows."""
+    return np.add(points.times(planes[:, :-1].T).T, planes[:, -1:], order="C")
 
 
-def leads(points: Points, y: Indices, planes: Floats) -> Floats:
-    """How far each row's own class is ahead of its best rival."""
-    scores = scores_of(points, planes)
-    if len(planes) == 1:
-        return scores[:, 0] * (2 * y - 1)
-    place = np.arange(len(y)), y
-    own, scores[place] = scores[place], -np.inf
-    return own - scores.max(axis=1)
+def leads(scores: Floats, y: Indices, lengths: Floats | None = None) -> Floats:
+    """How far each row's own class is ahead of its nearest rival.
+
+    That is in scores or, given the lengths between the classes' weights, as a distance.
+    """
+    if len(scores) == 1:
+        return scores[0] * (2 * y - 1) / (1 if lengths is None else lengths[0, 1])
+    place = y, np.arange(len(y))
+    ahead = scores[place] - scores
+    if lengths is not None:
+        ahead /= lengths.take(y, axis=1)
+    ahead[place] = np.inf
+    return ahead.min(axis=0)

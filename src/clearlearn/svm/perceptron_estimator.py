@@ -15,12 +15,13 @@ from clearlearn.core.estimator import Classifier
 from clearlearn.core.parameters import generator
 from clearlearn.core.training import Training
 from clearlearn.linear.census import learn_terms, updated_terms
+from clearlearn.linear.terms import MISSING
 from clearlearn.svm import calibration
-from clearlearn.svm.perceptron import Learner, scores_of
+from clearlearn.svm.perceptron import Learner, leads, scores_of
 from clearlearn.svm.perceptron_model import PerceptronModel, by_class
-from clearlearn.svm.space import Space, dense_if_full, sparse_terms
+from clearlearn.svm.space import FULL, MOST_DENSE, Space, dense_if_full, sparse_terms
 
-_CALIBRATION_ROWS = 3000
+_JUDGED_ROWS = 3000  # for the slope of the probabilities
 _LARGE = 16  # a sparse column's root mean square
 
 
@@ -148,7 +149,9 @@ def _first_space(rows: Training, intercept: bool, scaled: bool) -> Space:
         # Large columns are scaled down. Scaling one up would give a rare word the most say.
         scaled = bool((terms.mean**2 + terms.spread**2).max() > _LARGE**2)
         terms = replace(sparse_terms(terms), spread=terms.spread.clip(1)) if scaled else terms
-    return Space(terms, scaled and intercept, scaled, 0)
+    gaps = terms.mean[terms.level == MISSING]  # their indicators come first
+    n_dense = min(len(gaps), MOST_DENSE) if gaps.sum() > FULL * len(gaps) else 0
+    return Space(terms, scaled and intercept, scaled, n_dense)
 
 
 def _next_space(rows: Training, old: PerceptronModel) -> Space:
@@ -162,8 +165,8 @@ def _model(
     old: PerceptronModel | None,
 ) -> PerceptronModel:  # fmt: skip
     require(np.isfinite(planes).all(), "The weights overflow. Use standardize=True.")
-    scores = by_class(scores_of(learner.points, planes))
-    slope = calibration.one_slope(scores, rows.y, learner.rates, _CALIBRATION_ROWS)
+    scores, some = scores_of(learner.points, planes), calibration.judged(len(rows), _JUDGED_ROWS)
+    slope = calibration.one_slope(by_class(scores.T[some]), rows.y[some], learner.rates[some])
     seen = float(len(rows) if rows.repeats is None else rows.repeats.sum())
     passes, mistakes = learner.passes, learner.mistakes
     if old is not None:
@@ -181,7 +184,4 @@ def _margin(scores: Floats, y: np.ndarray, weights: Floats) -> float:
     """The least signed distance from a row to a plane between its class and another."""
     lengths = cdist(weights, weights)
     lengths[lengths == 0] = np.inf
-    place = np.arange(len(y)), y
-    distances = (scores[place][:, None] - scores) / lengths.take(y, axis=0)
-    distances[place] = np.inf
-    return float(distances.min())
+    return float(leads(scores, y, lengths).min())

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.kernel import kernel
 
 _FEW_CELLS = 2**16  # so few are quicker dense
 
@@ -65,19 +66,32 @@ class Points:
         total = amounts @ self.dense
         if self.sparse is None:
             return total
-        rest = amounts @ self.sparse
+        rest = self._transposed @ amounts if amounts.ndim == 1 else amounts @ self.sparse
         return np.concatenate([total, rest if rest.ndim == 1 else rest.toarray()], axis=-1)
+
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.sparse.T
 
     def moments(self) -> Floats:
         """Σ z zᵀ, with a last coordinate of 1 for the intercept."""
-        total, n_dense = np.empty((self.width + 1, self.width + 1)), self.dense.shape[1]
-        total[:n_dense, :n_dense] = self.dense.T @ self.dense
-        if self.sparse is not None:
-            total[n_dense:-1, :n_dense] = across = self.sparse.T @ self.dense
-            total[:n_dense, n_dense:-1] = across.T
-            total[n_dense:-1, n_dense:-1] = (self.sparse.T @ self.sparse).toarray()
-        total[-1] = total[:, -1] = np.append(self.combined(np.ones(len(self))), len(self))
+        total = np.zeros((self.width + 1, self.width + 1))
+        self.add_moments(total, np.arange(len(self)), 1.0)
         return total
+
+    def add_moments(self, total: Floats, rows: Indices, sign: float) -> None:
+        """Add those of some distinct rows, or take them away."""
+        n_dense = self.dense.shape[1]
+        dense = self.dense if len(rows) == len(self) else self.dense.take(rows, axis=0)
+        sums = np.full(len(rows), sign) @ dense
+        total[:n_dense, :n_dense] += sign * (dense.T @ dense)
+        total[-1, :n_dense] += sums
+        total[:n_dense, -1] += sums
+        total[-1, -1] += sign * len(rows)
+        if self.sparse is not None:
+            _add_sparse_moments(self.dense, self.by_row, rows, sign, total)
+            total[:n_dense, n_dense:-1] = total[n_dense:-1, :n_dense].T
+            total[-1, n_dense:-1] = total[n_dense:-1, -1]
 
     def diagonal(self) -> Floats:
         """The diagonal of the moments."""
@@ -89,7 +103,8 @@ class Points:
         n_dense = self.dense.shape[1]
         if self.sparse is None:
             return self, np.arange(n_dense)
-        used, columns = np.unique(self.sparse.indices, return_inverse=True)
+        filled = np.bincount(self.sparse.indices) > 0
+        used, columns = np.flatnonzero(filled), (filled.cumsum() - 1)[self.sparse.indices]
         places = np.append(np.arange(n_dense), n_dense + used)
         if len(self) * len(places) <= _FEW_CELLS:
             rows = np.arange(len(self)).repeat(np.diff(self.sparse.indptr))
@@ -99,3 +114,20 @@ class Points:
         entries = self.sparse.data, columns.astype(np.int32), self.sparse.indptr
         sparse = type(self.sparse)(entries, shape=(len(self), len(used)))
         return Points(self.dense, sparse), places
+
+
+@kernel()
+def _add_sparse_moments(
+    dense: Floats, sparse: Entries, rows: Indices, sign: float, total: Floats
+) -> None:
+    """The lines of the moments that belong to sparse coordinates."""
+    (starts, columns, values), n_dense = sparse, dense.shape[1]
+    for i in rows:
+        first, end = np.uint64(starts[i]), np.uint64(starts[i + 1])
+        for entry in range(first, end):
+            line, value = total[n_dense + columns[entry]], sign * values[entry]
+            for j in range(n_dense):
+                line[j] += value * dense[i, j]
+            for other in range(first, end):
+                line[np.uint32(n_dense + columns[other])] += value * values[other]
+            line[-1] += value

@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.affine import Affine, slots_of
-from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.arrays import Codes, Floats, Indices, flat
+from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import require
+from clearlearn.core.kernel import kernel
 from clearlearn.core.limits import MAX_DENSIFIED_CELLS
+from clearlearn.core.matrices import contiguous
 from clearlearn.core.schema import Encoded, Schema
 from clearlearn.linear.terms import NUMBER, Terms
 from clearlearn.svm.points import Points
 
-_MOST_DENSE, _DENSE_CELLS, _WIDE = 256, 2**22, 48
-_FULL = 0.1  # the share of its cells that a sparse matrix stores
+MOST_DENSE, _DENSE_CELLS, _WIDE = 256, 2**22, 48
+_CELLS_PER_BLOCK = 2**18
+FULL = 0.1  # the share of its cells that a sparse matrix stores
 _OFF_CENTRE = 2  # deviations: a column whose mean is further from 0 is over 80% filled
 
 
@@ -34,7 +38,7 @@ class Space:
 
     @classmethod
     def for_rows(cls, terms: Terms, n_rows: int, centred: bool, scaled: bool) -> "Space":
-        return cls(terms, centred, scaled, min(_MOST_DENSE, _DENSE_CELLS // n_rows))
+        return cls(terms, centred, scaled, min(MOST_DENSE, _DENSE_CELLS // n_rows))
 
     @cached_property
     def shift(self) -> Floats:
@@ -70,11 +74,12 @@ class Space:
         if self.keeps_sparse(matrix):
             return Points(np.empty((matrix.shape[0], 0)), self._sparse_numbers(matrix))
         matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-        dense = np.empty((len(matrix), self._n_dense))
-        dense[:, len(self.shift) :] = 0
-        self._write_numbers(matrix, schema, dense[:, : len(self.shift)])
-        first, rest = len(self.shift), []
+        dense, first, rest = np.empty((len(matrix), self._n_dense)), len(self.shift), []
+        self._write_numbers(contiguous(matrix), dense)
         for j, own in self._groups:
+            if first < self._n_dense and not schema.n_levels[j]:  # written with its number
+                first += 1
+                continue
             lookup = np.full(schema.n_levels[j] + 2, -1, np.int32)
             lookup[self.terms.level[own] + 1] = np.arange(first, first + len(own))
             on = lookup[slots_of(matrix[:, j], schema.n_levels[j] > 0)]
@@ -127,16 +132,29 @@ class Space:
         self.terms.check(schema)
         numbers = self.terms.feature[self.terms.level == NUMBER]
         require(np.array_equal(numbers, np.flatnonzero(schema.n_levels == 0)), "a term is absent")
-        require(0 <= self.most_dense <= _MOST_DENSE, "too many columns are dense")
+        require(0 <= self.most_dense <= MOST_DENSE, "too many columns are dense")
 
-    def _write_numbers(self, matrix: Floats, schema: Schema, numbers: Floats) -> None:
-        columns = self.terms.feature[self.terms.numbers]
-        np.subtract(matrix if schema.numeric else matrix[:, columns], self.shift, out=numbers)
-        if np.isnan(numbers.sum()):
-            fill = self.terms.mean[self.terms.numbers] - self.shift
-            np.copyto(numbers, fill, where=np.isnan(numbers))
-        if self.scaled:
-            numbers /= self.scale
+    def _write_numbers(self, matrix: Floats, dense: Floats) -> None:
+        (cells, row_step, column_step), layout = flat(matrix), self._layout
+
+        def write(rows: slice) -> None:
+            _standardise(
+                cells[rows.start * row_step :], row_step, column_step, *layout, dense[rows]
+            )
+
+        parallel_map(write, row_blocks(len(dense), _CELLS_PER_BLOCK // (self._n_dense + 1)))
+
+    @cached_property
+    def _layout(self) -> tuple[Codes, Floats, Floats, Floats, Codes]:
+        """Each number's feature, shift, mean and factor; and each dense gap indicator's feature."""
+        terms, numbers = self.terms, self.terms.numbers
+        columns, rest = terms.feature[numbers], self.order[len(numbers) : self._n_dense]
+        gaps = (
+            np.where(np.isin(terms.feature[rest], columns), terms.feature[rest], -1)
+            if len(rest)
+            else rest
+        )
+        return columns, self.shift, terms.mean[numbers], 1 / self.scale, gaps.astype(np.int32)
 
     def _sparse_numbers(self, matrix: Any) -> Any:
         from scipy.sparse import csr_array
@@ -175,12 +193,28 @@ def dense_if_full(data: Encoded) -> Encoded:
     if not data.is_sparse:
         return data
     cells = np.prod(data.matrix.shape)
-    return data.dense() if cells <= min(data.matrix.nnz / _FULL, MAX_DENSIFIED_CELLS) else data
+    return data.dense() if cells <= min(data.matrix.nnz / FULL, MAX_DENSIFIED_CELLS) else data
 
 
 def sparse_terms(terms: Terms) -> Terms:
     """Centring a column fills it, so the mean counts as 0 unless the column is nearly full."""
     return replace(terms, mean=terms.mean * (np.abs(terms.mean) > _OFF_CENTRE * terms.spread))
+
+
+@kernel()
+def _standardise(
+    cells: Floats, row_step: int, column_step: int, columns: Codes, shift: Floats, mean: Floats,
+    factor: Floats, gaps: Codes, dense: Floats,
+) -> None:  # fmt: skip
+    """Write the numbers, and then the indicators: "is missing", or 0 where ``gaps`` is −1."""
+    for i in range(len(dense)):
+        point, row = dense[i], cells[i * row_step :]
+        for k in range(len(columns)):
+            value, usual = row[np.uint64(columns[k] * column_step)], mean[k]
+            point[k] = ((value if value == value else usual) - shift[k]) * factor[k]
+        for k in range(len(gaps)):
+            value = row[np.uint64(max(gaps[k], 0) * column_step)]
+            point[np.uint64(len(columns) + k)] = (value != value) & (gaps[k] >= 0)
 
 
 def _indicators(features: list[Codes], width: int) -> Any:

@@ -13,16 +13,14 @@ _MOST_ITERATIONS = 200
 
 def factored(hessian: Floats) -> Callable[[Floats], Floats]:
     """Multiplication by H⁻¹, with the least damping that makes H positive definite."""
-    size = np.sqrt(hessian.diagonal())
-    size[size == 0] = 1
-    hessian /= size
-    hessian /= size[:, None]
+    diagonal = np.where(hessian.diagonal() > 0, hessian.diagonal(), 1)
     for damping in (1e-15, 1e-13, 1e-10, 1e-6, 1.0):
-        hessian.flat[:: len(size) + 1] += damping
-        factor, failed = lapack.dpotrf(hessian)
+        damped = hessian.copy()  # Cholesky's rounding does not depend on the columns' units
+        damped.flat[:: len(damped) + 1] = diagonal * (1 + damping)
+        factor, failed = lapack.dpotrf(damped.T, lower=True, clean=False, overwrite_a=True)
         if not failed:
             break
-    return lambda vector: lapack.dpotrs(factor, vector / size)[0] / size
+    return lambda vector: lapack.dpotrs(factor, vector, lower=True)[0]
 
 
 def conjugate_gradients(
