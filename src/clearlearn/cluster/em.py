@@ -167,10 +167,11 @@ class Problem:
         if imagined:
             second = second + np.diag(imagined * fit.within)
         if momentum:
-            first = first + (momentum * counted * (means - before.means).T).T
-            second = second + (momentum * counted * (spread - before.covariances).T).T
             weights = sizes * (old.weights / before.weights) ** momentum
         if len(old.origin):
+            if momentum:
+                first = first + (momentum * counted * (means - before.means).T).T
+                second = second + (momentum * counted * (spread - before.covariances).T).T
             floors = self.floors(sizes, fit.within)
             means, spread = old.gaussians.refitted(counted, (first, second), floors)
             np.einsum("kjj->kj" if self.full else "kj->kj", spread)[:] += self.ridge
