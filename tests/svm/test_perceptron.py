@@ -102,13 +102,16 @@ def test_overlap_is_proved_early_among_many_coordinates(form):
 
 
 @pytest.mark.parametrize("intercept", [False, True])
-def test_the_proof_of_overlap_agrees_with_a_linear_programme(intercept):
+@pytest.mark.parametrize("sparse", [False, True])
+def test_the_proof_of_overlap_agrees_with_a_linear_programme(intercept, sparse):
     random, found, truth = np.random.default_rng(0), [], []
     for _ in range(40):
         X, signs = random.normal(size=(12, 5)) * np.logspace(-4, 4, 5), random.choice([-1, 1], 12)
+        X[:, 2:] *= random.random((12, 3)) < (0.3 if sparse else 1)
+        points = Points(X[:, :2].copy(), csr_array(X[:, 2:])) if sparse else Points(X)
         signed = (np.c_[X, np.ones(12)] if intercept else X) * signs[:, None]
         truth.append(not linprog(0 * signed[0], -signed, -np.ones(12), bounds=(None, None)).success)
-        found.append(overlap(Points(X), signs * 1.0, intercept))
+        found.append(overlap(points, signs * 1.0, intercept))
     assert not np.greater(found, truth).any() and sum(found) >= 0.8 * sum(truth) > 0
 
 

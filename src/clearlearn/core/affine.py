@@ -15,7 +15,7 @@ import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices, first_best
 from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.blocks import parallel_map, shared_blocks
 from clearlearn.core.gate import refuse_infinite
 from clearlearn.core.matrices import gaps_to_zero, row_view, shifted
 from clearlearn.core.schema import Encoded, Schema
@@ -66,8 +66,7 @@ class Affine:
         else:
             n_rows = matrix.shape[0]
             per_row = matrix.size // n_rows + 2 * len(self.bias)
-            count = 1 << (n_rows * per_row // _CELLS_PER_BLOCK).bit_length()  # shares out evenly
-            blocks = row_blocks(n_rows, max(_FEWEST_ROWS, -(-n_rows // count)))
+            blocks = shared_blocks(n_rows, max(_FEWEST_ROWS, _CELLS_PER_BLOCK // per_row))
             with one_blas_thread():
                 finite = all(parallel_map(lambda some: work(row_view(rows, some), some), blocks))
         if not finite:

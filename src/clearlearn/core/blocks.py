@@ -27,6 +27,13 @@ def row_blocks(n_rows: int, rows_per_block: int) -> list[slice]:
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 
 
+def shared_blocks(n_rows: int, rows_per_block: int) -> list[slice]:
+    """The same, but a handful of blocks becomes 2, 4 or 8, so that no thread is left idle."""
+    count = len(row_blocks(n_rows, rows_per_block))
+    count = 1 << (count - 1).bit_length() if count < 8 else count
+    return row_blocks(n_rows, -(-n_rows // count))
+
+
 def thread_count() -> int:
     """How many threads the calling thread may use."""
     return getattr(_local, "threads", 0) or _all_cores()

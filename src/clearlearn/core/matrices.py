@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from clearlearn.core.arrays import Floats, Mask
+from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import InputError, require
 
@@ -58,11 +58,11 @@ def gaps_to_zero(values: Floats) -> Mask:
     return gaps
 
 
-def row_view(rows: Any, some: slice) -> Any:
-    """``rows[some]``, without the copy that SciPy makes of a sparse matrix's entries."""
-    if not hasattr(rows, "indptr"):
+def row_view(rows: Any, some: slice | Indices) -> Any:
+    """``rows[some]``, without the copy that SciPy makes of a sparse matrix's slice."""
+    if not (hasattr(rows, "indptr") and isinstance(some, slice)):
         return rows[some]
-    starts = rows.indptr[some.start : some.stop + 1]
+    starts = rows.indptr[some.start : None if some.stop is None else some.stop + 1]
     if len(starts) == len(rows.indptr):
         return rows
     view, entries = type(rows)((len(starts) - 1, rows.shape[1])), slice(starts[0], starts[-1])

@@ -48,7 +48,9 @@ class Cached(Recomputed):
         return min(len(sample), CACHE_BYTES // (len(sample) * sample.dtype.itemsize))
 
     def block(self, rows: Indices) -> np.ndarray:
-        return self._gathered(self._slots(rows), rows)
+        block = np.empty((len(rows), len(rows)), self.stored.dtype)
+        tiles.gather(self.stored, self._slots(rows), rows, block)
+        return block
 
     def times(self, rows: Indices, amounts: Floats) -> Floats:
         slots, n = self._slots(rows), len(self.sample)
@@ -85,22 +87,14 @@ class Cached(Recomputed):
         new, owned = self.sample[rows], self.slot[:-1] >= 0
         known = owned & (self.sample.points.filled >= _WORTH_COPYING)
 
-        def fill(span: slice) -> None:
+        def fill(strip: tuple[slice, Sample]) -> None:
+            span, points = strip
             copied, others = np.flatnonzero(known[span]), np.flatnonzero(~known[span])
-            if not len(copied):
-                self.stored[slots, span] = new.against(self.sample[span])
-                return
-            tile = np.empty((len(copied) + len(others), len(rows)), self.stored.dtype)
-            tile[copied] = self._gathered(self.slot[span][copied], rows)
-            tile[others] = self.sample[span.start + others].against(new)
-            self.stored[slots, span] = tile.T
+            tile = new.against(points[others] if len(copied) else points)
+            tiles.scatter(tile, slots, span.start + others, self.stored)
+            tiles.mirror(self.stored, self.slot, span.start + copied, rows, slots)
 
-        parallel_map(fill, row_blocks(len(self.sample), 512))
-
-    def _gathered(self, slots: Indices, columns: Indices) -> np.ndarray:
-        block = np.empty((len(slots), len(columns)), self.stored.dtype)
-        tiles.gather(self.stored, slots, columns, block)
-        return block
+        parallel_map(fill, self.sample.strips)
 
 
 class PairMatrices:

@@ -1,12 +1,13 @@
 """Kernel functions, worked out a tile at a time so that no large kernel matrix is ever held."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.blocks import parallel_map, row_blocks, shared_blocks
 from clearlearn.core.errors import require
 from clearlearn.svm import tiles
 from clearlearn.svm.points import Points
@@ -72,6 +73,11 @@ class Sample:
         n_dense = self.points.dense.shape[1]
         return n_dense + _SPARSE_COST * (self.points.filled - n_dense) >= _WIDE
 
+    @cached_property
+    def strips(self) -> list[tuple[slice, "Sample"]]:
+        """The points, cut to a tile's width. Sparse ones keep their index by column."""
+        return [(cut, self[cut]) for cut in row_blocks(len(self), _TILE_SIDE)]
+
     def rough(self) -> "Sample":
         """In float32, which is twice as fast, where the kernel can bear it."""
         name, gamma = self.kernel.name, self.kernel.gamma
@@ -80,6 +86,8 @@ class Sample:
             return self
         points = replace(self.points, dense=self.points.dense.astype(np.float32, copy=False))
         return replace(self, points=points, squares=self.squares.astype(np.float32))
+
+    kept_rough = cached_property(rough)  # for points that are compared again and again
 
     @property
     def largest(self) -> float:
@@ -135,9 +143,8 @@ class Sample:
         total = np.zeros((len(self), *amounts.shape[1:]))
         if not len(other) or not len(self):
             return total
-        cuts = row_blocks(len(other), _TILE_SIDE)
-        strips = [(other[cut], amounts[cut].astype(self.dtype)) for cut in cuts]
-        across = -(-len(other) // len(cuts))
+        strips = [(strip, amounts[cut].astype(self.dtype)) for cut, strip in other.strips]
+        across = -(-len(other) // len(strips))
         down = _TILE_BYTES // (across * self.dtype.itemsize) * int(1 + self.points.filled // 256)
 
         def add_up(rows: slice) -> None:
@@ -147,7 +154,7 @@ class Sample:
                 tile = cells[: len(own) * len(share)].reshape(len(own), -1)
                 into += np.dot(own.against(columns, tile), share)
 
-        parallel_map(add_up, row_blocks(len(self), min(down, 2048)))
+        parallel_map(add_up, shared_blocks(len(self), min(down, 2048)))
         return total
 
 

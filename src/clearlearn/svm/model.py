@@ -11,7 +11,7 @@ import numpy as np
 from clearlearn.core.affine import Affine
 from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.blocks import parallel_map, shared_blocks
 from clearlearn.core.contributions import written_out
 from clearlearn.core.errors import counted, require
 from clearlearn.core.matrices import dense_rows, row_view
@@ -28,7 +28,7 @@ from clearlearn.svm.kernels import Kernel, Sample
 from clearlearn.svm.space import Space
 
 _CELLS_PER_BLOCK, _FEWEST_ROWS = 2**18, 256
-_WORTH_SCREENING = 2**20  # kernel values
+_WORTH_SCREENING, _VALUE_COST = 2**24, 40  # multiplications; for a kernel value's exponential
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ class SupportVectorModel(Model):
         width = 1 if self.space.keeps_sparse(matrix) else matrix.shape[1]
         cells = max(width + self.space.most_dense // 4, 4 * len(self.bias))
         with one_blas_thread():
-            blocks = row_blocks(
+            blocks = shared_blocks(
                 matrix.shape[0], max(_CELLS_PER_BLOCK // cells, min(_FEWEST_ROWS, 2**22 // cells))
             )
             if len(blocks) == 1:
@@ -198,11 +198,11 @@ class SupportVectorModel(Model):
 
     def _winners(self, matrix: Floats) -> Indices:
         """Screen in float32, and work out again the rows that its rounding could have swayed."""
-        count = len(self.counts)
-        if self.kernel.name != "rbf" or matrix.shape[0] * len(self.support) < _WORTH_SCREENING:
+        count, work = len(self.counts), matrix.size + _VALUE_COST * matrix.shape[0]
+        if self.kernel.name != "rbf" or work * len(self.support) < _WORTH_SCREENING:
             return contests.winners(self._scores(matrix), count)
         sample, supporters = self._with_supporters(matrix)
-        rough, theirs = sample.rough(), supporters.rough()
+        rough, theirs = sample.rough(), supporters.kept_rough
         if not rough.dtype == theirs.dtype == np.float32:
             return contests.winners(self._summed(sample, supporters), count)
         scores = self._summed(rough, theirs)

@@ -8,8 +8,7 @@ import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.kernel import kernel
-
-_FEW_CELLS = 2**16  # so few are quicker dense
+from clearlearn.core.matrices import row_view
 
 Entries = tuple[Codes, Codes, Floats]  # compressed: where each line starts, places, values
 
@@ -26,7 +25,7 @@ class Points:
 
     def __getitem__(self, rows: slice | Indices) -> "Points":
         dense = self.dense[rows] if isinstance(rows, slice) else self.dense.take(rows, axis=0)
-        return Points(dense, None if self.sparse is None else self.sparse[rows])
+        return Points(dense, None if self.sparse is None else row_view(self.sparse, rows))
 
     @property
     def width(self) -> int:
@@ -106,11 +105,6 @@ class Points:
         filled = np.bincount(self.sparse.indices) > 0
         used, columns = np.flatnonzero(filled), (filled.cumsum() - 1)[self.sparse.indices]
         places = np.append(np.arange(n_dense), n_dense + used)
-        if len(self) * len(places) <= _FEW_CELLS:
-            rows = np.arange(len(self)).repeat(np.diff(self.sparse.indptr))
-            rest = np.zeros((len(self), len(used)))
-            rest[rows, columns] = self.sparse.data
-            return Points(np.hstack([self.dense, rest])), places
         entries = self.sparse.data, columns.astype(np.int32), self.sparse.indptr
         sparse = type(self.sparse)(entries, shape=(len(self), len(used)))
         return Points(self.dense, sparse), places

@@ -93,3 +93,21 @@ def gather(stored: np.ndarray, slots: Indices, columns: Indices, block: np.ndarr
         row, out = stored[slots[k]], block[k]
         for j in range(len(columns)):
             out[j] = row[np.uint64(columns[j])]
+
+
+@kernel()
+def scatter(block: np.ndarray, slots: Indices, columns: Indices, stored: np.ndarray) -> None:
+    """stored[slots][:, columns] ← block"""
+    for k in range(len(slots)):
+        row, out = block[k], stored[slots[k]]
+        for j in range(len(columns)):
+            out[np.uint64(columns[j])] = row[j]
+
+
+@kernel()
+def mirror(stored: np.ndarray, slot: Indices, old: Indices, new: Indices, slots: Indices) -> None:
+    """K[new, old] ← K[old, new]. An old row is stored at its ``slot``, the new at ``slots``."""
+    for column in old:
+        row = stored[slot[column]]
+        for k in range(len(new)):
+            stored[np.uint64(slots[k]), np.uint64(column)] = row[np.uint64(new[k])]
