@@ -198,6 +198,9 @@ def test_users_text_stays_text(command):
     [
         ("--help", {"numpy", "polars"}),
         ("predict shop.clm -", {"sklearn", "numba", "pandas", "scipy"}),
+        ("cluster - -k 2", {"sklearn", "pandas"}),
+        ("anomalies -", {"sklearn", "pandas"}),
+        ("fit - --target churn --model linear", {"pandas.core", "matplotlib"}),
     ],
 )
 def test_a_command_loads_only_what_it_needs(command, line, unwanted):

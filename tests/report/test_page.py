@@ -67,6 +67,12 @@ def test_rows_show_only_when_asked(houses, quick_fit, parse):
     assert re.search(r"8\s*9,000.{3,8}123\.456789", parse(study.to_html(rows=True)).text)
 
 
+def test_a_mistake_keeps_its_row_number_after_a_row_with_no_target(houses, quick_fit, parse):
+    gappy = houses.with_columns(houses["price"].clone().scatter(0, None))
+    text = parse(quick_fit(gappy, "price", model="linear", metric="mae").to_html(rows=True)).text
+    assert re.search(r"8\s*9,000.{3,8}123\.456789", text)
+
+
 def test_support_vectors_are_rows(houses):
     X = houses.drop("price")
     machine = clearlearn.SVR(C=1e4, standardize=True).fit(X, houses["price"])

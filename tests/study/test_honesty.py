@@ -193,10 +193,10 @@ def test_rows_in_time_order_are_validated_forward(arrange):
     assert study.score < 0.3 < 0.8 < clearlearn.fit(table, "y", time="none").score
 
 
-def test_dates_out_of_order_are_not_taken_for_time_unless_named():
+def test_shuffling_a_series_does_not_raise_its_score():
     table = random_walks().sample(fraction=1, shuffle=True, seed=0)
-    assert "time" not in found(clearlearn.fit(table, "y"))
-    assert clearlearn.fit(table, "y", time="day").score < 0.3
+    study = clearlearn.fit(table, "y")
+    assert "time" in found(study) and study.score < 0.3
 
 
 def test_entities_stay_apart_when_going_forward_too(people):

@@ -251,3 +251,32 @@ def test_whole_numbers_that_thin_out_are_a_count_unless_named_as_classes(name, c
 def test_two_growing_series_do_not_restate_each_other():
     y, people = (np.exp(noise(seed)).cumsum() for seed in (1, 2))
     assert leaked(prepared({"day": DAYS, "people": people, "ln": np.log(y), "y": y})) == {"ln"}
+
+
+@pytest.mark.parametrize(
+    ("name", "period"),
+    [("year", np.arange(1990, 2020)), ("date", [int(f"{day:%Y%m%d}") for day in DAYS[:30]])],
+)
+def test_a_panel_sorted_by_place_first_is_validated_forward(name, period):
+    plan = prepared({name: np.tile(period, 10), "y": noise(1) > 0}).contest.plan
+    assert plan.time == name
+    assert all((train % 30).max() < (test % 30).min() for train, test in plan.splits)
+
+
+def test_a_shuffled_series_is_validated_forward():
+    order = np.random.default_rng(0).permutation(N)
+    dates = [DAYS[i] for i in order]
+    plan = prepared({"sold": dates, "y": noise(1).cumsum()[order]}).contest.plan
+    assert plan.time == "sold"
+    assert all(order[train].max() < order[test].min() for train, test in plan.splits)
+    assert prepared({"sold": dates, "y": noise(1)}).contest.plan.time is None
+    repeated = [DAYS[i % 31] for i in order]
+    assert prepared({"sold": repeated, "y": np.sort(noise(1))}).contest.plan.time is None
+
+
+def test_one_value_that_decides_the_score_is_named():
+    def said(y):
+        return [f.message for f in define_task(pl.Series("y", y), "", None, None, None).findings]
+
+    assert "99999, makes most" in said(np.where(ROWS == 7, 99999, noise(1)))[0]
+    assert said(noise(1)) == []

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from clearlearn import InputError, cluster_table, find_anomalies, sample_table
@@ -133,3 +134,13 @@ def test_the_seed_fixes_a_sample():
 def test_bad_options_are_named(call, options, message):
     with pytest.raises(InputError, match=message):
         call(customers(50), **options)
+
+
+def test_a_results_model_is_the_estimator_that_gives_its_answers():
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(80, 3)).round(3))
+    groups, strange = cluster_table(table, 3), find_anomalies(table, contamination=0.1)
+    for model in (groups.model, clone(groups.model).fit(table)):
+        assert model.predict(table).tolist() == model.labels_.tolist() == groups.labels.tolist()
+    for model in (strange.model, clone(strange.model).fit(table)):
+        assert -model.score_samples(table) == pytest.approx(strange.scores)
+        assert -model.offset_ == pytest.approx(strange.threshold)

@@ -46,11 +46,11 @@ def fit(
     if report:
         require(Path(report).resolve() != Path(out).resolve(), "--report and --out must differ.")
         check_destination(report, [data])
-    with terminal.progress(quiet=as_json):
-        with without_pandas():
-            from clearlearn.cli.head_start import compiling_ahead
-            from clearlearn.store.files import save
-            from clearlearn.study.fitting import job
+    # Dask warns if its workers have a package that this process lacks.
+    with terminal.progress(quiet=as_json), nullcontext() if scheduler else without_pandas():
+        from clearlearn.cli.head_start import compiling_ahead
+        from clearlearn.store.files import save
+        from clearlearn.study.fitting import job
 
         with nullcontext() if model or jobs == 1 else compiling_ahead():
             study = job.fit(

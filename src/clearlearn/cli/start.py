@@ -25,9 +25,15 @@ def tuned_for_imports(command: Callable[[], int]) -> int:
 @contextmanager
 def without_pandas() -> Iterator[None]:
     """scikit-learn imports pandas wherever it is installed, and no command has a use for it."""
-    hidden = sys.modules.setdefault("pandas", None) is None  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _NoPandas)
     try:
         yield
     finally:
-        if hidden:
-            del sys.modules["pandas"]
+        sys.meta_path.remove(_NoPandas)
+
+
+class _NoPandas:
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None, /) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("pandas is not used here.", name=name)

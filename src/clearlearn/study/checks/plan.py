@@ -66,7 +66,7 @@ def make_plan(
     if grouped and not group:
         findings += _possible_entity(features, roles, task)
     timeless = _is_off(time, frame)
-    time = None if timeless else time or time_column(frame, roles)
+    time = None if timeless else time or time_column(frame, roles, task)
     count = _fold_count(folds, len(frame))
     if time is not None:
         plan = _forward(frame[time], groups, count, seed, findings)
@@ -184,8 +184,8 @@ def _forward(
     splits = list(splitter.split(keys, groups=keys))
     require(splits, f"{name!r} has too few different times to validate forward. Use --time none.")
     message = (
-        f"Rows are in time order by {name!r}: each period is scored by a model of the periods "
-        "before it. Override with --time COLUMN or --time none."
+        f"Rows follow one another in time, by {name!r}: each period is scored by a model of the "
+        "periods before it. Override with --time COLUMN or --time none."
     )
     # Errors close in time move together, so a stretch of time is one unit.
     stretch = np.searchsorted(np.sort(rank), rank) * _STRETCHES // len(rank)

@@ -20,6 +20,7 @@ FEWEST_ROWS = 4
 
 _POSITIVE_WORDS = ("1", "true", "yes", "y", "t", "positive", "pos", "ja", "oui", "si", "sí")
 _FEW_BANDS, _FEW_CODES, _MOST_CODES = 5, 12, 100
+_FEWEST_TO_STAND_OUT = 30
 _IMBALANCED = 0.1
 _DOMINANT = 0.75
 
@@ -76,6 +77,7 @@ def define_task(
         )
         require(positive is None, "--positive names a class, but the task is regression.")
         target, y = learn_values(column.cast(pl.Float64), len(column))
+        findings += _wild_value(column.name, y)
     chosen = metric_named(metric or _usual_metric(target, y), classify)
     defined = Task(replace(target, name=column.name, metric=chosen.name), y, chosen, findings)
     return with_counts(defined, np.bincount(y)) if classify else defined
@@ -154,6 +156,17 @@ def _how_it_was_taken(column: pl.Series, classify: bool) -> tuple[Finding, ...]:
     )
     message = f"{column.name!r} holds only {count} whole numbers, {taken}"
     return (Finding("task", (column.name,), message),)
+
+
+def _wild_value(name: str, y: Floats) -> tuple[Finding, ...]:
+    squares = (y - y.mean()) ** 2
+    if len(y) < _FEWEST_TO_STAND_OUT or squares.max() <= squares.sum() / 2:
+        return ()
+    message = (
+        f"One value of {name!r}, {y[squares.argmax()]:.10g}, makes most of its variation, and so "
+        "decides the score. If it is a mistake, or a code for unknown, empty its cell."
+    )
+    return (Finding("task", (name,), message),)
 
 
 def _classes(column: pl.Series, about: str, positive: object) -> tuple[Target, np.ndarray]:

@@ -1,8 +1,11 @@
-"""Whether the rows are in time order."""
+"""Whether the rows follow one another in time."""
+
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
+from clearlearn.core.arrays import Floats
 from clearlearn.core.records import Finding
 from clearlearn.study.checks.names import names_a_time
 from clearlearn.study.checks.roles import Role
@@ -11,13 +14,20 @@ from clearlearn.study.checks.task import Task
 _FEWEST_DATES, _FEWEST_TIMES = 5, 10
 _FEWEST_STEPS = 30
 _IN_ORDER = 0.9
+_DATE_NUMBERS = ((1900, 2100), (1900_01_01, 2100_12_31))
 
 
-def time_column(frame: pl.DataFrame, roles: list[Role]) -> str | None:
-    """The first date, or number named like a time, by which the rows are sorted either way."""
+def time_column(frame: pl.DataFrame, roles: list[Role], task: Task) -> str | None:
+    """The first date, or number named like a time, by which the rows are sorted either way.
+
+    Failing that, a date along which the target drifts: shuffling a series does not change it.
+    """
     dates = [role.name for role in roles if role.kind == "date"]
     numbers = [r.name for r in roles if frame[r.name].dtype.is_numeric() and names_a_time(r.name)]
-    return next((name for name in dates + numbers if _orders_rows(frame[name])), None)
+    ordering = (name for name in dates + numbers if _orders_rows(frame[name]))
+    varied = (r.name for r in roles if r.kind == "date" and r.used and r.distinct > _FEWEST_STEPS)
+    drifting = (name for name in varied if _drifts(task, _in_order_of(frame[name], task)))
+    return next(chain(ordering, drifting), None)
 
 
 def _orders_rows(column: pl.Series) -> bool:
@@ -25,9 +35,8 @@ def _orders_rows(column: pl.Series) -> bool:
     known = column.drop_nulls()
     if 2 * len(known) <= len(column):
         return False
-    if known.dtype.is_numeric():
-        years = known.is_between(1900, 2100).all()
-        return _runs_one_way(known, _FEWEST_DATES if years else _FEWEST_TIMES, 1)
+    if known.dtype.is_numeric() and not any(known.is_between(*s).all() for s in _DATE_NUMBERS):
+        return _runs_one_way(known, _FEWEST_TIMES, 1)
     coarse = known.gather_every(max(1, len(known) // 100))
     return any(_runs_one_way(dates, _FEWEST_DATES, _IN_ORDER) for dates in (known, coarse))
 
@@ -39,12 +48,23 @@ def _runs_one_way(times: pl.Series, fewest: int, share: float) -> bool:
     return bool(one_way) and times.n_unique() >= fewest
 
 
+def _in_order_of(dates: pl.Series, task: Task) -> Floats:
+    """The target by date. Rows of one date are shuffled, since the file's order may be a sort."""
+    rows = pl.DataFrame({"date": dates, "y": task.y})[task.shuffled].drop_nulls()
+    return rows.sort("date", maintain_order=True)["y"].to_numpy()
+
+
+def _drifts(task: Task, y: Floats) -> bool:
+    """Whether each value is close to the one before it, and not because they are sorted."""
+    steps = np.diff(y)
+    if task.classify or len(steps) < _FEWEST_STEPS or min(steps.max(), -steps.min()) <= 0:
+        return False
+    return bool(np.mean(steps**2) <= 2 * (1 - _IN_ORDER) * y.var())
+
+
 def drift(task: Task) -> list[Finding]:
     """Row order may be time, but it may as well be place or a sort, so the folds stay shuffled."""
-    steps = np.diff(task.y)
-    if task.classify or len(steps) < _FEWEST_STEPS or min(steps.max(), -steps.min()) <= 0:
-        return []
-    if np.mean(steps**2) > 2 * (1 - _IN_ORDER) * task.y.var():
+    if not _drifts(task, task.y):
         return []
     message = (
         f"Each row's {task.target.name!r} is close to the one before it. If the rows are in time "

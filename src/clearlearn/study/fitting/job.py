@@ -107,7 +107,7 @@ def _run(prepared: Prepared, named: bool, arguments: dict[str, Any]) -> Study:
             *task.findings,
             *_outcome_findings(winner, fitted[winner], estimates, len(contest.plan.splits[-1][0])),
         ),
-        trial=Trial(contest.in_memory(), learners, fitted, outcomes, arguments),
+        trial=Trial(contest.in_memory(), prepared.positions, learners, fitted, outcomes, arguments),
     )
 
 

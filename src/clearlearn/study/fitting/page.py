@@ -130,12 +130,12 @@ def _mistakes(study: Study) -> list[Any]:
         ends = outcomes.truth[at], outcomes.predicted[at]
         cells = (features[j].decode(contest.data.matrix[row, j]) for j in shown)
         table.append([
-            f"{row + 1:,}",
+            f"{study.trial.positions[row] + 1:,}",
             *(str(labels[end]) if labels else rounded(end) for end in ends),
             *("" if c is None else c if isinstance(c, str) else f"{c:.10g}" for c in cells),
         ])  # fmt: skip
     heads = ["Row", "Truth", "Predicted", *(features[j].name for j in shown)]
-    note = "Rows are counted from 1, among those that have a target. Check these for wrong labels."
+    note = "Rows are counted from 1, as explain --row counts them. Check these for wrong labels."
     if _is_sampled(study):  # a place in the sample is not a row's number
         heads, table = heads[1:], [cells[1:] for cells in table]
         note = "These are the worst in a sample of the rows. Check them for wrong labels."

@@ -44,6 +44,7 @@ class Prepared:
     entrants: dict[str, Learner]
     roles: list[Role]
     frame: pl.DataFrame  # the labelled rows
+    positions: Indices  # theirs in the table
     features: pl.DataFrame  # their columns in use
     counts: Indices  # rows per class; for regression, one count
     leaks: list[leaks.Leak]
@@ -80,8 +81,9 @@ def prepare(table: Table, wishes: Wishes, n_rows: int | None = None) -> Prepared
     contest = Contest(_narrowed(everything, features, table), task, plan, seed)
     counts = np.bincount(task.y) if task.classify else np.array([len(frame)])
     findings = (*table.findings, *unlabelled, *selection.left_out_findings(roles), *_doubts(found))
+    positions = np.flatnonzero(table.frame[target].is_not_null())
     return Prepared(
-        source, contest, entrants, roles, frame, features, counts, leaking,
+        source, contest, entrants, roles, frame, positions, features, counts, leaking,
         replace(contest, data=everything), findings,
     )  # fmt: skip
 

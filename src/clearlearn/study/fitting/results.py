@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from clearlearn.core.arrays import Indices
 from clearlearn.core.records import Finding
 from clearlearn.core.target import Label
 from clearlearn.core.text import Printable
@@ -40,6 +41,7 @@ class Trial:
     """How the leaderboard came about, by model name. Boosting has outcomes only."""
 
     contest: Contest
+    positions: Indices  # of its rows, in the table
     learners: dict[str, Learner]
     fitted: dict[str, Any]  # on all rows
     outcomes: dict[str, Outcomes]  # out of fold, in the order of the plan's splits

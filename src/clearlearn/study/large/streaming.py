@@ -98,7 +98,7 @@ def prepare_stream(pieces: Pieces, reading: ReadOptions, wishes: Wishes) -> Prep
     _log.info("Streaming %s: drawing a sample", pieces.source)
     sample = sample_of(pieces, reading, wishes.drop, wishes.target)
     sampled = prepare(sample.table, wishes, pieces.n_rows)
-    positions = sample.positions[sample.table.frame[wishes.target].is_not_null().to_numpy()]
+    positions = sample.positions[sampled.positions]
     contest, features, roles = sampled.contest, sampled.features, sampled.roles
     _log.info("Reading every row")
     schema = whole_schema(pieces, reading, contest.data.schema, roles)
@@ -110,6 +110,7 @@ def prepare_stream(pieces: Pieces, reading: ReadOptions, wishes: Wishes) -> Prep
     return replace(
         sampled,
         contest=StreamedContest(data, task, plan, contest.seed, spool, cells),
+        positions=positions,
         roles=_recounted(roles, schema, facts),
         counts=facts.by_class,
         findings=tuple(_findings(sampled, facts)),

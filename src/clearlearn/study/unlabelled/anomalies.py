@@ -55,12 +55,11 @@ def find_anomalies(
         reason.scatter(flagged[order], pl.Series(reasons, dtype=pl.String).gather(order)),
     )
     fields["findings"] += _crowds(blamed, len(scores)) if contamination is None else ()
-    parameters = {"contamination": "auto" if share is None else share}
-    parameters |= {"random_state": seed, "n_jobs": jobs}
+    asked = "auto" if share is None else share
     return Anomalies(
         **fields,
         fitted=fitted,
-        parameters=parameters,
+        parameters={"contamination": asked, "random_state": seed, "n_jobs": jobs},
         map=map_of(fitted.usual.landmarks.space, rows.matrix, flagged[:_MOST_MAPPED]),
         scores=scores,
         threshold=fitted.threshold,

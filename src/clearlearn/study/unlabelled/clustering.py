@@ -5,17 +5,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from clearlearn.cluster.choosing import JUDGED_ROWS, Judge, parted_by_valleys
 from clearlearn.cluster.cloud import Cloud, spread_out
-from clearlearn.cluster.kmeans_estimator import KMeans
+from clearlearn.cluster.kmeans_fitting import Settings, cluster_rows, cluster_stream
 from clearlearn.cluster.kmeans_model import KMeansModel
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.blocks import using_threads
 from clearlearn.core.errors import counted, require
 from clearlearn.core.parameters import whole
 from clearlearn.core.records import Finding
+from clearlearn.core.training import training_set
 from clearlearn.study.checks.names import Names, listed
 from clearlearn.study.large.scale import Memory, pieces_if_large
 from clearlearn.study.large.unlabelled_stream import labelled_pieces, stream_of
@@ -25,6 +27,7 @@ from clearlearn.tables.options import ReadOptions
 from clearlearn.tables.streamed import sample_of
 
 MOST_ASKED = 5_000
+_SCALING: dict[str, Any] = {"standardize": True, "project": True}
 
 
 def cluster_table(
@@ -45,7 +48,7 @@ def cluster_table(
     groups to find. ``reading`` takes the options of ``read_table``.
     """
     k = None if k is None else whole("-k", k, 1, MOST_ASKED)
-    model = KMeans(k or "auto", standardize=True, project=True, random_state=seed, n_jobs=jobs)
+    settings = Settings(k, **_SCALING, random_state=seed)
     options, stream = ReadOptions(**reading), None
     with using_threads(jobs), pieces_if_large(data, options, [], memory, scheduler) as pieces:
         if pieces is None:
@@ -58,9 +61,10 @@ def cluster_table(
         too_few = f"{source} has {counted(len(rows), 'row')}, too few for {k} clusters. Lower -k."
         require(k is None or k <= len(rows), too_few)
         logging.getLogger("clearlearn").info("Clustering")
-        fitted = model.fit(stream or rows).model_
-    labels = model.predict(rows) if stream else model.labels_
-    with using_threads(jobs):
+        training = training_set(rows, np.zeros(len(rows)), classify=False)
+        found = cluster_stream(stream, settings) if stream else cluster_rows(training, settings)
+        fitted = found.model
+        labels = fitted.predict(rows.matrix) if found.labels is None else found.labels
         silhouette, parted = _distinctness(fitted, rows.matrix, labels)
     fields = opened.with_columns(pl.Series("cluster", labels))
     fields["findings"] += _projection(len(fitted.space.sources), fitted.space.width)
@@ -72,13 +76,13 @@ def cluster_table(
     return Clustering(
         **fields,
         fitted=fitted,
-        parameters=model.get_params(),
+        parameters=dict(n_clusters=k or "auto", **_SCALING, random_state=seed, n_jobs=jobs),
         map=map_of(fitted.space, rows.matrix),
         labels=labels,
         clusters=tuple(profile for profile in fitted.explain().clusters if profile.size),
         silhouette=silhouette,
-        tried=model.silhouettes_,
-        verdict=_verdict(k, silhouette, parted) + _choice(fitted.size, model.silhouettes_),
+        tried=found.silhouettes,
+        verdict=_verdict(k, silhouette, parted) + _choice(fitted.size, found.silhouettes),
     )
 
 
