@@ -373,3 +373,11 @@ def test_infinity_is_refused_in_a_column_that_has_no_effect(method, order):
     X[99_000, 2] = np.inf
     with pytest.raises(InputError, match="'x2' holds infinity at row index 99000"):
         getattr(model, method)(X)
+
+
+def test_a_weak_penalty_on_a_wide_sparse_matrix_takes_few_steps():
+    X = sparse.random_array((200, 5000), density=0.01, format="csr", rng=0)
+    y = np.random.default_rng(0).normal(size=200)
+    model = LinearRegression(1e-6, standardize=False, max_iter=40).fit(X, y)
+    assert model.converged_
+    np.testing.assert_allclose(model.coef_, sk.Ridge(1e-6).fit(X.toarray(), y).coef_, atol=1e-6)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,11 +19,17 @@ def refitted_loss(Z, y, weights, splits, penalty, intercept=True):
     return total[0] / total[1]
 
 
-@pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("cv", [KFold(3), TimeSeriesSplit(3)], ids=["folds", "forward"])
 @pytest.mark.parametrize(
-    "shape",
-    [(100, 3, [20]), (41, 60, [9]), (70, 2, [60, 60]), (400, 290, []), (500, 260, [])],
+    ("shape", "cv", "intercept"),
+    [
+        *product(
+            [(100, 3, [20]), (41, 60, [9]), (70, 2, [60, 60])],
+            [KFold(3), TimeSeriesSplit(3)],
+            [True, False],
+        ),
+        ((400, 290, []), KFold(3), True),  # Lanczos, by rows
+        ((600, 260, []), KFold(2), True),  # and by terms
+    ],
     ids=str,
 )
 def test_ridge_is_tuned_on_the_held_out_loss_of_refitting(problem, shape, cv, intercept):

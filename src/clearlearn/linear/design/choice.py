@@ -5,7 +5,7 @@ from dataclasses import replace
 from clearlearn.core.stream import Stream
 from clearlearn.core.training import Training
 from clearlearn.linear.census import Census, learn_terms, take_census, terms_of
-from clearlearn.linear.design.dense import Design
+from clearlearn.linear.design.dense import CORE_INDICATORS, Design
 from clearlearn.linear.design.row_space import RowSpaceDesign, replaced_terms
 from clearlearn.linear.design.sparse import SparseDesign
 from clearlearn.linear.design.text import TextDesign
@@ -22,7 +22,10 @@ def design_for(
     data = training.data
     n_rows, width = data.matrix.shape
     reduce = reduce and options.penalty != 0 and not options.descends
-    if reduce and data.is_sparse and n_rows < width <= _SMALL // n_rows:
+    by_gram = (
+        options.sparsifies and not training.n_classes and width <= min(CORE_INDICATORS, 4 * n_rows)
+    )
+    if reduce and data.is_sparse and n_rows < width <= _SMALL // n_rows and not by_gram:
         training = replace(training, data=data.dense())
     if terms is None:
         terms = learn_terms(training, options.penalty == 0, options.intercept)

@@ -94,7 +94,7 @@ class Design:
     @cached_property
     def term_sizes(self) -> Floats:
         """The squared sizes of the terms, as the penalty sees them, from the smallest."""
-        sizes = [] if self._standardized else self._squared_sizes()[self.terms.spread > 0]
+        sizes = np.empty(0) if self._standardized else self._squared_sizes()[self.terms.spread > 0]
         return np.sort(sizes) if len(sizes) else np.ones(1)
 
     def _squared_sizes(self) -> Floats:

@@ -27,7 +27,8 @@ class LassoPath:
         ratios = np.abs(self.at.gradient) / np.where(self.unit.l1, self.unit.l1, np.inf)
         self.strongest = float(ratios.max(initial=0))
 
-        most = min(MOST_IN_MATRIX, 2 * design.n_rows + 64)
+        cheap = blocks[0].sparse is not None and not design.training.n_classes  # one sparse Gram
+        most = min(MOST_IN_MATRIX, (5 if cheap else 2) * design.n_rows + 64)
         few = design.n_core == design.n_params and theta.size <= most
         columns = None if few else Columns(design, blocks)
         self.steps = Steps(loss, columns)

@@ -12,7 +12,7 @@ from clearlearn.linear.solvers.objective import PenalisedLoss
 _MOST_MEMBERS, _FIRST_MEMBERS = 2048, 32
 _FEW = 48  # terms
 _NEARLY = 0.9  # of the penalty: a term with such a slope will probably soon want in
-_ROUGH = 1e-5  # of the loss: where sweeps hand over to the exact method
+_ROUGH = 1e-4  # of the loss: where sweeps hand over to the exact method
 
 
 class Squares:

@@ -128,7 +128,14 @@ class _Hessian:
         own = np.maximum(
             sums[:, -1] - np.einsum("ij,ij->i", self.overlap, sums[:, :-1]), 1e-10 * sums[:, -1]
         )
-        self.scale = 1 / (own[:, None] + self.ridge[self.n_dense :])
+        ridge, n_rows = self.ridge[self.n_dense :, 0], sum(len(b.y) for b in self.blocks)
+        if len(own) > n_rows:
+            # Most directions then change no score, and only the penalty curves them. Scaling all
+            # but the leading terms in proportion to it keeps those directions alike.
+            own = np.maximum(
+                own, ridge * np.partition(own / ridge, -1 - n_rows // 8)[-1 - n_rows // 8]
+            )
+        self.scale = 1 / (own + ridge)[:, None]
         self.overlap = np.ascontiguousarray(self.overlap.T)
 
     def times(self, vector: Floats) -> Floats:

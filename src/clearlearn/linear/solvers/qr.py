@@ -1,7 +1,7 @@
 """Telling collinear terms from nearly collinear ones.
 
 A Gram matrix squares the condition number, so it cannot. A QR factor of the rows themselves can.
-The usual case is cheaper: the Gram matrix suspects some directions, and the rows confirm them.
+The usual case is cheaper: the Gram matrix suspects some terms, and the rows confirm them.
 """
 
 from dataclasses import dataclass

@@ -6,7 +6,7 @@ be long, a Cholesky factor for each penalty is cheaper.
 """
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from clearlearn.core.arrays import Floats
 from clearlearn.linear.design.gram import Gram
@@ -22,6 +22,7 @@ class ShiftedSystems:
 
     def __init__(self, matrices: Floats, targets: Floats) -> None:
         self.matrices, self.targets = matrices, targets
+        self.diagonals = np.einsum("kii->ki", matrices)  # a view
         self.lanczos = _Lanczos(matrices, targets) if targets.shape[1] >= _LARGE else None
 
     def solve(self, penalty: float) -> Floats:
@@ -37,12 +38,12 @@ class ShiftedSystems:
 
     def _by_cholesky(self, penalty: float) -> Floats:
         """A ``Factor`` copes with a singular matrix, but is slow to set up for a small one."""
-        solutions, shifted = self.targets.copy(), self.matrices.copy()
-        shifted.reshape(len(shifted), -1)[:, :: shifted.shape[1] + 1] += penalty
-        for k, (matrix, x) in enumerate(zip(shifted.mT, solutions, strict=True)):
-            if lapack.dposv(matrix, x, lower=True, overwrite_a=True, overwrite_b=True)[2]:
-                factor = Factor(Gram.whole(self.matrices[k]), np.full(len(x), penalty))
-                x[:] = factor.solve(self.targets[k, None])
+        solutions, unshifted = self.targets.copy(), self.diagonals.copy()
+        self.diagonals += penalty
+        for matrix, x in zip(self.matrices.mT, solutions, strict=True):
+            if lapack.dposv(matrix, x, lower=True, overwrite_b=True)[2]:
+                x[:] = Factor(Gram.whole(matrix), np.zeros(len(x))).solve(x[None])
+        self.diagonals[:] = unshifted
         return solutions
 
 
@@ -62,7 +63,7 @@ class _Lanczos:
         steps = range(self.steps, min(self.steps + _STEPS_AT_ONCE, self.room))
         for k in steps:
             earlier = self.basis[:, : k + 1]
-            new = earlier[:, k:] @ self.matrices
+            new = _times(self.matrices, earlier[:, k])[:, None]
             overlaps = new @ earlier.mT  # all but the last two are only rounding
             new -= overlaps @ earlier
             self.diagonal[:, k] = overlaps[:, 0, k]
@@ -76,7 +77,7 @@ class _Lanczos:
         b = np.zeros(diagonal.shape)
         b[:, 0], beside[:, -1] = self.start, 0
         shares = lapack.dptsv(diagonal.ravel() + penalty, beside.ravel()[:-1], b.ravel())[2]
-        return _times(self.basis[:, : self.steps].mT, shares.reshape(b.shape))
+        return (shares.reshape(len(b), 1, -1) @ self.basis[:, : self.steps])[:, 0]
 
     def _keep(self, k: int, vectors: Floats) -> Floats:
         lengths = _lengths(vectors)
@@ -85,7 +86,9 @@ class _Lanczos:
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
-    return (matrices @ vectors[..., None])[..., 0]
+    """Only half of each symmetric matrix is read."""
+    pairs = zip(matrices.mT, vectors, strict=True)
+    return np.array([blas.dsymv(1.0, matrix, vector, lower=True) for matrix, vector in pairs])
 
 
 def _lengths(vectors: Floats) -> Floats:
