@@ -22,7 +22,7 @@ from clearlearn.bayes.tally import Tally, as_counts, refuse_negative
 from clearlearn.core.affine import Affine
 from clearlearn.core.arrays import Floats, Indices, first_best
 from clearlearn.core.blas import one_blas_thread
-from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.blocks import parallel_map, shared_blocks
 from clearlearn.core.contributions import Contributions, list_contributions, written_out
 from clearlearn.core.errors import require
 from clearlearn.core.matrices import holds_infinity, row_view
@@ -133,7 +133,7 @@ class BayesModel(Model):
             return total.clip(_LEAST_LIKELY)
 
         per_row = max(len(self.priors), len(self.numbers))
-        blocks = row_blocks(rows.shape[0], max(_CELLS_PER_BLOCK // per_row, 64))
+        blocks = shared_blocks(rows.shape[0], max(_CELLS_PER_BLOCK // per_row, 64))
         with one_blas_thread():
             return np.hstack(parallel_map(of_block, blocks))
 

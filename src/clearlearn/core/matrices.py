@@ -41,7 +41,7 @@ def holds_infinity(matrix: Floats) -> bool:
 
 def shifted(block: np.ndarray, shift: Floats) -> Floats:
     """``block − shift``. NumPy loops slowly over short rows, so several are joined into one."""
-    if len(block) < 4 * _JOINED_ROWS or not block.flags.c_contiguous:
+    if not (len(block) >= 4 * _JOINED_ROWS and 0 < len(shift) < 128 and block.flags.c_contiguous):
         return block - shift
     result, joined = np.empty(block.shape), np.tile(shift, _JOINED_ROWS)
     most = len(block) - len(block) % _JOINED_ROWS

@@ -105,13 +105,22 @@ def _update(blocks: list[Block], rotation: Floats, contrast: str) -> Floats:
 def _slopes(y: Block, contrast: str) -> tuple[Block, Block]:
     """g(y), and each row's sum of g′(y). ``y`` is overwritten."""
     if contrast == "logcosh":
-        g = np.tanh(y, out=y)
+        g = _tanh(y)
         return g, y.shape[1] - np.vecdot(g, g)
     if contrast == "cube":
         return y * y * y, 3 * np.vecdot(y, y)
     bell = np.exp(-0.5 * y * y)
     g = y * bell
     return g, bell.sum(axis=1) - np.vecdot(g, y)
+
+
+@np.errstate(over="ignore")
+def _tanh(y: Block) -> Block:
+    """In place, as 1 − 2 / (exp(2y) + 1), which takes two thirds of the time of NumPy's."""
+    y += y
+    np.exp(y, out=y)
+    y += 1
+    return np.subtract(1, np.divide(2, y, out=y), out=y)
 
 
 def _negentropies(blocks: list[Block], rows: Floats, contrast: str) -> Floats:

@@ -10,7 +10,7 @@ from clearlearn.core.blocks import summed
 from clearlearn.core.errors import require
 from clearlearn.core.matrices import shifted
 
-CELLS_A_BLOCK = 2**16  # a block and its products stay in the second-level cache
+CELLS_A_BLOCK = 2**17  # in smaller blocks, threads spend their gain on waiting for each other
 _RANK = 1e-13  # an eigenvalue of the correlations, below this share of the largest, is rounding
 _FEW, _CLEAR = 4, 1e-6  # channels for each signal wanted; a share of the largest eigenvalue
 
