@@ -4,7 +4,6 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from clearlearn import AnomalyDetector, InputError
-from clearlearn.anomaly.margins import learn_margins
 
 N = 1500
 CLEAN = {
@@ -15,6 +14,7 @@ CLEAN = {
     "skewed": lambda r: r.lognormal(size=(N, 4)),
     "counts": lambda r: r.poisson([0.05, 0.5, 3, 20], (N, 4)),
     "mostly zero": lambda r: r.exponential(size=(N, 3)) * (r.random((N, 3)) < 0.1),
+    "many rare": lambda r: np.c_[r.normal(size=(N, 3)), r.random((N, 40)) < 0.002],
     "groups": lambda r: make_blobs([800, 450, 250], cluster_std=[0.3, 1, 2], random_state=1)[0],
     "gaps": lambda r: np.where(r.random((N, 5)) < 0.2, np.nan, r.normal(size=(N, 5)).cumsum(1)),
     "levels": lambda r: pl.DataFrame(r.choice(list("abcd"), (N, 5), p=[0.7, 0.2, 0.08, 0.02])),
@@ -83,8 +83,10 @@ def test_a_batch_of_like_anomalies_does_not_hide_itself():
     assert np.flatnonzero(AnomalyDetector().fit_predict(X) < 0).tolist() == list(range(60))
 
 
-def test_one_bad_cell_is_seen_among_many_columns():
-    X = np.random.default_rng(0).uniform(-2, 2, (500, 100))
+@pytest.mark.parametrize("width", [100, 300])
+def test_one_bad_cell_is_seen_among_many_columns(width):
+    X = np.random.default_rng(0).uniform(-2, 2, (500, width))
+    X[3, :5] = np.nan
     X[3, 40] = 10
     assert np.flatnonzero(AnomalyDetector().fit_predict(X) < 0).tolist() == [3]
 
@@ -95,15 +97,6 @@ def test_the_parts_add_up_to_the_score():
     model = AnomalyDetector().fit(X)
     totals = [why.rest + sum(part.amount for part in why.parts) for why in model.explain(X)]
     np.testing.assert_allclose(totals, -model.score_samples(X))
-
-
-def test_surprise_runs_straight_between_the_quantiles():
-    random = np.random.default_rng(0)
-    margins = learn_margins(np.c_[random.lognormal(size=500), random.poisson(1, 500)])
-    values = np.r_[random.uniform(-3, 40, (200, 2)), margins.quantiles.T, [[np.nan, 0]]]
-    for j, found in enumerate(margins.surprise(values).T):
-        wanted = np.interp(values[:, j], margins.quantiles[j], margins.surprises[j])
-        np.testing.assert_allclose(found, np.nan_to_num(wanted), atol=1e-12)
 
 
 def test_a_given_share_is_flagged():

@@ -1,5 +1,6 @@
 """Strange rows, and the cells that make them so.
 
 Read ``usual`` first, which scores a row, and then ``fitting``. ``margins``, ``landmarks`` and
-``rules`` are parts of the score, and ``blame`` shares it among a row's cells.
+``rules`` are parts of the score, and ``blame`` shares it among a row's cells. ``sparse`` is the fit
+for rows that are mostly zeros.
 """

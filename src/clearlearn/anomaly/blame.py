@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import log_ndtr, log_softmax, logsumexp
 
 from clearlearn.anomaly.reasons import Oddity, Verdict
 from clearlearn.anomaly.usual import OWN_WEIGHT, Usual
@@ -58,6 +57,8 @@ def verdicts(model: AnomalyModel, matrix: Floats) -> Iterator[Verdict]:
 
 def _numbers(usual: Usual, points: Floats, block: Block, logs: Floats) -> list[Floats]:
     """Surprise, expected value and its range of two deviations, each as rows × numbers."""
+    from scipy.special import log_ndtr, log_softmax, logsumexp  # slow to import
+
     errors, variances = usual.mixture.gaussians.residuals(block.numbers)
     squares = errors**2 / variances
     beliefs = log_softmax(logs[:, None] + (squares + np.log(variances)) / 2, axis=0)

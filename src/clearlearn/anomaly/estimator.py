@@ -25,6 +25,7 @@ class AnomalyDetector(OutlierMixin, Unsupervised[AnomalyModel]):
     [1, 1, 1, 1, 1, 1, 1, -1, 1, 1]
     """
 
+    _TAKES_SPARSE = True
     contamination: float | str
     random_state: Any
 

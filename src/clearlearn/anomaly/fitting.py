@@ -4,110 +4,138 @@ A density fitted to every row would learn the anomalies too. So the loneliest te
 set aside, a mixture is fitted to the rest, and the rows that it does not flag return.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
 from clearlearn.anomaly.landmarks import learn_landmarks
-from clearlearn.anomaly.margins import Margins, learn_margins, sharing_a_unit, steps_of
+from clearlearn.anomaly.margins import Margins, own_margins, with_shared_unit
 from clearlearn.anomaly.model import AnomalyModel
 from clearlearn.anomaly.rules import learn_rules
+from clearlearn.anomaly.sample import Shuffled
+from clearlearn.anomaly.sparse import learn_sparse, mostly_zeros
+from clearlearn.anomaly.tails import coarseness
+from clearlearn.anomaly.tally import Tally
 from clearlearn.anomaly.usual import Surveyed, Usual, combined, cuts
-from clearlearn.cluster.cloud import Cloud, measured
+from clearlearn.cluster.cloud import Cloud, measured, spread_out
 from clearlearn.cluster.em import Problem, rough_mixture
-from clearlearn.cluster.scaling import fences
+from clearlearn.cluster.scaling import fenced
 from clearlearn.cluster.space import level_counts
-from clearlearn.core.arrays import Floats, Mask
+from clearlearn.core import gate
+from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map
-from clearlearn.core.schema import Encoded, Schema
+from clearlearn.core.schema import Encoded
 from clearlearn.core.target import Target
 
 FALSE_ALARMS = 0.02  # expected in a whole table of usual rows
-_MOST_ROWS, _MOST_CELLS = 5_000, 1_000_000
+_MOST_CELLS, _MOST_ENTRIES = 1_000_000, 200_000
 _CHOOSING_ROWS, _CHOOSING_CELLS = 1_500, 150_000
 _SET_ASIDE, _SIZES, _WIDEST_FULL = 0.1, (1, 2, 3, 4, 6, 8, 12), 200
 _LEAST_VARIANCE, _QUIET_COLUMN = 0.01, 0.2  # of a column's own variance, and of a shared one
 _RETURNS = 2
 
 
+@one_blas_thread()
 def fit_detector(
     data: Encoded, weights: Floats | None, random: np.random.Generator, share: float | None = None
 ) -> AnomalyModel:
     """``weights`` count rows. With a ``share``, that many of the rows are flagged."""
-    cloud = measured(data, weights)
-    model = _detector(data.schema, cloud, random)
-    return model if share is None else _flagging(model, cloud, share)
+    gate.refuse_infinite(data)
+    counts, weights = level_counts(data.schema), np.ones(len(data)) if weights is None else weights
+    threshold = float(np.log(weights.sum() / FALSE_ALARMS))
+    shuffled = Shuffled(data.matrix, weights)
+    rows = Encoded(data.schema, shuffled.sample(_MOST_CELLS / len(counts)))
+    if mostly_zeros(rows.matrix, counts):
+        usual, scales = _sparse_usual(shuffled, rows.matrix)
+    else:
+        usual, scales = _dense_usual(rows.dense() if rows.is_sparse else rows, threshold, random)
+    rules = learn_rules(data.matrix, weights, counts)
+    model = AnomalyModel(data.schema, Target(), usual, *scales, rules, threshold, threshold)
+    return model if share is None else _flagging(model, data.matrix, weights, share)
 
 
-@one_blas_thread()
-def _detector(schema: Schema, cloud: Cloud, random: np.random.Generator) -> AnomalyModel:
-    counts, rows = level_counts(schema), _representative(cloud)
-    margins, landmarks = learn_margins(rows[:, counts == 0]), learn_landmarks(schema, rows, random)
-    parts = parallel_map(lambda block: Surveyed.of(margins, landmarks, rows[block]), cuts(rows))
-    problem = _density_problem(schema, margins, np.concatenate([part.points for part in parts]))
-    loneliness = np.concatenate([part.loneliness for part in parts])
-    core = problem(loneliness <= np.quantile(loneliness, 1 - _SET_ASIDE))
-    fit = rough_mixture(
-        core.thinned(min(_CHOOSING_ROWS, max(300, _CHOOSING_CELLS // len(counts)))), _SIZES, random
-    )
-    threshold = float(np.log(cloud.weights.sum() / FALSE_ALARMS))
+def _dense_usual(
+    rows: Encoded, threshold: float, random: np.random.Generator
+) -> tuple[Usual, tuple[Floats, Floats]]:
+    """What is usual, and the measures' offsets and slopes."""
+    cloud, matrix = measured(rows, None), rows.matrix
+    jobs: list[Any] = [
+        partial(learn_landmarks, rows.schema, cloud, random),
+        partial(_prepared, cloud, level_counts(rows.schema) == 0),
+    ]
+    landmarks, (margins, fences, ridge) = parallel_map(call, jobs)
+    parts = parallel_map(lambda block: Surveyed.of(margins, landmarks, matrix[block]), cuts(matrix))
+    points = np.concatenate([part.points.clip(*fences) for part in parts])
+    full = 2 * _varying(margins) < len(points) and len(ridge) <= _WIDEST_FULL
+    core = Cloud.of(points[_core(np.concatenate([part.loneliness for part in parts]), cloud.width)])
+    problem = Problem(rows.schema, core, full, ridge, scaled=True)
+    # A full covariance needs two rows for each number.
+    sizes = [k for k in _SIZES if k == 1 or not full or 2 * k * _varying(margins) < len(core)]
+    fit = rough_mixture(problem, sizes, random)
     for returns in range(_RETURNS + 1):
         usual = Usual(margins, landmarks, fit.mixture)
         measures = np.hstack(parallel_map(usual.completed, parts))
         scales = _tail_scales(measures)
         if returns < _RETURNS:
             scores = combined(measures, *scales)
-            fit = problem(scores <= max(threshold, np.median(scores))).em(fit, 2, 0)
-    rules = learn_rules(cloud.matrix, cloud.weights, counts)
-    return AnomalyModel(schema, Target(), usual, *scales, rules, threshold, threshold)
+            kept = 1.0 * (scores <= max(threshold, np.median(scores)))
+            fit = problem.em(fit, 2, 0, replace(core, matrix=points, weights=kept))
+    return usual, scales
 
 
-def _density_problem(schema: Schema, margins: Margins, points: Floats) -> Callable[[Mask], Problem]:
-    """The mixture to fit to some of the warped rows, in which wild values are held at a fence."""
-    is_number = level_counts(schema) == 0
-    numbers = points[:, is_number]
-    points[:, is_number] = np.clip(numbers, *fences(numbers))
-    n, width = len(points), np.count_nonzero(np.ptp(margins.quantiles, axis=1))  # those that vary
-    ridge = _LEAST_VARIANCE + steps_of(numbers) ** 2 / 6 + min(1, width / n) / 4
-    ridge[sharing_a_unit(margins.quantiles)] += _QUIET_COLUMN
-    full = bool(2 * width < n) and numbers.shape[1] <= _WIDEST_FULL
-    return lambda kept: Problem(schema, Cloud.of(points[kept]), full, ridge, scaled=True)
+def _core(loneliness: Floats, width: int) -> Indices:
+    """Enough of the rows that are not lonely to choose a mixture by."""
+    rows = np.flatnonzero(loneliness <= np.quantile(loneliness, 1 - _SET_ASIDE))
+    return rows[spread_out(len(rows), min(_CHOOSING_ROWS, max(300, _CHOOSING_CELLS // width)))]
 
 
-def _flagging(model: AnomalyModel, cloud: Cloud, share: float) -> AnomalyModel:
+def _prepared(rows: Cloud, is_number: Mask) -> tuple[Margins, Floats, Floats]:
+    """The margins, each column's fences once it is warped, and what to add to each variance."""
+    tally = Tally.of_lines(rows.matrix.T[is_number])
+    margins, alike = with_shared_unit(own_margins(tally), tally)
+    n, points = len(rows), margins.warped_tally(tally)
+    ridge = (
+        _LEAST_VARIANCE + coarseness(points, margins.scales, n) + min(1, _varying(margins) / n) / 4
+    )
+    ridge[alike] += _QUIET_COLUMN
+    fences = np.full((2, rows.width), [[-np.inf], [np.inf]])
+    fences[:, is_number] = fenced(points.sizes, points.at)
+    return margins, fences, ridge
+
+
+def _varying(margins: Margins) -> int:
+    return int(np.count_nonzero(np.ptp(margins.quantiles, axis=1)))
+
+
+def _sparse_usual(shuffled: Shuffled, some: Any) -> tuple[Usual, tuple[Floats, Floats]]:
+    """Such rows are cheap, and each says little, so more are drawn than ``some``."""
+    from scipy.sparse import csr_array
+
+    per_row = max(1, (some != 0).sum() / some.shape[0])
+    rows = csr_array(shuffled.sample(_MOST_ENTRIES / per_row))
+    usual, rarest = learn_sparse(rows)
+    return usual, _tail_scales(usual.measures(rows), rarest)
+
+
+def _flagging(model: AnomalyModel, matrix: Any, weights: Floats, share: float) -> AnomalyModel:
     """The model with a threshold that flags a given share of the rows, or fewer if scores tie."""
-    scores = model.outputs(cloud.matrix)
-    cut = np.quantile(scores, 1 - share, weights=cloud.weights, method="inverted_cdf")
+    cut = np.quantile(model.outputs(matrix), 1 - share, weights=weights, method="inverted_cdf")
     # Rounding differs from batch to batch, and must not lift the row at the cut above it.
     return replace(model, threshold=float(cut) * (1 + 1e-9))
 
 
-def _representative(cloud: Cloud) -> Floats:
-    """Rows drawn evenly by weight, in an order that depends only on their values."""
-    total, width = cloud.weights.sum(), len(cloud.means)
-    size = max(1, min(round(total), _MOST_ROWS, max(500, _MOST_CELLS // width)))
-    keys = np.zeros(len(cloud), np.uint64)
-    for column in cloud.matrix.T:
-        keys ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(32)
-    order = np.argsort(keys)
-    at = np.searchsorted(
-        np.cumsum(cloud.weights[order])[:-1], (np.arange(size) + 0.5) * total / size
-    )
-    return cloud.matrix[order[at]]
-
-
-def _tail_scales(measures: Floats) -> tuple[Floats, Floats]:
+def _tail_scales(measures: Floats, unit: float = 1) -> tuple[Floats, Floats]:
     """An exponential tail for each measure, through its median and its 85th percentile.
 
     Anomalies lie beyond both, so they barely move it. No slope is much under what normal data give,
-    and few rows widen it.
+    and few rows widen it. ``unit`` is what one ordinary cell can add to the first two.
     """
     middle, high = np.quantile(measures, [0.5, 0.85], axis=1)
-    least = [1, 1, 0.05]
+    least = [unit, unit, 0.05]
     slopes = np.maximum((high - middle) / np.log(0.5 / 0.15), least) * (
         1 + 2 / measures.shape[1] ** 0.5
     )

@@ -1,22 +1,36 @@
 """Each number alone: how far into its tail a value lies, and a scale on which tails are short."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from clearlearn.cluster.cloud import Cloud, frozen
-from clearlearn.cluster.scaling import fences, on_one_scale
-from clearlearn.core.arrays import Codes, Floats
+from clearlearn.anomaly.tails import learn_bends
+from clearlearn.anomaly.tally import Tally
+from clearlearn.cluster.scaling import fenced, on_one_scale
+from clearlearn.core.arrays import Codes, Floats, Indices, read_only
 from clearlearn.core.errors import require
-from clearlearn.core.kernel import kernel
-from clearlearn.probability.normal import Normal
+from clearlearn.core.kernel import inlined, kernel
 
 _KNOTS = np.linspace(-4, 4, 33)  # normal scores of the stored quantiles
-_SHARES = Normal().cdf(_KNOTS)
-_BENDS = np.geomspace(0.02, 30, 60)
-_DEPTHS = 0.15, 0.06, 0.02  # shares of one side's values, at which its tail is judged
-_NORMAL_TAIL = Normal().ppf(1 - np.array(_DEPTHS) / 2) / Normal().ppf(0.75)
+_SHARES = np.vectorize(NormalDist().cdf)(_KNOTS)
 _FARTHEST = 1e100
+_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
+_SERIES = tuple(2 / power for power in range(19, 0, -2))
+
+
+class Runs(NamedTuple):
+    """Cells in runs that each lie in one column: whole columns, or a sparse matrix's entries."""
+
+    values: Floats
+    starts: Indices
+    columns: Indices
+
+    @classmethod
+    def of(cls, rows: Floats) -> "Runs":
+        n, width = rows.shape
+        return cls(read_only(rows.ravel("F")), np.arange(width + 1) * n, np.arange(width))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +51,17 @@ class Margins:
         return self.quantiles[:, len(_KNOTS) // 2]
 
     def warped(self, values: Floats) -> Floats:
-        out = np.empty(values.shape[::-1])
-        _warp(frozen(values.T), frozen(self.medians), frozen(self.bends), frozen(self.scales), out)
-        return out.T
+        """Of rows × numbers."""
+        return self.warped_runs(Runs.of(values)).reshape(values.shape, order="F")
+
+    def warped_runs(self, runs: Runs) -> Floats:
+        parts = map(_plain, (self.medians, self.bends, self.scales))
+        _warp(*runs, *parts, out := np.empty(len(runs.values)))
+        return out
+
+    def warped_tally(self, tally: Tally) -> Tally:
+        runs = Runs(read_only(tally.values), tally.starts, np.arange(len(self.scales)))
+        return replace(tally, values=self.warped_runs(runs))
 
     def unwarped(self, points: Floats) -> Floats:
         offsets = points * self.scales
@@ -58,9 +80,12 @@ class Margins:
 
     def surprise(self, values: Floats) -> Floats:
         """−log of the share of rows as far out as each cell. A gap has none."""
-        out = np.empty(values.shape[::-1])
-        _interpolate(frozen(values.T), frozen(self.quantiles), frozen(self.surprises), out)
-        return out.T
+        return self.surprise_of_runs(Runs.of(values)).reshape(values.shape, order="F")
+
+    def surprise_of_runs(self, runs: Runs) -> Floats:
+        parts = map(_plain, (self.quantiles, self.surprises))
+        _interpolate(*runs, *parts, out := np.empty(len(runs.values)))
+        return out
 
     def check(self, width: int) -> None:
         parts = self.quantiles, self.surprises, self.bends, self.scales
@@ -73,100 +98,93 @@ class Margins:
 
 def learn_margins(values: Floats) -> Margins:
     """From rows × numbers."""
-    width, ordered = values.shape[1], np.sort(frozen(values.T), axis=1)
-    counts = np.count_nonzero(ordered == ordered, axis=1)[:, None]
-    quantiles = np.nan_to_num(np.take_along_axis(ordered, (_SHARES * counts).astype(int), axis=1))
-    tails, bends = np.ones(quantiles.shape), np.zeros((2, width))
-    for j in np.flatnonzero(counts):
-        known, middle = ordered[j, : counts[j, 0]], len(_KNOTS) // 2
-        less, most = known.searchsorted(quantiles[j]), known.searchsorted(quantiles[j], "right")
-        tails[j], median = np.minimum(most, len(known) - less), quantiles[j, middle]
-        bends[:, j] = (
-            _bend(median - known[: less[middle]][::-1]),
-            _bend(known[most[middle] :] - median),
-        )
-    surprises = -np.log(np.minimum(1, 2 * tails / np.maximum(counts, 1)))
-    units = np.ptp(quantiles, axis=1)
-    units = np.where(units > 0, units, np.maximum(np.abs(quantiles[:, 0]), 1) / 1000)
-    points = Margins(quantiles, surprises, bends, units).warped(values)
-    held = Cloud.of(np.clip(points, *fences(points))) if width else None
-    scales = units * np.where(held.variances > 0, held.variances, 1) ** 0.5 if held else units
-    if len(alike := sharing_a_unit(quantiles)):
-        bends[:, alike], scales[alike] = 0, Cloud.of(values[:, alike]).variance ** 0.5
-    return Margins(quantiles, surprises, bends, scales)
+    tally = Tally.of_lines(values.T)
+    return with_shared_unit(own_margins(tally), tally)[0]
 
 
-def sharing_a_unit(quantiles: Floats) -> Codes:
-    """The numbers that are ratings, pixels or the like, and so have one scale."""
-    least, most = quantiles[:, [0, -1]].T
-    return on_one_scale(least, most, np.arange(len(least), dtype=np.int32))
+def with_shared_unit(margins: Margins, tally: Tally) -> tuple[Margins, Codes]:
+    """Ratings, pixels and the like get one scale and no bend. Also gives which they are."""
+    least, most = margins.quantiles[:, [0, -1]].T
+    bends, scales = margins.bends.copy(), margins.scales.copy()
+    if len(alike := on_one_scale(least, most, np.arange(len(least), dtype=np.int32))):
+        variances = tally.variances(tally.values - tally.spread(margins.medians))
+        bends[:, alike], scales[alike] = 0, variances[alike].mean() ** 0.5
+    return replace(margins, bends=bends, scales=scales), alike
 
 
-def steps_of(points: Floats) -> Floats:
-    """Per column, how far it ordinarily is from a much-repeated value to the next one.
-
-    That is 1 for counts, and a typical amount for amounts that are mostly zero. Without it, a
-    group that sits on one value would take any other as a world away.
-    """
-    steps, ordered = np.zeros(points.shape[1]), np.sort(frozen(points.T), axis=1)
-    for j in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1)):
-        column = ordered[j]
-        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        common = counts >= max(3, len(column) / 200)
-        if common.sum() > 1 and counts[common].sum() > 0.9 * counts.sum():
-            steps[j] = np.diff(values[common]).min()
-        if 2 * counts.max() > counts.sum():
-            distances = np.abs(column - values[counts.argmax()])
-            if len(others := distances[distances > 0]) >= max(5, len(column) / 100):
-                typical = np.median(others)
-                steps[j] = steps[j] if typical < 2.5 * steps[j] else 3 * typical
-    return steps
+def own_margins(tally: Tally) -> Margins:
+    """Each scale is the deviation of the warped values, with wild ones held at a fence."""
+    places = tally.places((_SHARES[:, None] * tally.sizes).astype(int))
+    as_far = tally.sizes - np.maximum(*tally.sides(places))
+    surprises = -np.log(np.minimum(1, 2 * as_far / tally.sizes))
+    quantiles = tally.values[places]
+    units = np.ptp(quantiles, axis=0)
+    units = np.where(units > 0, units, np.maximum(np.abs(quantiles[0]), 1) / 1000)
+    margins = Margins(quantiles.T.copy(), surprises.T.copy(), learn_bends(tally), units)
+    points = margins.warped_tally(tally)
+    held = np.clip(points.values, *map(tally.spread, fenced(points.sizes, points.at)))
+    variances = tally.variances(held)
+    return replace(margins, scales=units * np.where(variances > 0, variances, 1) ** 0.5)
 
 
-def _bend(distances: Floats) -> float:
-    """The least bend that gives one side's sorted distances the proportions of a normal's.
-
-    It is judged at several depths. A long tail is long at all of them, whereas a few wild values
-    show only at the deepest, or lie past a void.
-    """
-    n, tail = len(distances), distances[len(distances) * 2 // 3 :]
-    if n >= 50 and (voids := tail[1:] > 1.5 * tail[:-1]).any():
-        n -= len(voids) - int(voids.argmax())
-    places = [int(n * (1 - share)) for share in _DEPTHS if share * n >= 3]
-    if not places:
-        return 0.0
-    middle, normal = distances[n // 2], _NORMAL_TAIL[: len(places)]
-    outer = distances[places] / middle
-    second_group = (
-        outer[-1] / outer[0] < 0.9 * normal[-1] / normal[0]
-    )  # it ends too soon for a tail
-    if second_group or (outer <= normal).any():
-        return 0.0
-    short_enough = np.log1p(_BENDS[:, None] * outer) <= normal * np.log1p(_BENDS[:, None])
-    short_enough[-1] = True
-    return float(_BENDS[np.sort(short_enough.argmax(axis=0))[len(places) // 2]] / middle)
+def _plain(array: Floats) -> Floats:
+    """The one layout that the kernels are compiled for."""
+    return read_only(np.ascontiguousarray(array))
 
 
 @kernel()
-def _warp(columns: Floats, medians: Floats, bends: Floats, scales: Floats, out: Floats) -> None:
-    for j in range(len(columns)):
-        rates, far = (-bends[0, j], bends[1, j]), _FARTHEST * scales[j]
-        for i in range(columns.shape[1]):
-            offset = min(max(columns[j, i] - medians[j], -far), far)
-            rate = rates[1] if offset > 0 else rates[0]
-            out[j, i] = (np.log1p(rate * offset) / rate if rate else offset) / scales[j]
+def _warp(
+    values: Floats,
+    starts: Indices,
+    columns: Indices,
+    medians: Floats,
+    bends: Floats,
+    scales: Floats,
+    out: Floats,
+) -> None:
+    for run, j in enumerate(columns):
+        median, scale, down, up = medians[j], scales[j], -bends[0, j], bends[1, j]
+        far = _FARTHEST * scale
+        for i in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
+            offset = min(max(values[i] - median, -far), far)
+            rate = up if offset > 0 else down
+            bent = rate * offset > 0  # not so for a gap
+            out[i] = (_log1p(rate * offset) if bent else offset) / (rate * scale if bent else scale)
+
+
+@inlined
+def _log1p(u: float) -> float:
+    """With 1 + u = 2ᵏ m, it is k log 2 + 2 artanh((m − 1) / (m + 1)).
+
+    Unlike a call to the C library, this is vectorised.
+    """
+    bits = np.float64(1 + u).view(np.int64)
+    k = (bits - _ROOT_HALF) >> 52
+    m = np.int64(bits - (k << 52)).view(np.float64)
+    s, series = (m - 1 if k else u) / (m + 1), 0.0
+    for term in _SERIES:
+        series = series * (s * s) + term
+    return np.int32(k) * np.log(2.0) + s * series
 
 
 @kernel()
-def _interpolate(columns: Floats, knots: Floats, heights: Floats, out: Floats) -> None:
-    """``np.interp`` on each column, with 0 for a gap. It adds up ramps, which needs no search."""
-    for j in range(len(columns)):
-        values, line = columns[j], out[j]
-        for i in range(len(values)):
-            line[i] = heights[j, 0] if values[i] == values[i] else 0.0
-        for knot in range(knots.shape[1] - 1):
-            start, run = knots[j, knot], knots[j, knot + 1] - knots[j, knot]
-            slope = (heights[j, knot + 1] - heights[j, knot]) / run
-            for i in range(len(values) if run > 1e-300 else 0):
-                past = values[i] - start
-                line[i] += slope * ((past if past < run else run) if past > 0 else 0.0)
+def _interpolate(
+    values: Floats,
+    starts: Indices,
+    columns: Indices,
+    quantiles: Floats,
+    surprises: Floats,
+    out: Floats,
+) -> None:
+    """``np.interp`` on each run, with 0 for a gap, by a search of the 33 knots with no branch."""
+    for run, j in enumerate(columns):
+        knots, heights = quantiles[j], surprises[j]
+        for i in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
+            value, at = min(max(values[i], knots[0]), knots[32]), np.uint64(0)
+            for half in range(5):
+                step = np.uint64(16 >> half)
+                at += step * np.uint64(knots[at + step] <= value)
+            after = at + np.uint64(1)
+            along = (value - knots[at]) / max(knots[after] - knots[at], 1e-300)
+            height = heights[at] + along * (heights[after] - heights[at])
+            out[i] = height if value == value else 0.0

@@ -1,9 +1,11 @@
 """A fitted anomaly detector as plain data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
 from operator import or_
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +18,11 @@ from clearlearn.cluster.space import level_counts
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks
 from clearlearn.core.errors import require
+from clearlearn.core.matrices import dense_rows
 from clearlearn.core.model import Model
 from clearlearn.core.text import Listing
 
-_BLOCK_CELLS, _COMMON = 2**19, 0.05
+_SCORED_CELLS, _EXPLAINED_CELLS, _COMMON = 2**21, 2**19, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +42,11 @@ class AnomalyModel(Model):
     def size(self) -> int:
         return len(self.usual.mixture.weights)
 
-    def outputs(self, matrix: Floats) -> Floats:
-        """Each row's score: higher is stranger."""
+    def outputs(self, matrix: Any) -> Floats:
+        """Each row's score: higher is stranger. The rows may be CSR."""
+        if not (isinstance(matrix, np.ndarray) or self.usual.takes_sparse):
+            parts = _dense_blocks(matrix, _SCORED_CELLS // matrix.shape[1])
+            return np.concatenate([self.outputs(part) for part in parts])
         scores = combined(self.usual.measures(matrix), self.offsets, self.slopes)
         return scores + self.penalty * reduce(or_, (r.broken(matrix) for r in self.rules), False)
 
@@ -65,9 +71,9 @@ class AnomalyModel(Model):
         named = {feature.name: usual[j] for j, feature in enumerate(features)}
         return Normality(self.threshold, self.size, named)
 
-    def explain_rows(self, matrix: Floats) -> Listing[Verdict]:
+    def explain_rows(self, matrix: Any) -> Listing[Verdict]:
         cells = self.size * matrix.shape[1] + self.usual.mixture.counts.max()  # of a row's work
-        parts = (matrix[rows] for rows in row_blocks(len(matrix), _BLOCK_CELLS // int(cells)))
+        parts = _dense_blocks(matrix, _EXPLAINED_CELLS // int(cells))
         return Listing(chain.from_iterable(verdicts(self, part) for part in parts))
 
     def check(self) -> None:
@@ -81,3 +87,7 @@ class AnomalyModel(Model):
         require(self.offsets.shape == self.slopes.shape == (3,), "the scales are misshapen")
         finite = np.isfinite([*self.offsets, *self.slopes, self.penalty, self.threshold]).all()
         require(finite and (self.slopes > 0).all(), "the scales are malformed")
+
+
+def _dense_blocks(matrix: Any, size: int) -> Iterator[Floats]:
+    return dense_rows(matrix[rows] for rows in row_blocks(matrix.shape[0], size))

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.special import pdtr
 
 from clearlearn.core.arrays import Codes, Floats, Indices
 from clearlearn.core.errors import require
 
-_CONTRAST, _PAIR_CONTRAST, _RARE = 25, 15, 0.005
+_CONTRAST, _PAIR_CONTRAST, _RARE, _LUCK = 25, 15, 0.005, 1e-6
 _MOST_PAIRED, _MOST_LEVELS = 40, 64
 
 
@@ -89,5 +88,9 @@ def _holes(seen: np.ndarray) -> np.ndarray:
     total = max(seen.sum(), 1)
     chance = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / total
     holes = (_PAIR_CONTRAST * seen <= chance) & (seen <= np.sqrt(total) / 8 + 1)
-    holes &= pdtr(np.maximum(seen, 1), chance) < 1e-6
+    holes &= chance > -np.log(_LUCK)  # with less, not even an empty cell is that unlikely
+    if holes.any():
+        from scipy.special import pdtr  # slow to import
+
+        holes &= pdtr(np.maximum(seen, 1), chance) < _LUCK
     return holes if (seen * holes).sum() <= max(1, 2 * _RARE * total) else holes & False

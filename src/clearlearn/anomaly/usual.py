@@ -11,15 +11,19 @@ Each is put on one scale, on which about e⁻ˢ of usual rows score above s.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from clearlearn.anomaly.landmarks import Landmarks
-from clearlearn.anomaly.margins import Margins
+from clearlearn.anomaly.landmarks import Landmarks, offsets_from
+from clearlearn.anomaly.margins import Margins, Runs
 from clearlearn.cluster.mixture import Block, Mixture, normalise
-from clearlearn.core.arrays import Floats, Indices
+from clearlearn.core.arrays import Floats, Indices, read_only
 from clearlearn.core.blas import one_blas_thread
 from clearlearn.core.blocks import parallel_map, row_blocks
+from clearlearn.core.kernel import kernel
+from clearlearn.probability.normal import LOG_TWO_PI
 
 OWN_WEIGHT = 0.5  # of a number's surprise in its own column, beside the density
 _BLOCK_CELLS, _BLOCK_ROWS = 2**17, 2048
@@ -37,11 +41,12 @@ class Surveyed:
 
     @classmethod
     def of(cls, margins: Margins, landmarks: Landmarks, matrix: Floats) -> "Surveyed":
-        numbers = landmarks.space.sources[landmarks.space.levels < 0]
-        points = np.array(matrix, order="F")
+        space, points = landmarks.space, np.array(matrix, order="F")
+        numbers = space.sources[space.levels < 0] if space.levels.max() >= 0 else slice(None)
         values = points[:, numbers]
+        own = margins.surprise(values).sum(axis=1)
         points[:, numbers] = margins.warped(values)
-        return cls(points, margins.surprise(values).sum(axis=1), landmarks.loneliness(matrix))
+        return cls(points, own, landmarks.loneliness(matrix))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,33 +57,59 @@ class Usual:
     landmarks: Landmarks
     mixture: Mixture
 
-    def measures(self, matrix: Floats) -> Floats:
-        """The three measures × rows."""
+    @cached_property
+    def takes_sparse(self) -> bool:
+        """Whether a cell at its median adds nothing to any measure, so that it need not be read."""
+        mixture, space = self.mixture, self.landmarks.space
+        standard = np.array_equal(mixture.covariances, np.ones((1, len(mixture.counts))))
+        return standard and not mixture.means.any() and (space.means == self.margins.medians).all()
+
+    def measures(self, matrix: Any) -> Floats:
+        """The three measures × rows. The rows may be CSR, if ``takes_sparse``."""
 
         def measure(rows: slice) -> Floats:
+            if not isinstance(matrix, np.ndarray):
+                return self._of_entries(matrix[rows])
             return self.completed(Surveyed.of(self.margins, self.landmarks, matrix[rows]))
 
         with one_blas_thread():
             return np.hstack(parallel_map(measure, cuts(matrix)))
 
+    def _of_entries(self, rows: Any) -> Floats:
+        (n, width), margins = rows.shape, self.margins
+        offsets = offsets_from(margins.medians, rows)
+        columns, owners = offsets.indices.astype(int), np.arange(n).repeat(np.diff(offsets.indptr))
+        values = read_only(offsets.data + margins.medians[columns])
+        runs = Runs(values, np.arange(len(values) + 1), columns)
+        halves, worst = margins.warped_runs(runs) ** 2 / 2, np.zeros(n)
+        np.maximum.at(worst, owners, halves)
+        whole = np.bincount(owners, halves + OWN_WEIGHT * margins.surprise_of_runs(runs), n)
+        return np.array([whole + width * LOG_TWO_PI / 2, worst, self.landmarks.loneliness(rows)])
+
     def completed(self, rows: Surveyed) -> Floats:
         """The three measures × these rows."""
-        whole, worst = self._under_mixture(self.mixture.block(rows.points))
-        return np.array([whole + OWN_WEIGHT * rows.own, worst, rows.loneliness])
+        block = self.mixture.block(rows.points)
+        logs = self.mixture.log_joint(block)[0]
+        labels = logs.argmax(axis=0)
+        # A gap counts as a typical cell, or rows would be ranked by how many cells they have.
+        whole = self._typical(block, labels) - normalise(logs)[1] + OWN_WEIGHT * rows.own
+        return np.array([whole, self._worst(rows.points, block, labels) / 2, rows.loneliness])
 
-    def _under_mixture(self, block: Block) -> tuple[Floats, Floats]:
-        mixture = self.mixture
-        logs = mixture.log_joint(block)[0]
-        labels, worst = logs.argmax(axis=0), np.zeros(logs.shape[1])
+    def _worst(self, points: Floats, block: Block, labels: Indices) -> Floats:
+        """Each row's largest squared deviation from what its component and other cells predict."""
+        mixture, worst = self.mixture, np.zeros(len(labels))
+        if mixture.covariances.ndim == 2:
+            parts = mixture.means.T.copy(), 1 / mixture.covariances.T.copy()
+            _worst_alone(points.ravel("F"), mixture.numbers, *parts, labels, worst)
+            return worst
         for c in np.unique(labels) if len(mixture.numbers) else ():
             rows = np.flatnonzero(labels == c)
             numbers = block.numbers.only(rows)
             (errors,), (variances,) = mixture.components[c].residuals(numbers)
             errors *= errors / variances
             known = errors if numbers.missing is None else errors * ~numbers.missing
-            worst[rows] = known.max(axis=0) / 2
-        # A gap counts as a typical cell, or rows would be ranked by how many cells they have.
-        return self._typical(block, labels) - normalise(logs)[1], worst
+            worst[rows] = known.max(axis=0)
+        return worst
 
     def _typical(self, block: Block, labels: Indices) -> Floats:
         mixture, total = self.mixture, np.zeros(len(labels))
@@ -92,8 +123,9 @@ class Usual:
         return total
 
 
-def cuts(matrix: Floats) -> list[slice]:
-    return row_blocks(len(matrix), min(max(_BLOCK_CELLS // matrix.shape[1], 128), _BLOCK_ROWS))
+def cuts(matrix: Any) -> list[slice]:
+    n = matrix.shape[0]  # a sparse matrix's size is its entries
+    return row_blocks(n, min(max(_BLOCK_CELLS * n // (matrix.size or 1), 128), _BLOCK_ROWS))
 
 
 def combined(measures: Floats, offsets: Floats, slopes: Floats) -> Floats:
@@ -102,3 +134,16 @@ def combined(measures: Floats, offsets: Floats, slopes: Floats) -> Floats:
     both = (whole + np.minimum(lonely, _MOST_LONELY)) / 2
     alone = np.maximum(whole, worst - 1)
     return np.logaddexp(0, np.logaddexp(both, np.minimum(alone, 2 * alone - _STANDS_OUT)))
+
+
+@kernel()
+def _worst_alone(
+    cells: Floats, numbers: Indices, means: Floats, precisions: Floats, labels: Indices, out: Floats
+) -> None:
+    """Where a component's numbers are independent. ``cells`` runs column after column."""
+    for j, column in enumerate(numbers):
+        values, mean, precision = cells[column * len(out) :], means[j], precisions[j]
+        for i in range(len(out)):
+            c = np.uint64(labels[i])
+            square = (values[i] - mean[c]) ** 2 * precision[c]
+            out[i] = square if square > out[i] else out[i]  # never a gap's

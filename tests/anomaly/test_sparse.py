@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+from clearlearn import AnomalyDetector, InputError, load, save
+
+
+def documents(n, width, seed=0):
+    """Word counts by Zipf's law, so that most words are in few rows or none."""
+    chances = 1 / np.arange(1, width + 1)
+    return np.random.default_rng(seed).multinomial(12, chances / chances.sum(), n).astype(float)
+
+
+@pytest.mark.parametrize("width", [20, 300])
+def test_a_sparse_matrix_and_its_dense_copy_give_the_same_scores(width, tmp_path):
+    X = documents(400, width)
+    X[:, 5] = np.random.default_rng(0).normal(2000, 3, 400)
+    X[:, 6] *= -1
+    X[0], X[1, 7] = 0, 1e120
+    model = AnomalyDetector(contamination=0.1).fit(csr_array(X))
+    assert model.model_.usual.takes_sparse == (width == 300)
+    wanted = AnomalyDetector().fit(X).score_samples(X)
+    np.testing.assert_allclose(model.score_samples(csr_array(X)), wanted, rtol=1e-7)
+    save(model, tmp_path / "model.clm")
+    verdicts = load(tmp_path / "model.clm").explain(csr_array(X[:3]))
+    np.testing.assert_allclose([why.score for why in verdicts], -wanted[:3], rtol=1e-7)
+
+
+def test_rare_and_unseen_words_are_ordinary_but_a_wild_count_is_named():
+    model = AnomalyDetector().fit(csr_array(documents(600, 3000)))
+    new = documents(300, 3000, seed=1)
+    new[7, 2500] = 30
+    assert np.flatnonzero(model.predict(csr_array(new)) < 0).tolist() == [7]
+    assert model.explain(csr_array(new[7:8]))[0].reason.startswith("x2500 is 30, expected 0")
+
+
+@pytest.mark.parametrize("law", ["uniform", "normal", "lognormal"])
+def test_clean_amounts_are_left_alone(law):
+    random = np.random.default_rng(0)
+    X = csr_array(random.random((1000, 2000)) < 0.008, dtype=float)
+    X.data = getattr(random, law)(size=X.nnz)
+    assert np.count_nonzero(AnomalyDetector().fit_predict(X) < 0) <= 1
+
+
+def test_whole_weights_equal_repeated_rows():
+    X, weights = csr_array(documents(200, 300)), np.arange(200) % 3
+    weighted = AnomalyDetector().fit(X, sample_weight=weights)
+    repeated = AnomalyDetector().fit(X[np.arange(200).repeat(weights)])
+    np.testing.assert_array_equal(weighted.score_samples(X), repeated.score_samples(X))
+
+
+@pytest.mark.parametrize("n", [1, 50])
+def test_empty_rows_are_not_flagged(n):
+    assert (AnomalyDetector().fit_predict(csr_array((n, 150))) > 0).all()
+
+
+def test_infinity_is_refused():
+    with pytest.raises(InputError, match="Column 1 of the sparse X"):
+        AnomalyDetector().fit(csr_array([[0, np.inf], [1, 0]]))
