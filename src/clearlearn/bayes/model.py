@@ -34,7 +34,7 @@ from clearlearn.probability.discrete import Bernoulli
 from clearlearn.probability.moments import Moments
 from clearlearn.probability.normal import Normal
 
-_CELLS_PER_BLOCK = 2**17
+_CELLS_PER_BLOCK = 2**18
 _LEAST_LIKELY = -1e300  # a log likelihood; adding more would overflow
 
 
