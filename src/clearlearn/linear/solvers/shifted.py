@@ -29,8 +29,9 @@ class ShiftedSystems:
         while self.lanczos:
             x = self.lanczos.solve(penalty)
             residuals = _times(self.matrices, x) + penalty * x - self.targets
-            # No eigenvalue is below the penalty, so this bounds the relative error of x.
-            if (_lengths(residuals) <= _TOLERANCE * _lengths(penalty * x)).all():
+            # No eigenvalue is below the penalty, so this bounds the relative error (energy norm).
+            allowed = _TOLERANCE**2 * penalty * np.vecdot(x, self.targets)
+            if (np.vecdot(residuals, residuals) <= allowed).all():
                 return x
             if not self.lanczos.grow():
                 break
@@ -80,7 +81,7 @@ class _Lanczos:
         return (shares.reshape(len(b), 1, -1) @ self.basis[:, : self.steps])[:, 0]
 
     def _keep(self, k: int, vectors: Floats) -> Floats:
-        lengths = _lengths(vectors)
+        lengths = np.sqrt(np.vecdot(vectors, vectors))
         np.divide(vectors, lengths[:, None] + 1e-300, out=self.basis[:, k])
         return lengths
 
@@ -89,7 +90,3 @@ def _times(matrices: Floats, vectors: Floats) -> Floats:
     """Only half of each symmetric matrix is read."""
     pairs = zip(matrices.mT, vectors, strict=True)
     return np.array([blas.dsymv(1.0, matrix, vector, lower=True) for matrix, vector in pairs])
-
-
-def _lengths(vectors: Floats) -> Floats:
-    return np.sqrt(np.vecdot(vectors, vectors))
