@@ -4,12 +4,14 @@ Each case runs in its own process. It needs Linux, which can reset a process's p
 """
 
 import re
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
 import clearlearn
 
@@ -21,6 +23,11 @@ CASES = [
     ("AdditiveClassifier", {}),
     ("NaiveBayes", {}),
     ("KMeans", {"max_iter": 10}),
+    ("Perceptron", {"max_iter": 5}),
+    ("SVC", {"kernel": "linear"}),
+    ("GaussianMixture", {"n_components": 4, "max_iter": 5}),
+    ("FastICA", {"max_iter": 5}),
+    ("AnomalyDetector", {}),
 ]
 INPUTS = ("1M x 30", "1M x 30 frame", "3M x 4")
 
@@ -33,18 +40,15 @@ def added(job):
     (name, options), form = job
     random = np.random.default_rng(0)
     X = random.normal(size=(3_000_000, 4) if form.startswith("3M") else (1_000_000, 30))
-    model, y = (
-        getattr(clearlearn, name)(**options),
-        X[:, :3].sum(axis=1) + random.normal(size=len(X)),
-    )
-    y = y > 0 if hasattr(model, "predict_proba") else y
+    model = getattr(clearlearn, name)(**options)
+    y = X[:, :3].sum(axis=1) + random.normal(size=len(X))
+    y = y > 0 if is_classifier(model) else y
     limit = 2 * X.nbytes / 1e6 + 200
     if form.endswith("frame"):
-        X = (
-            pd.DataFrame(X + 100)
-            .add_prefix("x")
-            .assign(x5=pd.Categorical(random.integers(50, size=len(X))))
-        )
+        X = pd.DataFrame(X + 100).add_prefix("x")
+        if name != "FastICA":  # it takes numbers only
+            X["x5"] = pd.Categorical(random.integers(50, size=len(X)))
+    warnings.simplefilter("ignore")  # a few steps show the peak, but do not converge
     model.fit(X[:2000], y[:2000])
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")
