@@ -22,8 +22,8 @@ from clearlearn.core.schema import Encoded, Schema
 from clearlearn.core.words import Worded
 
 LARGEST_OFFSET = 16  # standard deviations: a number further from 0 is centred before any product
-_CELLS_PER_BLOCK, _FEWEST_ROWS = 3 * 2**18, 64
-_FEW_PRODUCTS = 2**17  # BLAS starts no threads for so few
+_CELLS_PER_BLOCK, _SHORTEST_BLOCK = 3 * 2**18, 64
+_FEW_ROWS, _FEW_PRODUCTS = 10_000, 2**17  # BLAS starts no threads for so few
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +61,12 @@ class Affine:
     def _in_blocks(self, rows: Any, work: Callable[[Any, slice], bool]) -> None:
         """``work`` says whether its scores were finite."""
         matrix = rows.plain if isinstance(rows, Worded) else rows
-        if matrix.size * len(self.bias) <= _FEW_PRODUCTS:
+        n_rows = matrix.shape[0]
+        if n_rows <= _FEW_ROWS and matrix.size * len(self.bias) <= _FEW_PRODUCTS:
             finite = work(rows, slice(None))
         else:
-            n_rows = matrix.shape[0]
             per_row = matrix.size // n_rows + 2 * len(self.bias)
-            blocks = shared_blocks(n_rows, max(_FEWEST_ROWS, _CELLS_PER_BLOCK // per_row))
+            blocks = shared_blocks(n_rows, max(_SHORTEST_BLOCK, _CELLS_PER_BLOCK // per_row))
             with one_blas_thread():
                 finite = all(parallel_map(lambda some: work(row_view(rows, some), some), blocks))
         if not finite:
@@ -74,6 +74,7 @@ class Affine:
 
     @np.errstate(invalid="ignore", over="ignore")
     def _fill(self, rows: Any, scores: Floats) -> bool:
+        """Rows with a gap are scored again, so that a row's route never depends on its batch."""
         matrix = rows.plain if isinstance(rows, Worded) else rows
         self._fill_numbers(matrix, scores)
         first = scores[0]

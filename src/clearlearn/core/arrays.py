@@ -29,5 +29,5 @@ def flat(matrix: Floats) -> tuple[Floats, int, int]:
 def first_best(scores: Floats) -> np.ndarray:
     """``scores.argmax(axis=0)``, which NumPy is slow at when there are few scores to a column."""
     count = len(scores)
-    ranks = np.arange(count - 1, -1, -1, np.min_scalar_type(count))[:, None]
+    ranks = np.arange(count - 1, -1, -1, dtype=np.min_scalar_type(count))[:, None]
     return count - 1 - ((scores == scores.max(axis=0)) * ranks).max(axis=0)

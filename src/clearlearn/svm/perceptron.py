@@ -38,7 +38,7 @@ def _present(
         before = mistakes
         for place, i in enumerate(order):
             _fetch(order[min(place + _AHEAD, last)], dense, sparse, y)
-            for k in range(len(planes)):
+            for k in range(len(planes)):  # each plane's score: dense part, then sparse
                 plane, score = planes[k], planes[k, -1]
                 for j in range(width):
                     score += plane[j] * dense[np.uint64(i), j]
