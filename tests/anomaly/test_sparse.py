@@ -54,6 +54,7 @@ def test_empty_rows_are_not_flagged(n):
     assert (AnomalyDetector().fit_predict(csr_array((n, 150))) > 0).all()
 
 
-def test_infinity_is_refused():
-    with pytest.raises(InputError, match="Column 1 of the sparse X"):
-        AnomalyDetector().fit(csr_array([[0, np.inf], [1, 0]]))
+@pytest.mark.parametrize(("value", "message"), [(np.inf, "Column 1 of"), (1e300, "'x1' holds")])
+def test_unusable_numbers_are_refused(value, message):
+    with pytest.raises(InputError, match=message):
+        AnomalyDetector().fit(csr_array(([value], ([0], [1])), (20, 150)))

@@ -44,7 +44,7 @@ def fit_detector(
     data: Encoded, weights: Floats | None, random: np.random.Generator, share: float | None = None
 ) -> AnomalyModel:
     """``weights`` count rows. With a ``share``, that many of the rows are flagged."""
-    gate.refuse_infinite(data)
+    _refuse_unusable(data)
     counts, weights = level_counts(data.schema), np.ones(len(data)) if weights is None else weights
     threshold = float(np.log(weights.sum() / FALSE_ALARMS))
     shuffled = Shuffled(data.matrix, weights)
@@ -56,6 +56,16 @@ def fit_detector(
     rules = learn_rules(data.matrix, weights, counts)
     model = AnomalyModel(data.schema, Target(), usual, *scales, rules, threshold, threshold)
     return model if share is None else _flagging(model, data.matrix, weights, share)
+
+
+def _refuse_unusable(data: Encoded) -> None:
+    """Infinity, and numbers too large to square, whether or not the sample would hold them."""
+    if data.is_sparse:
+        gate.refuse_infinite(data)
+        ends = np.zeros((2, data.matrix.shape[1]))
+        np.maximum.at(ends[1], data.matrix.indices, np.abs(data.matrix.data))
+        data = replace(data, matrix=ends)
+    measured(data, None)
 
 
 def _dense_usual(
@@ -82,7 +92,7 @@ def _dense_usual(
         scales = _tail_scales(measures)
         if returns < _RETURNS:
             scores = combined(measures, *scales)
-            kept = 1.0 * (scores <= max(threshold, np.median(scores)))
+            kept = (scores <= max(threshold, np.median(scores))).astype(np.float64)
             fit = problem.em(fit, 2, 0, replace(core, matrix=points, weights=kept))
     return usual, scales
 

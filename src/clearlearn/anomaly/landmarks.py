@@ -65,7 +65,7 @@ def sparse_landmarks(space: Space, rows: Any) -> Landmarks:
     points, norms = _placed(space, rows)
     products = (points[_evenly(np.arange(len(norms)), _count(space.width))] @ points.T).toarray()
     neighbours = _neighbours(products, norms).T
-    return Landmarks(space, (sum(points[some] for some in neighbours) / len(neighbours)).toarray())
+    return Landmarks(space, np.mean([points[some].toarray() for some in neighbours], axis=0))
 
 
 def offsets_from(origin: Floats, rows: Any) -> Any:

@@ -55,8 +55,8 @@ class Margins:
         return self.warped_runs(Runs.of(values)).reshape(values.shape, order="F")
 
     def warped_runs(self, runs: Runs) -> Floats:
-        parts = map(_plain, (self.medians, self.bends, self.scales))
-        _warp(*runs, *parts, out := np.empty(len(runs.values)))
+        out = np.empty(len(runs.values))
+        _warp(*runs, _plain(self.medians), _plain(self.bends), _plain(self.scales), out)
         return out
 
     def warped_tally(self, tally: Tally) -> Tally:
@@ -83,8 +83,8 @@ class Margins:
         return self.surprise_of_runs(Runs.of(values)).reshape(values.shape, order="F")
 
     def surprise_of_runs(self, runs: Runs) -> Floats:
-        parts = map(_plain, (self.quantiles, self.surprises))
-        _interpolate(*runs, *parts, out := np.empty(len(runs.values)))
+        out = np.empty(len(runs.values))
+        _interpolate(*runs, _plain(self.quantiles), _plain(self.surprises), out)
         return out
 
     def check(self, width: int) -> None:
