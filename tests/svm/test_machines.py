@@ -219,6 +219,14 @@ def test_a_sparse_matrix_may_hold_a_column_far_from_zero(kernel, standardize):
         assert np.allclose(sparse.decision_function(form), dense.decision_function(X), atol=1e-5)
 
 
+def test_sparse_support_vectors_stay_sparse_until_asked_for():
+    X = csr_array(np.random.default_rng(0).poisson(0.02, (60, 300)) * 1.0)
+    model = SVC().fit(X, np.arange(60) % 2)
+    assert model.model_.vectors.nnz <= X.nnz
+    np.testing.assert_array_equal(model.support_vectors_, X.toarray()[model.support_])
+    assert f"{len(model.support_)} support vectors" in str(model.explain())
+
+
 def test_only_the_linear_kernel_takes_sparse_rows_of_any_size():
     X, y = eye_array(30_000, format="csr"), np.arange(30_000) % 2
     assert SVC(kernel="linear").fit(X, y).score(X, y) == 1

@@ -29,6 +29,8 @@ def _hints(record: Any) -> dict[str, Any]:
 
 def encode(value: Any, arrays: Arrays, place: str) -> Any:
     """The value as JSON. Each array goes into ``arrays``, and leaves its name behind."""
+    if hasattr(value, "toarray"):  # the format has only dense arrays
+        value = value.toarray()
     if isinstance(value, np.ndarray):
         arrays[place] = np.ascontiguousarray(value)
         return place

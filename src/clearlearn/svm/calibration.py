@@ -15,9 +15,15 @@ _PULL = 6.0  # the precision of a normal prior on the log of a slope
 
 def two_slopes(scores: Floats, positive: Mask, weights: Floats) -> tuple[float, float]:
     """The log odds per unit of score, below zero and above."""
-    pairs, y, above = np.zeros((len(scores), 2)), positive.astype(np.int64), scores > 0
-    pairs[:, 1] = scores
-    return one_slope(pairs, y, weights * ~above), one_slope(pairs, y, weights * above)
+
+    def slope(side: Mask) -> float:
+        rows = np.flatnonzero(side & (weights > 0))
+        rows = rows[judged(len(rows), _MOST_ROWS)]
+        pairs = np.zeros((len(rows), 2))
+        pairs[:, 1] = scores[rows]
+        return likeliest_slope(pairs, positive[rows].astype(np.int64), weights[rows])
+
+    return slope(scores <= 0), slope(scores > 0)
 
 
 def pooled_slopes(scores: Floats, positive: Mask, weights: Floats, contest: Indices) -> Floats:
@@ -32,13 +38,6 @@ def pooled_slopes(scores: Floats, positive: Mask, weights: Floats, contest: Indi
         curvature = np.bincount(side, weights * odds**2 * p * (1 - p), len(logs))
         logs = logs - ((gradient + _PULL * (logs - shared)) / (curvature + _PULL)).clip(-1, 1)
     return np.exp(logs).reshape(-1, 2)
-
-
-def one_slope(scores: Floats, y: Indices, weights: Floats) -> float:
-    """The a for which softmax(a × scores) is likeliest."""
-    rows = np.flatnonzero(weights)
-    rows = rows[judged(len(rows), _MOST_ROWS)]
-    return _likeliest_slope(np.ascontiguousarray(scores), y, weights, rows)
 
 
 def judged(n_rows: int, most: int) -> Indices | slice:
@@ -64,13 +63,16 @@ def agreeing(probabilities: Floats, winners: Indices) -> Floats:
 
 
 @kernel()
-def _likeliest_slope(scores: Floats, y: Indices, weights: Floats, rows: Indices) -> float:
-    """Newton's method in a bracket. Labels are doubted by Laplace's rule, to keep it finite."""
-    n_classes, doubt = scores.shape[1], 2 / (len(rows) + 2)
+def likeliest_slope(scores: Floats, y: Indices, weights: Floats) -> float:
+    """The a for which softmax(a × scores) is likeliest, by Newton's method in a bracket.
+
+    Labels are doubted by Laplace's rule, to keep it finite.
+    """
+    n_classes, doubt = scores.shape[1], 2 / (len(y) + 2)
     slope, least, short, long = 0.0, 0.0, 0.0, np.inf
     for step in range(50):
         gradient, curvature, total = 0.0, 0.0, 0.0
-        for i in rows:
+        for i in range(len(y)):
             row, top, mean = scores[i], -np.inf, 0.0
             for score in row:
                 top, mean = max(top, score), mean + score / n_classes

@@ -33,7 +33,7 @@ class _Machine(Estimator[SupportVectorModel]):
     @property
     def support_vectors_(self) -> Floats:
         """The training rows as given, with a level as its code. See ``SupportVectorModel``."""
-        return self._fitted.vectors
+        return self._fitted.dense_vectors
 
     @property
     def n_support_(self) -> Indices:

@@ -45,7 +45,9 @@ def _prepared(training: Training, options: Options) -> tuple[Space, Sample]:
     counted = replace(training, weights=training.repeats)
     terms, matrix = learn_terms(counted, drop_reference=False, intercept=True), training.data.matrix
     centred = options.standardize or options.kernel != "poly"
-    if training.data.is_sparse and options.kernel != "linear":  # it keeps dense support vectors
+    if (
+        training.data.is_sparse and options.kernel != "linear"
+    ):  # its support vectors are saved dense
         require(
             np.prod(matrix.shape) <= MAX_DENSIFIED_CELLS,
             f"With this kernel, the limit on a sparse X is {MAX_DENSIFIED_CELLS:,} cells, and its "
@@ -65,7 +67,7 @@ def _prepared(training: Training, options: Options) -> tuple[Space, Sample]:
 def _vectors(data: Encoded, support: Indices, kernel: Kernel) -> Floats:
     if kernel.name == "precomputed" or (kernel.name == "linear" and data.is_sparse):
         return np.empty((len(support), 0))
-    return data.matrix[support].toarray() if data.is_sparse else data.matrix[support]
+    return data.matrix[support]
 
 
 def _gamma(space: Space, terms: Terms, options: Options) -> float:

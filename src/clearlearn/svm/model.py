@@ -1,5 +1,6 @@
 """The fitted support vector machine: it predicts and explains without scikit-learn."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,7 +44,9 @@ class SupportVectorModel(Model):
     C: float
     support: Indices  # training rows, class by class
     counts: Indices  # of support vectors in each class
-    vectors: Floats  # encoded rows; no columns if precomputed, or linear and fitted on sparse rows
+    # Encoded rows, which stay sparse until saved if they came so. They have no columns if the
+    # kernel is precomputed, or linear and fitted on sparse rows.
+    vectors: Floats
     coefficients: Floats  # (classes − 1) × support vectors
     bias: Floats
     weights: Floats  # machines × coordinates for the linear kernel; otherwise empty
@@ -58,8 +61,12 @@ class SupportVectorModel(Model):
         return (
             self.weights.size + len(self.bias)
             if linear
-            else self.vectors.size + self.coefficients.size
+            else math.prod(self.vectors.shape) + self.coefficients.size
         )
+
+    @property
+    def dense_vectors(self) -> Floats:
+        return self.vectors.toarray() if hasattr(self.vectors, "toarray") else self.vectors
 
     def scores(self, matrix: Floats) -> Floats:
         """Rows × machines."""
@@ -114,7 +121,12 @@ class SupportVectorModel(Model):
         order = np.argsort(-np.abs(weights), stable=True)
         own = tuple(labels[c] for c in self._classes[order]) if labels else ()
         return SupportExplanation(
-            heading, self.support[order], own, weights[order], self.schema, self.vectors[order]
+            heading,
+            self.support[order],
+            own,
+            weights[order],
+            self.schema,
+            self.dense_vectors[order],
         )
 
     def explain_rows(self, matrix: Floats) -> Listing[ScoreParts]:
@@ -147,7 +159,7 @@ class SupportVectorModel(Model):
         require(counted_right, "the support vectors are miscounted")
         last = n_features if name == "precomputed" else np.inf
         require(((self.support >= 0) & (self.support < last)).all(), "no such training row")
-        require(not np.isinf(self.vectors).any(), "a support vector is not finite")
+        require(not np.isinf(self.dense_vectors).any(), "a support vector is not finite")
         for j in np.flatnonzero(self.schema.n_levels[: self.vectors.shape[1]]):
             codes = self.vectors[:, j]
             require(not ((codes < 0) | (codes >= self.schema.n_levels[j])).any(), "no such level")
@@ -170,7 +182,7 @@ class SupportVectorModel(Model):
     def _supporters(self) -> Sample:
         if self.kernel.name == "precomputed":
             return Sample.listed(self.kernel, self.support)
-        return self._sample(self.vectors)
+        return self._sample(self.dense_vectors)
 
     @cached_property
     def _sparse_supporters(self) -> Sample:

@@ -27,7 +27,8 @@ def overlap(points: Points, signs: Floats, intercept: bool) -> bool:
         points = Points(points.dense - points.dense.mean(axis=0), points.sparse)
     elif not points.width:  # every row is 0
         return True
-    moments, residual, used = points.moments(), signs, slice(None if intercept else -1)
+    moments, residual = points.moments(np.arange(len(points))), signs
+    used = slice(None if intercept else -1)
     sizes = np.sqrt(moments.diagonal()[used] / len(points)) + 1e-140
     moments.flat[:: len(moments) + 1] *= 1 + 1e-13  # outweighs the rounding that dropped rows leave
     plane, kept, sums = np.zeros(len(moments)), np.ones(len(points), bool), _sums(points, residual)

@@ -166,7 +166,8 @@ def _model(
 ) -> PerceptronModel:  # fmt: skip
     require(np.isfinite(planes).all(), "The weights overflow. Use standardize=True.")
     scores, some = scores_of(learner.points, planes), calibration.judged(len(rows), _JUDGED_ROWS)
-    slope = calibration.one_slope(by_class(scores.T[some]), rows.y[some], learner.rates[some])
+    judged = np.ascontiguousarray(by_class(scores.T[some]))
+    slope = calibration.likeliest_slope(judged, rows.y[some], learner.rates[some])
     seen = float(len(rows) if rows.repeats is None else rows.repeats.sum())
     passes, mistakes = learner.passes, learner.mistakes
     if old is not None:

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.blocks import row_blocks
 from clearlearn.core.kernel import kernel
 from clearlearn.core.matrices import row_view
+
+_ROWS_AT_ONCE = 4096
 
 Entries = tuple[Codes, Codes, Floats]  # compressed: where each line starts, places, values
 
@@ -72,20 +75,20 @@ class Points:
     def _transposed(self) -> Any:
         return self.sparse.T
 
-    def moments(self) -> Floats:
-        """Σ z zᵀ, with a last coordinate of 1 for the intercept."""
+    def moments(self, rows: Indices) -> Floats:
+        """Σ z zᵀ over the rows, with a last coordinate of 1 for the intercept."""
         total = np.zeros((self.width + 1, self.width + 1))
-        self.add_moments(total, np.arange(len(self)), 1.0)
+        self.add_moments(total, rows, 1.0)
         return total
 
     def add_moments(self, total: Floats, rows: Indices, sign: float) -> None:
-        """Add those of some distinct rows, or take them away."""
+        """Add those of some rows, or take them away."""
         n_dense = self.dense.shape[1]
-        dense = self.dense if len(rows) == len(self) else self.dense.take(rows, axis=0)
-        sums = np.full(len(rows), sign) @ dense
-        total[:n_dense, :n_dense] += sign * (dense.T @ dense)
-        total[-1, :n_dense] += sums
-        total[:n_dense, -1] += sums
+        for some in row_blocks(len(rows), _ROWS_AT_ONCE):
+            dense = self.dense.take(rows[some], axis=0)
+            total[:n_dense, :n_dense] += sign * (dense.T @ dense)
+            total[-1, :n_dense] += np.full(len(dense), sign) @ dense
+        total[:n_dense, -1] = total[-1, :n_dense]
         total[-1, -1] += sign * len(rows)
         if self.sparse is not None:
             _add_sparse_moments(self.dense, self.by_row, rows, sign, total)

@@ -20,6 +20,7 @@ from clearlearn.svm.systems import LARGEST_FACTOR, conjugate_gradients, factored
 MOST_STEPS = 2000
 _GAP = 1e-3  # relative, per unit of tolerance
 _GROWTH, _SHARPEST = 4.0, 1e7
+_FEW_ROWS = 30_000  # more would leave few coordinates unused, and be dear to copy
 
 
 def solve(dual: Dual, points: Points, most_steps: int) -> Solution:
@@ -46,19 +47,23 @@ def solve(dual: Dual, points: Points, most_steps: int) -> Solution:
         along, bend = float(weights @ turn), float(turn @ turn)
         length = _line_search(residual, change, along, bend, decrement, *hinge)
         weights, bias = weights + length * turn, bias + length * direction[-1]
-        residual -= length * change
+        residual -= np.multiply(change, length, out=change)
         # The round is over when its remaining fall is small beside the distance that β has moved.
-        moved = beta - centre
-        if decrement <= 0.1 * (moved @ moved) / sigma:
+        moved = np.subtract(beta, centre, out=change) @ change
+        del change  # with millions of rows, each such vector counts
+        if decrement <= 0.1 * moved / sigma:
             _slopes(residual, *hinge, beta, inside)
             smoothing = upper - lower - gradient[:-1] @ gradient[:-1] / 2
             growth = _GROWTH if smoothing > goal * upper / 2 else 1
-            centre, sigma = beta.copy(), min(sigma * growth, first * _SHARPEST)
+            centre[:], sigma = beta, min(sigma * growth, first * _SHARPEST)
 
 
 def _newton(points: Points, rows: Indices, sigma: float, gradient: Floats) -> Floats:
     """H⁻¹g, where H is σ Σ z zᵀ over the rows, plus 1 for each weight but not for the intercept."""
-    chosen, used = (points if len(rows) == len(points) else points[rows]).narrowed()
+    chosen, used = points, np.arange(points.width)
+    if points.width >= LARGEST_FACTOR or (points.sparse is not None and len(rows) < _FEW_ROWS):
+        chosen, used = (points if len(rows) == len(points) else points[rows]).narrowed()
+        rows = np.arange(len(rows))
     ridge = np.append(np.ones(chosen.width), 0 if len(rows) else sigma)
     step, used = gradient.copy(), np.append(used, -1)  # H is 1 for the weights that no row touches
 
@@ -67,7 +72,7 @@ def _newton(points: Points, rows: Indices, sigma: float, gradient: Floats) -> Fl
         return np.append(chosen.combined(scores), scores.sum()) + ridge * vector
 
     if chosen.width < LARGEST_FACTOR:
-        hessian = sigma * chosen.moments()
+        hessian = sigma * chosen.moments(rows)
         hessian.flat[:: len(ridge) + 1] += ridge
         step[used] = factored(hessian)(gradient[used])
     else:

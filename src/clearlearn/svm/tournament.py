@@ -1,5 +1,7 @@
 """Fitting and calibrating a machine for each pair of classes."""
 
+from functools import cached_property
+
 import numpy as np
 
 from clearlearn.core.arrays import Indices
@@ -24,12 +26,17 @@ class Tournament:
 
     def __init__(self, training: Training, sample: Sample, options: Options) -> None:
         self.y, self.sample, self.options = training.y, sample, options
-        self.weights, self.fold = training.weights_or_ones, None
+        self.fold = None
+        weights = 1.0 if training.weights is None else training.weights
+        self.weights = np.broadcast_to(weights, len(self.y))
         self.first, self.second = contests.pairs(training.n_classes)
         self.sizes = np.bincount(self.y, minlength=training.n_classes)
-        self.members = np.split(np.argsort(self.y, kind="stable"), self.sizes.cumsum()[:-1])
         if options.probability:
             self.fold = assign_folds(_CALIBRATION_FOLDS, self.y, training.groups, options.seed)
+
+    @cached_property
+    def members(self) -> list[Indices]:
+        return np.split(np.argsort(self.y, kind="stable"), self.sizes.cumsum()[:-1])
 
     def machines(self) -> list[Machine]:
         """Small contests are solved in batches, and the rest one by one."""
@@ -63,7 +70,8 @@ class Tournament:
             return parallel_map(lambda c: self._alone(c, matrices), left)
 
     def _alone(self, c: int, matrices: PairMatrices | None) -> Machine:
-        sides, rows, own = (self.first[c], self.second[c]), np.arange(len(self.y)), self.sample
+        rows: Indices | slice = slice(None)
+        sides, own = (self.first[c], self.second[c]), self.sample
         if len(self.sizes) > 2:
             rows = np.concatenate([self.members[side] for side in sides])
             own = self.sample[rows]
@@ -71,8 +79,8 @@ class Tournament:
         found = solved(dual, own, self.options, matrices and matrices.of(*sides))
         scores, counted = fair_scores(dual, own, found, fold, self.options)
         slopes = calibration.two_slopes(scores, dual.y > 0, counted * self.weights[rows])
-        return machine_of(found, rows, own, slopes)
+        return machine_of(found, np.arange(len(self.y))[rows], own, slopes)
 
-    def _dual(self, rows: Indices, positive: Indices) -> Dual:
+    def _dual(self, rows: Indices | slice, positive: Indices) -> Dual:
         costs = self.options.C * self.weights[rows]
         return Dual.of_classes(self.y[rows] == positive, costs, self.options.tol)
