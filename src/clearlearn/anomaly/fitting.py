@@ -21,7 +21,7 @@ from clearlearn.anomaly.tails import coarseness
 from clearlearn.anomaly.tally import Tally
 from clearlearn.anomaly.usual import Surveyed, Usual, combined, cuts
 from clearlearn.cluster.cloud import Cloud, measured, spread_out
-from clearlearn.cluster.em import Problem, rough_mixture
+from clearlearn.cluster.em import Fit, Problem, rough_mixture
 from clearlearn.cluster.scaling import fenced
 from clearlearn.cluster.space import level_counts
 from clearlearn.core import gate
@@ -86,15 +86,31 @@ def _dense_usual(
     # A full covariance needs two rows for each number.
     sizes = [k for k in _SIZES if k == 1 or not full or 2 * k * _varying(margins) < len(core)]
     fit = rough_mixture(problem, sizes, random)
-    for returns in range(_RETURNS + 1):
-        usual = Usual(margins, landmarks, fit.mixture)
+    usual = Usual(margins, landmarks, fit.mixture)
+    return _with_returns(usual, parts, points, problem, fit, threshold)
+
+
+def _with_returns(
+    usual: Usual,
+    parts: list[Surveyed],
+    points: Floats,
+    problem: Problem,
+    fit: Fit,
+    threshold: float,
+) -> tuple[Usual, tuple[Floats, Floats]]:
+    """Fit the mixture again to all the ``points`` that it does not flag."""
+    exact = len(fit.mixture.weights) == 1 and not np.isnan(points).any()  # in one step of EM
+    measures, kept = np.hstack(parallel_map(usual.completed, parts)), np.empty(0)
+    for _ in range(_RETURNS):
+        scores = combined(measures, *_tail_scales(measures))
+        before, kept = kept, (scores <= max(threshold, np.median(scores))).astype(np.float64)
+        if exact and np.array_equal(before, kept):
+            break
+        returned = replace(problem.cloud, matrix=points, weights=kept)
+        fit = problem.em(fit, 1 if exact else 2, 0, returned)
+        usual = replace(usual, mixture=fit.mixture)
         measures = np.hstack(parallel_map(usual.completed, parts))
-        scales = _tail_scales(measures)
-        if returns < _RETURNS:
-            scores = combined(measures, *scales)
-            kept = (scores <= max(threshold, np.median(scores))).astype(np.float64)
-            fit = problem.em(fit, 2, 0, replace(core, matrix=points, weights=kept))
-    return usual, scales
+    return usual, _tail_scales(measures)
 
 
 def _core(loneliness: Floats, width: int) -> Indices:

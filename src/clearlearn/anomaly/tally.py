@@ -38,7 +38,8 @@ class Tally:
         zeros = n - np.bincount(rows.indices, minlength=width)
         lacking = np.flatnonzero(zeros)
         values, columns = np.r_[rows.data, np.zeros(len(lacking))], np.r_[rows.indices, lacking]
-        order = np.lexsort((values, columns))
+        rising, count = np.argsort(values), len(values)  # two plain sorts are quicker than lexsort
+        order = rising[np.sort(columns[rising] * count + np.arange(count)) % count]
         values, columns = values[order], columns[order]
         new = np.flatnonzero(np.r_[True, (np.diff(values) != 0) | (np.diff(columns) != 0)])
         before = np.r_[0, np.r_[np.ones(rows.nnz, int), zeros[lacking]][order].cumsum()]
