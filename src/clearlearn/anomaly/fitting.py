@@ -34,7 +34,8 @@ from clearlearn.core.target import Target
 FALSE_ALARMS = 0.02  # expected in a whole table of usual rows
 _MOST_CELLS, _MOST_ENTRIES = 1_000_000, 200_000
 _CHOOSING_ROWS, _CHOOSING_CELLS = 1_500, 150_000
-_SET_ASIDE, _SIZES, _WIDEST_FULL = 0.1, (1, 2, 3, 4, 6, 8, 12), 200
+_SET_ASIDE, _WIDEST_FULL = 0.1, 200
+_SIZES, _WIDE_SIZES = (1, 2, 3, 4, 6, 8, 12), (1, 2, 4, 8, 12)
 _LEAST_VARIANCE, _QUIET_COLUMN = 0.01, 0.2  # of a column's own variance, and of a shared one
 _RETURNS = 2
 
@@ -74,18 +75,17 @@ def _dense_usual(
     """What is usual, and the measures' offsets and slopes."""
     cloud, matrix = measured(rows, None), rows.matrix
     jobs: list[Any] = [
-        partial(learn_landmarks, rows.schema, cloud, random),
         partial(_prepared, cloud, level_counts(rows.schema) == 0),
+        partial(learn_landmarks, rows.schema, cloud, random),
     ]
-    landmarks, (margins, fences, ridge) = parallel_map(call, jobs)
+    (margins, fences, ridge), landmarks = parallel_map(call, jobs)
     parts = parallel_map(lambda block: Surveyed.of(margins, landmarks, matrix[block]), cuts(matrix))
-    points = np.concatenate([part.points.clip(*fences) for part in parts])
+    points = np.concatenate([part.points for part in parts])
+    points.clip(*fences, out=points)
     full = 2 * _varying(margins) < len(points) and len(ridge) <= _WIDEST_FULL
     core = Cloud.of(points[_core(np.concatenate([part.loneliness for part in parts]), cloud.width)])
     problem = Problem(rows.schema, core, full, ridge, scaled=True)
-    # A full covariance needs two rows for each number.
-    sizes = [k for k in _SIZES if k == 1 or not full or 2 * k * _varying(margins) < len(core)]
-    fit = rough_mixture(problem, sizes, random)
+    fit = rough_mixture(problem, _sizes(len(core), _varying(margins), full), random)
     usual = Usual(margins, landmarks, fit.mixture)
     return _with_returns(usual, parts, points, problem, fit, threshold)
 
@@ -113,6 +113,12 @@ def _with_returns(
     return usual, _tail_scales(measures)
 
 
+def _sizes(n_rows: int, width: int, full: bool) -> list[int]:
+    """The numbers of components to try. A full covariance needs two rows for each number."""
+    sizes = _SIZES if width <= _WIDEST_FULL else _WIDE_SIZES
+    return [k for k in sizes if k == 1 or not full or 2 * k * width < n_rows]
+
+
 def _core(loneliness: Floats, width: int) -> Indices:
     """Enough of the rows that are not lonely to choose a mixture by."""
     rows = np.flatnonzero(loneliness <= np.quantile(loneliness, 1 - _SET_ASIDE))
@@ -121,7 +127,7 @@ def _core(loneliness: Floats, width: int) -> Indices:
 
 def _prepared(rows: Cloud, is_number: Mask) -> tuple[Margins, Floats, Floats]:
     """The margins, each column's fences once it is warped, and what to add to each variance."""
-    tally = Tally.of_lines(rows.matrix.T[is_number])
+    tally = Tally.of_lines(rows.matrix.T[slice(None) if is_number.all() else is_number])
     margins, alike = with_shared_unit(own_margins(tally), tally)
     n, points = len(rows), margins.warped_tally(tally)
     ridge = (

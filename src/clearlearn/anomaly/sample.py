@@ -24,7 +24,7 @@ class Shuffled:
     def sample(self, wanted: float) -> Any:
         """About so many rows, drawn evenly by weight."""
         total = self.ends[-1]
-        size = max(1, min(round(total), _MOST_ROWS, max(_FEWEST_ROWS, int(wanted))))
+        size = max(1, min(round(total), int(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS))))
         at = np.searchsorted(self.ends[:-1], (np.arange(size) + 0.5) * total / size)
         return self.matrix[self.order[at]]
 
