@@ -9,9 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import ir  # type: ignore[import-untyped]
-from numba.core import cgutils, event
-from numba.extending import intrinsic
+from numba.core import event
 
 from clearlearn import __version__
 
@@ -48,21 +46,6 @@ def subkernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A subkernel whose arguments would cost more to pass than its work does."""
     return cast(Function, numba.njit(forceinline=True, **_CALLEE)(function))
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """In a kernel: start to load an array's byte at this offset. Any offset is safe."""
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = cgutils.pointer_add(builder, data, arguments[1], cgutils.voidptr_t)
-        options = [cgutils.int32_t(value) for value in (0, 3, 1)]  # to read; to keep; data
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(o.type for o in options)])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [address, *options])
-
-    return numba.void(array, numba.int64), generate
 
 
 class _CompileNotice(event.Listener):

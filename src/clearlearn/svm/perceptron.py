@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearlearn.core.arrays import Floats, Indices
-from clearlearn.core.kernel import inlined, kernel, prefetch
+from clearlearn.core.kernel import inlined, kernel
 from clearlearn.svm.overlap import overlap, promising
 from clearlearn.svm.points import Entries, Points
 
@@ -18,7 +18,6 @@ MOST_WORK = 1.5e10  # multiplications
 _PLAIN_PASSES = 32
 _ROW_OVERHEAD = 50  # multiplications
 _CHEAP_PROOF = 1e7
-_AHEAD, _CACHE_LINE, _FETCHED_BYTES = 8, 64, 512  # rows; bytes; of a row
 _PROOF_SPEED, _HOPEFUL = 16, 8  # multiples of the rule's work that a proof may take
 
 
@@ -32,12 +31,11 @@ def _present(
 
     ``lag`` sums each change times the ``clock``, so the mean plane is planes − lag / clock.
     """
-    mistakes, binary, last = 0, len(planes) == 1, len(order) - 1
+    mistakes, binary = 0, len(planes) == 1
     (starts, columns, values), width = sparse, np.uint64(dense.shape[1])
     for repeat in range(repeats):
         before = mistakes
-        for place, i in enumerate(order):
-            _fetch(order[min(place + _AHEAD, last)], dense, sparse, y)
+        for i in order:
             for k in range(len(planes)):  # each plane's score: dense part, then sparse
                 plane, score = planes[k], planes[k, -1]
                 for j in range(width):
@@ -79,19 +77,6 @@ def _add_row(
         place, value = np.uint32(len(row) + columns[entry]), values[entry]
         plane[place], lag[place] = plane[place] + step * value, lag[place] + late * value
     plane[-1], lag[-1] = plane[-1] + step * unit, lag[-1] + late * unit
-
-
-@inlined
-def _fetch(i: int, dense: Floats, sparse: Entries, y: Indices) -> None:
-    """Rows come in no order that the processor can foresee, so it is told what to load."""
-    starts, columns, values = sparse
-    for offset in range(0, min(dense.strides[0], _FETCHED_BYTES) + 1, _CACHE_LINE):
-        prefetch(dense, i * dense.strides[0] + offset)
-    prefetch(y, 8 * i)
-    if len(values):
-        prefetch(columns, 4 * np.int64(starts[i]))
-        prefetch(values, 8 * np.int64(starts[i]))
-        prefetch(values, 8 * np.int64(starts[i + 1]))
 
 
 @dataclass(eq=False)
