@@ -104,7 +104,7 @@ def _with_returns(
     for _ in range(_RETURNS):
         scores = combined(measures, *_tail_scales(measures))
         before, kept = kept, (scores <= max(threshold, np.median(scores))).astype(np.float64)
-        if exact and np.array_equal(before, kept):
+        if np.array_equal(before, kept):
             break
         returned = replace(problem.cloud, matrix=points, weights=kept)
         fit = problem.em(fit, 1 if exact else 2, 0, returned)

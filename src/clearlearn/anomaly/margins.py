@@ -17,7 +17,7 @@ _KNOTS = np.linspace(-4, 4, 33)  # normal scores of the stored quantiles
 _SHARES = np.vectorize(NormalDist().cdf)(_KNOTS)
 _FARTHEST = 1e100
 _ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
-_SERIES = tuple(2 / power for power in range(19, 0, -2))
+_SERIES = tuple((2 / (power + 2), 2 / power) for power in range(17, 0, -4))
 
 
 class Runs(NamedTuple):
@@ -162,8 +162,9 @@ def _log1p(u: float) -> float:
     k = (bits - _ROOT_HALF) >> 52
     m = np.int64(bits - (k << 52)).view(np.float64)
     s, series = (m - 1 if k else u) / (m + 1), 0.0
-    for term in _SERIES:
-        series = series * (s * s) + term
+    square = s * s
+    for high, low in _SERIES:  # two terms a step, so that fewer wait on each other
+        series = series * (square * square) + (high * square + low)
     return np.int32(k) * np.log(2.0) + s * series
 
 

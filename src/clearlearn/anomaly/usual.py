@@ -41,11 +41,13 @@ class Surveyed:
 
     @classmethod
     def of(cls, margins: Margins, landmarks: Landmarks, matrix: Floats) -> "Surveyed":
-        space, points = landmarks.space, np.array(matrix, order="F")
-        numbers = space.sources[space.levels < 0] if space.levels.max() >= 0 else slice(None)
-        values = points[:, numbers]
-        own = margins.surprise(values).sum(axis=1)
-        points[:, numbers] = margins.warped(values)
+        numbers = landmarks.space.sources[landmarks.space.levels < 0]
+        mixed = len(numbers) < matrix.shape[1]
+        values = np.asfortranarray(matrix[:, numbers] if mixed else matrix)
+        points, own = margins.warped(values), margins.surprise(values).sum(axis=1)
+        if mixed:
+            points, warped = np.array(matrix, order="F"), points
+            points[:, numbers] = warped
         return cls(points, own, landmarks.loneliness(matrix))
 
 
