@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy.special import fdtrc
 
 from clearlearn.core.words import is_free_text
 from clearlearn.study.checks import entities, names
@@ -158,6 +157,8 @@ def _numbers_rows(values: np.ndarray, name: str, task: Task | None, n_rows: int)
 
 def _drifts(y: np.ndarray) -> bool:
     """Whether stretches of a sequence differ in mean, by an F test."""
+    from scipy.special import fdtrc  # slow to import, and a table with no target never gets here
+
     parts = np.array_split(y, min(20, len(y) // 5))
     within = sum(part.var() * len(part) for part in parts)
     freedom = len(parts) - 1, len(y) - len(parts)
