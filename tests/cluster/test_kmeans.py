@@ -212,3 +212,27 @@ def test_an_unrelated_category_does_not_multiply_the_clusters():
     )
     table = table.with_columns(day=np.random.default_rng(1).choice(list("abcdefg"), 300))
     assert adjusted_rand_score(y, KMeans("auto").fit_predict(table)) == 1
+
+
+@pytest.mark.parametrize("gaps", [0, 0.3])
+@pytest.mark.parametrize(("kind", "order"), [(np.float32, "C"), (np.float64, "F")])
+def test_new_rows_are_read_as_they_lie_and_infinity_is_still_refused(kind, order, gaps):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1001, 7)) + 100
+    X = np.array(np.where(random.random(X.shape) < gaps, np.nan, X), kind, order=order)
+    model = KMeans(5, n_init=1).fit(X)
+    assert (model.predict(X) == squares(X, model.cluster_centers_).argmin(axis=1)).all()
+    X[997, 6] = -np.inf
+    with pytest.raises(InputError, match="'x6' holds infinity at row index 997"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("width", [3, 30, 700])
+def test_float32_never_decides_a_tie_between_centres_near_the_middle(width):
+    random = np.random.default_rng(width)
+    a, b = centres = random.normal(size=(2, width)) / 100
+    X = random.normal(size=(2000, width))
+    across = random.normal(size=2000) * 10.0 ** random.uniform(-9, -3, 2000)
+    X += np.outer(across - (X - (a + b) / 2) @ (b - a) / ((b - a) @ (b - a)), b - a)
+    sure = abs(across) > 1e-9
+    np.testing.assert_array_equal(nearest(X, centres)[sure], across[sure] > 0)

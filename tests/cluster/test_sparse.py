@@ -65,3 +65,19 @@ def test_a_timestamp_in_some_rows_does_not_hide_the_other_columns():
 def test_rows_with_no_entries_fill_one_cluster():
     with pytest.warns(ConvergenceWarning, match="fill only 1 cluster"):
         assert KMeans(2).fit(csr_array((30, 20))).inertia_ == 0
+
+
+def test_sparse_and_dense_rows_draw_the_same_starts():
+    X = documents(400, 300)[0]
+    dense, sparse = (KMeans(6, n_init=1, max_iter=1).fit(rows) for rows in (X.toarray(), X))
+    assert_allclose(sparse.cluster_centers_, dense.cluster_centers_, atol=1e-12)
+
+
+@pytest.mark.parametrize("bad", [np.inf, -np.inf, np.nan])
+@pytest.mark.parametrize("k", [1, 4])
+def test_a_new_entry_that_is_not_finite_is_refused(k, bad):
+    X = documents(100, 300)[0]
+    model = KMeans(k).fit(X)
+    X.data[-1] = bad
+    with pytest.raises(clearlearn.InputError, match="infinity or NaN"):
+        model.predict(X)

@@ -1,20 +1,22 @@
 """The two steps of k-means, with the state that lets each start from the last."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from clearlearn.cluster import distances
 from clearlearn.cluster.cloud import Cloud, Points, blocks_of, frozen
-from clearlearn.cluster.distances import GROUP, LANES, Centres, Recipe, Tile
+from clearlearn.cluster.distances import GROUP, LANES, REACH, Centres, Loaded, Recipe, Tile
 from clearlearn.cluster.sparse import SparseCloud
-from clearlearn.core.arrays import Codes, Floats
+from clearlearn.core.arrays import Codes, Floats, read_only
 from clearlearn.core.blocks import parallel_map
 
-_MOST_BLOCKS = 16
-_NARROW_ROWS, _WIDE_ROWS = 528, 32  # in a tile; a power of two would crowd a few cache sets
+_MOST_BLOCKS, _KEPT_CELLS = 16, 2**24
+_WORK_AT_ONCE = 2**30  # compiled code does not see Ctrl-C
+_NARROW_ROWS, _WIDE_ROWS = 528, 32  # in a tile
 _NO_RECIPE = Recipe(*np.empty((2, 0), np.int32), *np.empty((4, 0)))
-_NO_TOTALS = np.empty((0, 0))
+_NO_TOTALS, _NO_ROWS = np.empty((0, 0)), np.empty(0, np.int64)
 
 
 class Assignment:
@@ -32,7 +34,9 @@ class Assignment:
         blocks = blocks_of(n, width, max(n // _MOST_BLOCKS + 1, 16 * k))
         self._block_totals = np.zeros((len(blocks), k, 2 * width + 2))
         self.totals = self._block_totals[0] if len(blocks) == 1 else self._block_totals[0].copy()
-        self._arguments = list(map(self._arguments_for, blocks, self._block_totals))
+        self._arguments = parallel_map(
+            lambda b: self._arguments_for(blocks[b], b), range(len(blocks))
+        )
 
     def restart(self, centres: Floats) -> "Assignment":
         """Begin again from other centres, in the same memory."""
@@ -40,6 +44,17 @@ class Assignment:
         self.labels[:], self.slack[:], self.totals[:], self._block_totals[:] = -1, 0, 0, 0
         self.move_centres()
         return self
+
+    def begin(self, most: int, least_move: float) -> tuple[int, bool]:
+        """Assign the rows. A small table goes on, since its steps take less time than their calls.
+
+        Returns how many steps it took, and whether they met the stopping rule.
+        """
+        if type(self) is not Assignment or len(self._arguments) > 1:
+            self.reassign()
+            return 0, False
+        most = min(most, _WORK_AT_ONCE // (len(self.labels) * self.centres.size))
+        return distances.run_ahead(self._arguments[0], most, least_move)
 
     def reassign(self) -> int:
         """Give each row to its nearest centre. Returns how many rows moved."""
@@ -69,18 +84,14 @@ class Assignment:
         costs = self.cloud.own_distances(self.centres, self.labels)
         return float(np.multiply(costs, self.cloud.weights, out=costs).sum())
 
-    def _arguments_for(self, rows: slice, totals: Floats) -> tuple[Any, ...]:
+    def _arguments_for(self, rows: slice, block: int) -> tuple[Any, ...]:
         """For ``distances.reassign``. Made once, since a small table's step takes microseconds."""
-        cloud, centres = self.cloud, self._centres
-        data = frozen(cloud.matrix[rows]), cloud.recipe or _NO_RECIPE, cloud.weights[rows]
-        return (
-            *data,
-            centres,
-            self.labels[rows],
-            self.slack[rows],
-            totals,
-            _tile_for(cloud, centres),
-        )
+        cloud, centres, points = self.cloud, self._centres, frozen(self.cloud.matrix[rows])
+        keep = not cloud.recipe and len(cloud) * (centres.slopes.shape[1] + 4) <= _KEPT_CELLS
+        kept = loaded(points, centres) if keep else _room_for(0, centres)
+        data = points, kept, cloud.recipe or _NO_RECIPE, cloud.weights[rows]
+        state = self.labels[rows], self.slack[rows], self._block_totals[block]
+        return *data, centres, *state, _tile_for(cloud, rows, centres)
 
 
 class SparseAssignment(Assignment):
@@ -105,25 +116,29 @@ def assignment_of(cloud: Cloud, centres: Floats) -> Assignment:
     return Assignment(cloud, centres)
 
 
-def nearest(points: Points | Floats, centres: Floats) -> Codes:
+def nearest(
+    points: Points | Floats, centres: Floats, on_infinity: Callable[[], None] = lambda: None
+) -> Codes:
     """Each point's nearest centre, the first of any that tie."""
     if isinstance(points, SparseCloud):
-        return points.nearest(centres)[0]
+        labels, leads = points.nearest(centres)
+        if not leads.max() < np.inf:
+            on_infinity()
+        return labels
     points = points if isinstance(points, Points) else Points(points, None)
     middle = centres.sum(axis=0) / len(centres)
-    packed = screened(
-        centres, middle, ((centres - middle) ** 2).sum() / centres.size, points.has_gaps
-    )
-    labels = np.full(len(points), -1, np.int32)
+    variance = ((centres - middle) ** 2).sum() / centres.size
+    packed = screened(centres, middle, variance, points.has_gaps)
+    labels = np.empty(len(points), np.int32)
+    as_it_is = not points.recipe and points.matrix.flags.forc
 
-    def assign(rows: slice) -> None:
-        part = frozen(points.matrix[rows])
-        distances.reassign(
-            part, points.recipe or _NO_RECIPE, np.empty(0), packed, labels[rows],
-            np.zeros(len(part)), _NO_TOTALS, _tile_for(points, packed),
-        )  # fmt: skip
+    def assign(rows: slice) -> bool:
+        part, start = (read_only(points.matrix), rows.start) if as_it_is else (points[rows], 0)
+        tile = _tile_for(points, rows, packed)
+        return distances.label_rows(part, start, packed, tile, labels[rows])
 
-    parallel_map(assign, points.blocks)
+    if any(parallel_map(assign, points.blocks)):
+        on_infinity()
     return labels
 
 
@@ -131,28 +146,37 @@ def screened(centres: Floats, origin: Floats, variance: float, gaps: bool) -> Ce
     """A copy of the centres, ready for the screen. No argument but the first changes a result."""
     k, width = centres.shape
     lines, unit = _padded(k, GROUP), float(variance or 1) ** -0.5
-    columns = _padded(width, LANES) if _is_wide(k, width, gaps) else _padded(width * (1 + gaps), 4)
     norms = np.full(lines, np.inf, np.float32)  # the places past k are never the nearest
+    columns = _padded(width, LANES) if _is_wide(k, width, gaps) else _padded(width * (1 + gaps), 4)
     exact, slopes = np.array(centres, order="C"), singles(lines, columns)
     packed = Centres(exact, origin, unit, gaps, slopes, norms, np.zeros(k + 1))
     distances.move(_NO_TOTALS, packed)
     return packed
 
 
-def tile_of(n_rows: int, centres: Centres, expands: bool = False) -> Tile:
-    """Room to screen so many rows against these centres."""
-    (k, width), n, columns = centres.exact.shape, _padded(n_rows, LANES), centres.slopes.shape[1]
-    wide, lines = _is_wide(k, width, centres.gaps), singles(GROUP + 4, n)
-    return Tile(
-        np.empty(n, np.int64), np.empty((n * expands, width)), np.empty((1, k)), wide,
-        singles(n, columns) if wide else singles(columns, n),
-        lines[:GROUP], lines[-4], lines[-3], lines[-2], lines[-1].view(np.int32),
-    )  # fmt: skip
+def loaded(points: Floats, centres: Centres) -> Loaded:
+    out = _room_for(len(points), centres)
+    distances.load_rows(points, 0, _NO_ROWS, len(points), centres, out)
+    return out
 
 
-def _tile_for(points: Points, centres: Centres) -> Tile:
-    most = _WIDE_ROWS if _is_wide(len(centres.exact), points.width, centres.gaps) else _NARROW_ROWS
-    return tile_of(min(len(points), most), centres, bool(points.recipe))
+def _room_for(n_rows: int, centres: Centres, by_columns: bool = False) -> Loaded:
+    n, columns = _padded(n_rows, LANES), centres.slopes.shape[1]
+    n += LANES * (n > 0 and n % 256 == 0)  # a power of two would crowd a few cache sets
+    wide = _is_wide(*centres.exact.shape, centres.gaps) and not by_columns
+    room = singles(columns + 1, n)
+    return Loaded(wide, room[1:].reshape(n, columns) if wide else room[1:], room[0])
+
+
+def _tile_for(points: Points, rows: slice, centres: Centres) -> Tile:
+    by_columns = not (points.recipe or points.matrix.flags.c_contiguous)
+    wide = _is_wide(*centres.exact.shape, centres.gaps) and not by_columns
+    n = _padded(min(rows.stop - rows.start, _WIDE_ROWS if wide else _NARROW_ROWS), LANES)
+    expanded, found = (
+        np.empty((n if points.recipe else 1, points.width)),
+        singles(GROUP + 3, REACH * n),
+    )
+    return Tile(np.empty(n, np.int64), expanded, _room_for(n, centres, by_columns), found)
 
 
 def _is_wide(k: int, width: int, gaps: bool) -> bool:

@@ -1,11 +1,12 @@
 """The compiled steps of k-means. A distance is taken over the coordinates that a row has.
 
-Three things make a step fast, and none changes its result:
+Four things make a step fast, and none changes its result:
 
 - A row is skipped while its ``slack``, a lower bound on how much farther the second nearest
   centre is than the nearest, outlasts the centres' moves (Hamerly 2010).
 - The other rows are screened in float32, a tile at a time. Where the rounding bound leaves a
   doubt, the row is measured again in float64.
+- Where most of a stretch of rows needs the screen, it reads a float32 copy that was made once.
 - Sums are corrected only for rows that change cluster.
 
 The kernels share one file because they call each other, and the cache sees no edits elsewhere.
@@ -22,6 +23,8 @@ from clearlearn.core.kernel import inlined, kernel, subkernel
 Singles = NDArray[np.float32]
 
 GROUP, LANES = 4, 16  # centres are screened in fours, and rows in multiples of 16
+REACH = 4  # the longest stretch that is screened in place, in tiles
+_NEAREST, _LEAD = GROUP, GROUP + 1  # lines of ``Tile.found``
 
 
 class Recipe(NamedTuple):
@@ -52,24 +55,27 @@ class Centres(NamedTuple):
     wear: Floats  # wear[c + 1] is the most slack that the last move cost a row of cluster c
 
 
-class Tile(NamedTuple):
-    """Room to screen some rows. Vector lanes run along the last axis of ``cells``."""
+class Loaded(NamedTuple):
+    """Rows as the screen reads them. Vector lanes run along the last axis of ``cells``."""
 
-    rows: Indices
-    expanded: Floats  # rows × coordinates, if there is a recipe
-    squares: Floats  # 1 × centres, for a row that is measured again
     wide: bool
     cells: Singles  # rows × coordinates if wide, else coordinates × rows
-    scores: Singles  # group × rows
     norms: Singles  # |x|²
-    least: Singles
-    second: Singles
-    nearest: Codes
+
+
+class Tile(NamedTuple):
+    """Room to screen some rows."""
+
+    rows: Indices
+    expanded: Floats  # rows × coordinates if there is a recipe, or else one row
+    loaded: Loaded
+    found: Singles  # of each row: a group's scores, its nearest centre, its lead, and room
 
 
 @kernel()
 def reassign(
     matrix: Floats,
+    kept: Loaded,
     recipe: Recipe,
     weights: Floats,
     centres: Centres,
@@ -80,30 +86,79 @@ def reassign(
 ) -> int:
     """Give each row of a block its nearest centre, and count the rows that moved.
 
-    ``totals`` is kept as ``_add`` describes, unless it is empty.
+    ``kept`` holds all the block's rows, or none. ``totals`` is as ``_add`` describes.
     """
     start: Any = np.int64(0)  # a plain 0 would compile its callee a second time
-    moved, made = 0, len(recipe.sources) > 0
-    points = tile.expanded if made else matrix
+    moved, made, length = 0, len(recipe.sources) > 0, 1 / centres.unit
+    points, nearest, leads = (
+        tile.expanded if made else matrix,
+        tile.found[_NEAREST],
+        tile.found[_LEAD],
+    )
+    k, width = centres.slopes.shape
+    loading = 10 * width / (k * (width + 6) + 60)  # a row, over the time to screen it, as measured
+    reach = min(1 + loading, REACH) if len(kept.norms) else 0
     while start < len(matrix):
+        first = start
         start, count = _out_of_slack(start, labels, slack, centres.wear, tile.rows)
-        for r in range(count if made else 0):
-            _expand_row(matrix[tile.rows[r]], recipe, tile.expanded[r])
-        _load(points, made, centres, tile, count)
-        _screen(centres, tile, count)
-        for r in range(count):
-            i, label, lead = tile.rows[r], int(tile.nearest[r]), tile.least[r] / centres.unit
+        in_place = start - first <= reach * count
+        if in_place:
+            _screen(centres, kept, first, start - first, tile.found)
+        else:
+            for r in range(count if made else 0):
+                _expand_row(matrix[tile.rows[r]], recipe, tile.expanded[r])
+            load_rows(points, 0 if made else -1, tile.rows, count, centres, tile.loaded)
+            _screen(centres, tile.loaded, np.int64(0), count, tile.found)
+        for r in range(np.uint64(count)):
+            i = np.uint64(tile.rows[r])
+            lane = i - np.uint64(first) if in_place else r
+            label, lead = int(nearest[lane]), leads[lane] * length
             place, old = r if made else i, int(labels[i])
             if not 0 < lead < np.inf:
-                all_distances(points[place : place + 1], centres.exact, tile.squares)
-                label, lead = _nearest_of(tile.squares[0])
+                label, lead = _nearest_to(points[place], centres.exact)
             labels[i], slack[i] = label, lead
-            moved += label != old
-            if label != old and len(totals):
+            if label != old:
+                moved += 1
                 _add(points[place], weights[i], centres.origin, totals[label])
                 if old >= 0:
                     _add(points[place], -weights[i], centres.origin, totals[old])
     return moved
+
+
+@kernel()
+def run_ahead(block: Any, most: int, least_move: float) -> tuple[int, bool]:
+    """``lloyd``'s loop on one block, while no cluster is empty. Returns what ``begin`` does."""
+    centres, totals = block[4], block[7]
+    reassign(*block)
+    for step in range(most):
+        for total in totals:
+            if not total[-1] > 0:
+                return step, False
+        moves = move(totals, centres)[0]
+        if not reassign(*block) or moves <= least_move:
+            return step + 1, True
+    return most, False
+
+
+@kernel()
+def label_rows(points: Any, start: int, centres: Centres, tile: Tile, labels: Codes) -> bool:
+    """The nearest centres of the rows from ``start``, in either precision and either order.
+
+    Returns whether it met infinity, which always leaves a doubt.
+    """
+    point, infinite = tile.expanded[0], False
+    for done in range(0, len(labels), len(tile.rows)):
+        part = labels[done : done + len(tile.rows)]
+        load_rows(points, start + done, tile.rows, len(part), centres, tile.loaded)
+        _screen(centres, tile.loaded, np.int64(0), len(part), tile.found)
+        for r in range(len(part)):
+            part[r] = tile.found[_NEAREST, r]
+            if not 0 < tile.found[_LEAD, r] < np.inf:
+                for j in range(len(point)):
+                    point[j] = points[start + done + r, j]
+                    infinite |= np.isinf(point[j])
+                part[r] = _nearest_to(point, centres.exact)[0]
+    return infinite
 
 
 @kernel()
@@ -129,50 +184,31 @@ def move(totals: Floats, centres: Centres) -> tuple[float, int]:
     return moves, empty
 
 
-@kernel(reorder_sums=True)
-def plus_plus(
-    points: Floats,
-    weights: Floats,
-    draws: Floats,
-    trials: Centres,
-    tile: Tile,
-    room: Floats,
-    scores: Singles,
-    centres: Floats,
+@kernel()
+def rough_distances(
+    points: Floats, loaded: Loaded, rows: Indices, trials: Centres, out: Singles
 ) -> None:
-    """See ``starts.plus_plus``. ``draws`` is uniform, centres × trials. The tile has every row.
-
-    The screen picks the best trial, whose distances are measured again where they are in doubt.
-    """
-    nearest, cumulative, n, scale, total = room[0], room[1], len(points), trials.unit**-2, 0.0
-    _load(points, bool(n), trials, tile, n)  # a plain True would compile it a second time
-    for i in range(n):
-        total += weights[i]
-        nearest[i], cumulative[i] = np.inf, total
-    for c in range(len(centres)):
-        for t in range(len(trials.exact)):
-            row = points[_first_above(cumulative, draws[c, t if c else 0] * total)]
-            for j in range(len(row)):
-                trials.exact[t, j] = row[j] if row[j] == row[j] else trials.origin[j]
-        _pack(trials)
-        least, best = np.inf, 0
-        for t in range(len(trials.exact)):
-            if t % GROUP == 0:
-                _score(trials, t, tile, scores[t:], n)
-            cost = 0.0
-            for i in range(n):
-                square = (scores[t, i] + tile.norms[i]) * scale
-                cost += weights[i] * (square if square < nearest[i] else nearest[i])
-            least, best = (cost, t) if cost < least else (least, best)
-        total, doubt = 0.0, 1000 * _error(trials)
-        for i in range(n):
-            square = (scores[best, i] + tile.norms[i]) * scale
-            if not doubt * tile.norms[i] * scale < square < np.inf:
-                square = _squared(points[i], trials.exact[best])
-            nearest[i] = min(nearest[i], square)
-            cumulative[i] = total = total + weights[i] * nearest[i]
-        for j in range(points.shape[1]):
-            centres[c, j] = trials.exact[best, j]
+    """Squared distances in ``unit``s from some rows to every row, to about three digits."""
+    for t, row in enumerate(rows):
+        for j, value in enumerate(points[row]):
+            trials.exact[t, j] = value if value == value else trials.origin[j]
+    _pack(trials)
+    norms, doubt = loaded.norms, np.float32(1000 * _error(trials))
+    for t in range(len(rows)):
+        if t % GROUP == 0:
+            _score(trials, t, loaded, np.int64(0), len(points), out[t:])
+        for start in range(0, len(points), 4 * LANES):
+            part, own, doubts = (
+                out[t, start : min(start + 4 * LANES, len(points))],
+                norms[start:],
+                0,
+            )
+            for r in range(len(part)):
+                part[r] = square = part[r] + own[r]
+                doubts += not ((doubt * own[r] < square) & (square < np.inf))
+            for r in range(len(part) if doubts else 0):
+                if not doubt * own[r] < part[r] < np.inf:
+                    part[r] = _squared(points[start + r], trials.exact[t]) * trials.unit**2
 
 
 @kernel(reorder_sums=True)
@@ -226,12 +262,13 @@ def _squared(point: Floats, centre: Floats) -> float:
 
 
 @subkernel
-def _nearest_of(squares: Floats) -> tuple[int, float]:
+def _nearest_to(point: Floats, centres: Floats) -> tuple[int, float]:
     """The nearest centre, the first of any that tie, and how much farther the next is."""
     label, best, second = 0, np.inf, np.inf
-    for c in range(len(squares)):
-        second = min(second, max(best, squares[c]))
-        label, best = (c, squares[c]) if squares[c] < best else (label, best)
+    for c in range(len(centres)):
+        square = _squared(point, centres[c])
+        second = min(second, max(best, square))
+        label, best = (c, square) if square < best else (label, best)
     return label, np.sqrt(second) * (1 - 1e-12) - np.sqrt(best)
 
 
@@ -247,15 +284,6 @@ def _add(point: Floats, weight: float, origin: Floats, total: Floats) -> None:
         lacking[j] += weight if point[j] != point[j] else 0.0
     lacking[width] += weight
     lacking[width + 1] += 1 if weight > 0 else -1
-
-
-@subkernel
-def _first_above(ascending: Floats, value: float) -> int:
-    low, high = 0, len(ascending) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if ascending[middle] <= value else (low, middle)
-    return low
 
 
 @subkernel
@@ -295,51 +323,73 @@ def _pack(centres: Centres) -> None:
 
 
 @kernel(reorder_sums=True)
-def _load(points: Floats, in_order: bool, centres: Centres, tile: Tile, count: int) -> None:
-    """Fill the tile with the first points if ``in_order``, or else with those in its ``rows``."""
+def load_rows(
+    points: Any, start: int, rows: Indices, count: int, centres: Centres, out: Loaded
+) -> None:
+    """Load the points from ``start`` or, if that is −1, those in ``rows``."""
     origin, unit, width = centres.origin, centres.unit, len(centres.origin)
-    for r in range(count):
-        point, norm = points[np.uint64(r if in_order else tile.rows[r])], np.float32(0)
-        if tile.wide:
+    by_columns = start >= 0 and not out.wide and points.strides[1] != points.itemsize
+    for r in range(0 if by_columns else count):
+        point, norm = points[np.uint64(start + r if start >= 0 else rows[r])], np.float32(0)
+        if out.wide:
             for j in range(width):
-                tile.cells[r, j] = value = np.float32((point[j] - origin[j]) * unit)
+                out.cells[r, j] = value = np.float32((point[j] - origin[j]) * unit)
                 norm += value * value
         else:
             for j in range(width):
-                tile.cells[j, r] = (point[j] - origin[j]) * unit
-        tile.norms[r] = norm
-    for j in range(0 if tile.wide else width):
-        line, known = tile.cells[j], tile.cells[j + width * centres.gaps]
+                out.cells[j, r] = (point[j] - origin[j]) * unit
+        out.norms[r] = norm
+    for j in range(0 if out.wide else width):
+        line, known, column = out.cells[j], out.cells[j + width * centres.gaps], points[start:, j]
+        for r in range(count if by_columns else 0):
+            line[r] = (column[r] - origin[j]) * unit
         for r in range(count if centres.gaps else 0):
             value = line[r]
             line[r], known[r] = value if value == value else np.float32(0), value == value
         for r in range(count):
-            tile.norms[r] += line[r] * line[r]
+            out.norms[r] = line[r] * line[r] + (out.norms[r] if j else np.float32(0))
 
 
 @subkernel
-def _screen(centres: Centres, tile: Tile, count: int) -> None:
-    """Find each row's ``nearest`` centre, and leave in ``least`` a lower bound on its lead."""
-    lanes, least, second = -(-count // LANES) * LANES, tile.least, tile.second
+def _screen(centres: Centres, loaded: Loaded, skip: Any, count: int, found: Singles) -> None:
+    """Find some rows' nearest centres, and a lower bound on the lead of each."""
+    lanes, norms = -(-count // LANES) * LANES, loaded.norms[skip:]
+    labels, least, second = found[_NEAREST], found[_LEAD], found[-1]
     for r in range(lanes):
         least[r] = second[r] = np.inf
     for first in range(0, len(centres.norms), GROUP):
-        _score(centres, first, tile, tile.scores, count)
+        _score(centres, first, loaded, skip, count, found)
         for r in range(lanes):
-            best, runner_up, nearest = least[r], second[r], tile.nearest[r]
+            best, runner_up, nearest = least[r], second[r], labels[r]
             for c in range(GROUP):
-                score = tile.scores[c, r]
-                nearest = np.int32(first + c) if score < best else nearest
+                score = found[c, r]
+                nearest = np.float32(first + c) if score < best else nearest
                 loser = best if best > score else score
                 runner_up = loser if loser < runner_up else runner_up
                 best = score if score < best else best
-            least[r], second[r], tile.nearest[r] = best, runner_up, nearest
-    error = _error(centres)
-    for r in range(lanes):
-        doubt = np.float32(8 * error) * tile.norms[r] + np.float32(1e-30)
-        near = (least[r] + tile.norms[r] + doubt) * np.float32(1 + 3 * error)
-        far = (second[r] + tile.norms[r] - doubt) * np.float32(1 - 3 * error)
-        least[r] = np.sqrt(far) - np.sqrt(near)
+            least[r], second[r], labels[r] = best, runner_up, nearest
+    _leads(centres, norms, least[:lanes], second)
+
+
+@subkernel
+def _leads(centres: Centres, norms: Singles, least: Singles, second: Singles) -> None:
+    """From the two best scores, leave in ``least`` a lower bound on the lead in distance.
+
+    Two scores' difference is also wrong by at most 2 error (2 |x| |c| + |c|²), for the longest c.
+    That is far less than their distances' bound where centres are near the middle, as in wide rows.
+    """
+    error, longest = np.float32(_error(centres)), np.float32(np.inf if centres.gaps else 0)
+    for c in range(len(centres.exact)):
+        longest = max(longest, np.sqrt(centres.norms[c]))
+    one, two, three, tiny = np.float32(1), np.float32(2), np.float32(3), np.float32(1e-30)
+    for r in range(len(least)):
+        doubt = np.float32(8) * error * norms[r] + tiny
+        near = (least[r] + norms[r] + doubt) * (one + three * error)
+        far = (second[r] + norms[r] - doubt) * (one - three * error)
+        wrong = two * error * (two * np.sqrt(norms[r]) + longest) * longest + tiny
+        gap = second[r] - least[r] - wrong
+        gap = gap if gap > far - near else far - near
+        least[r] = gap * (one - error) / (np.sqrt(near + gap) + np.sqrt(near))
 
 
 @subkernel
@@ -349,27 +399,30 @@ def _error(centres: Centres) -> float:
 
 
 @kernel(reorder_sums=True)
-def _score(centres: Centres, first: int, tile: Tile, scores: Singles, count: int) -> None:
+def _score(
+    centres: Centres, first: int, loaded: Loaded, skip: Any, count: int, scores: Singles
+) -> None:
     """Score a group of centres, by two rows or four coordinates at a time to fill the registers."""
-    cells, slopes, rest = tile.cells, centres.slopes[first:], centres.norms[first:]
+    cells, slopes, rest = loaded.cells, centres.slopes[first:], centres.norms[first:]
     norms = rest[0], rest[1], rest[2], rest[3]
-    if tile.wide:
+    if loaded.wide:
+        cells = cells[skip:]
         for r in range(0, count, 2):
             one = two = norms
             for j in range(cells.shape[1]):
                 column = _column(slopes, j)
                 one, two = _plus(one, cells[r, j], column), _plus(two, cells[r + 1, j], column)
-            for c in range(GROUP):
-                scores[c, r], scores[c, r + 1] = one[c], two[c]
+            for g in range(GROUP):
+                scores[g, r], scores[g, r + 1] = one[g], two[g]
         return
     lanes = -(-count // LANES) * LANES
     for j in range(0, len(cells), 4):
-        lines, w, x = cells[j:], _column(slopes, j), _column(slopes, j + 1)
+        a, b, c, d = cells[j, skip:], cells[j + 1, skip:], cells[j + 2, skip:], cells[j + 3, skip:]
+        w, x = _column(slopes, j), _column(slopes, j + 1)
         y, z = _column(slopes, j + 2), _column(slopes, j + 3)
         for r in range(lanes):
             sums = _column(scores, r) if j else norms
-            sums = _plus(_plus(sums, lines[0, r], w), lines[1, r], x)
-            sums = _plus(_plus(sums, lines[2, r], y), lines[3, r], z)
+            sums = _plus(_plus(_plus(_plus(sums, a[r], w), b[r], x), c[r], y), d[r], z)
             scores[0, r], scores[1, r], scores[2, r], scores[3, r] = sums
 
 

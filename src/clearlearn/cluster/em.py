@@ -15,11 +15,13 @@ gaps hide how the columns vary together, a prior stands in (see ``Problem.imagin
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
 from clearlearn.cluster.assignment import nearest
 from clearlearn.cluster.cloud import Cloud, spread_out
+from clearlearn.cluster.gaussians import Full
 from clearlearn.cluster.mixture import Block, Mixture, Rows, normalise
 from clearlearn.cluster.scaling import with_scaling
 from clearlearn.cluster.space import learn_space, level_counts
@@ -156,7 +158,7 @@ class Problem:
         else:
             likelihood, *sums = rows.summed(partial(_expected_rows, mixture))
         if imagined := self.imagined_rows(sums[0]):
-            likelihood -= imagined * mixture.gaussians.divergence(fit.within)
+            likelihood -= imagined * cast(Full, mixture.gaussians).divergence(fit.within)
         return float(likelihood / sums[0].sum()), tuple(sums)
 
     def maximised(self, fit: Fit, sums: Summary, before: Mixture, momentum: float) -> Mixture:
@@ -200,7 +202,8 @@ class Problem:
             history.append(likelihood)
             if converged and abs(gain) < 1e-12:  # the M-step would change nothing
                 break
-            run = run + 1 if gain * (1 - momentum) >= tol else 0  # by what a plain step would gain
+            # Momentum ends once a plain step would gain under half of tol.
+            run = run + 1 if gain * min(1, 2 * (1 - momentum)) >= tol else 0
             momentum = min(run / (run + 1), _MOST_MOMENTUM) if run > 0 and tol and not plain else 0
             after = self.maximised(Fit(mixture, fit.within), found, before, momentum)
             before, mixture, sums = mixture, after, found
@@ -247,7 +250,7 @@ class Problem:
 def _partition(cloud: Cloud, k: int, random: np.random.Generator, init: str) -> Codes:
     if init == "kmeans":
         return kmeans(cloud, k, random, tries=3).labels
-    return nearest(cloud, next(STARTS[init](cloud, k, random)))
+    return nearest(cloud, STARTS[init](cloud, k, 1, random)[0])
 
 
 def expected(mixture: Mixture, block: Block, weights: Floats) -> Summary:

@@ -11,22 +11,26 @@ A thick row is filled in, and then treated as a whole one. A thin row costs only
 cells, since the products with Σ are taken of the sums.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.kernel import inlined, kernel, subkernel
 
+Places = NDArray[np.uint64]  # Numba tests a signed index for being negative
+
 _LANES, _ROOM_CELLS = 64, 2**17
+_SPARE = 8  # lanes, since a power of two would crowd a few cache sets
 
 
 class Patterns(NamedTuple):
     """Rows by the cells that are marked in them, the fewest first."""
 
-    rows: Indices
+    rows: Places
     starts: Indices  # where each pattern's rows start
-    cells: Indices
+    cells: Places
     firsts: Indices  # where each pattern's cells start
     most: int  # cells in a pattern
 
@@ -44,7 +48,8 @@ class Patterns(NamedTuple):
             [[True], (keys[:, 1:] != keys[:, :-1]).any(axis=0), [True]]
         ).nonzero()[0]
         leaders = order[starts[:-1]]
-        cells = np.flatnonzero(marked.take(leaders, axis=0)).view(np.uint64) % np.uint64(width)
+        cells = np.flatnonzero(marked.take(leaders, axis=0)).view(np.uint64)
+        cells %= np.uint64(width)
         firsts = np.concatenate([[0], counts[leaders].cumsum()])
         return cls(rows[order].view(np.uint64), starts, cells, firsts, int(counts.max()))
 
@@ -63,7 +68,7 @@ class Inverses(NamedTuple):
     def of(cls, matrices: Floats, patterns: Patterns) -> "Inverses":
         n, k = patterns.most, len(matrices)
         lanes = k * max(1, min(_LANES, max(16, _ROOM_CELLS // (n * n + 1))) // k)
-        room = np.empty((n + 2, n, lanes + 8))  # a power of two would crowd a few cache sets
+        room = np.empty((n + 2, n, lanes + _SPARE))
         return cls(
             matrices, room[:n], room[n], room[n + 1], np.empty((2, n)), np.zeros(2, np.int64)
         )
@@ -161,7 +166,7 @@ def thin_precisions(known: Patterns, room: Inverses, offsets: Floats, out: Float
 
 
 @inlined
-def _pattern(patterns: Patterns, p: int, room: Inverses) -> tuple[Indices, Indices, int]:
+def _pattern(patterns: Patterns, p: int, room: Inverses) -> tuple[Places, Places, Any]:
     """Its cells, its rows, and the lane of its first component. Take the patterns in order."""
     if p == room.held[1]:
         _invert(patterns, p, room)
@@ -176,7 +181,9 @@ def _invert(patterns: Patterns, p: int, room: Inverses) -> None:
     matrices, lower, pivots, column, _, held = room
     firsts, k, lanes, held[0] = patterns.firsts, len(matrices), 0, p
     n = firsts[p + 1] - firsts[p]
-    while p + 1 < len(firsts) and firsts[p + 1] - firsts[p] == n and lanes + 8 < lower.shape[2]:
+    while (
+        p + 1 < len(firsts) and firsts[p + 1] - firsts[p] == n and lanes + _SPARE < lower.shape[2]
+    ):
         cells = patterns.cells[firsts[p] :]
         for c in range(k):
             for a in range(n):

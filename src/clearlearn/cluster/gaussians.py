@@ -20,7 +20,7 @@ from clearlearn.core.kernel import kernel
 from clearlearn.probability.normal import LOG_TWO_PI
 
 _BAND, _STRIP = 100, 512  # coordinates; rows
-_NO_GAPS, _NO_VALUES = np.empty((0, 0), bool), np.empty((0, 0))
+_NO_VALUES = np.empty((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ class Diagonal:
             logs = self.constants.sum(axis=1, keepdims=True).repeat(block.values.shape[1], axis=1)
         else:
             logs = self.constants @ ~block.missing
-        missing = _NO_GAPS if block.missing is None else block.missing
+        missing = np.empty((len(block.values), 0), bool) if block.missing is None else block.missing
         _add_squares(block.values, missing, self.means, self.curvatures, logs)
         return logs, missing
 
@@ -92,7 +92,7 @@ class Diagonal:
         """They are about the old means, so do not cancel."""
         first, second = np.zeros((2, *self.means.shape))
         _add_moments(block.values, missing, self.means, shares, first, second)
-        return first, second + (shares @ missing.T) * self.variances if len(missing) else second
+        return first, second + (shares @ missing.T) * self.variances if missing.size else second
 
     def refitted(self, sizes: Floats, moments: Any, floors: Floats) -> tuple[Floats, Floats]:
         """The likeliest means and variances, with no variance under its floor."""
@@ -238,7 +238,7 @@ def _add_squares(values: Floats, missing: Mask, means: Floats, scales: Floats, o
                     scales[c, j],
                 )
                 for i in range(len(line)):
-                    step = 0.0 if len(missing) and lacks[i] else x[i] - mean
+                    step = 0.0 if missing.size and lacks[i] else x[i] - mean
                     line[i] += scale * step * step
 
 
@@ -258,7 +258,7 @@ def _add_moments(
                     0.0,
                 )
                 for i in range(len(line)):
-                    step = 0.0 if len(missing) and lacks[i] else x[i] - mean
+                    step = 0.0 if missing.size and lacks[i] else x[i] - mean
                     one, two = one + line[i] * step, two + line[i] * step * step
                 first[c, j] += one
                 second[c, j] += two

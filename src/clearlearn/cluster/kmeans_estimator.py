@@ -29,6 +29,7 @@ class KMeans(
     """
 
     _TAKES_SPARSE = True
+    labels_: Any
     n_clusters: int | str
     standardize: bool | str
     project: bool

@@ -13,7 +13,7 @@ from clearlearn.cluster.sparse import SparseCloud, keeps_digits
 from clearlearn.core.arrays import Codes, Floats
 from clearlearn.core.errors import require
 from clearlearn.core.matrices import dense_rows
-from clearlearn.core.model import Model
+from clearlearn.core.model import Model, takes_raw_rows
 from clearlearn.core.schema import Encoded
 from clearlearn.core.text import Listing
 
@@ -38,6 +38,14 @@ class KMeansModel(Model):
     def outputs(self, matrix: Floats) -> Codes:  # type: ignore[override]
         """Each row's cluster."""
         return nearest(self._points(matrix), self.centres)
+
+    @takes_raw_rows
+    def predict(self, matrix: Any) -> Codes:
+        """Unscaled rows are read where they lie, and their distances show any infinity."""
+        if self.space.recipe:
+            self.refuse_infinite(matrix)
+            matrix = matrix.astype(np.float64, copy=False)
+        return nearest(self._points(matrix), self.centres, lambda: self.refuse_infinite(matrix))
 
     def squared_distances(self, matrix: Floats) -> Floats:
         """Rows × clusters."""
@@ -76,6 +84,7 @@ class KMeansModel(Model):
             return space.points(matrix)
         if space.recipe is None and keeps_digits(self.centres, self.sizes, self.inertia):
             return SparseCloud.unmeasured(matrix)
+        self.refuse_infinite(matrix)  # written out, a NaN would pass for a gap
         return space.points(Encoded(self.schema, matrix).dense().matrix)
 
     def _membership(self, row: Floats, first: int, second: int) -> Membership:

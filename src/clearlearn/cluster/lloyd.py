@@ -25,14 +25,14 @@ class Partition:
 
 def lloyd(state: Assignment, max_iter: int = 300, tol: float = 1e-4) -> Partition:
     """Lloyd's algorithm, from the centres that ``state`` holds."""
-    steps, converged = 0, False
-    state.reassign()
+    least_move = tol * state.cloud.variance
+    steps, converged = state.begin(max_iter, least_move)
     while steps < max_iter and not converged:
         moves, empty = state.move_centres()
         refilled = empty and state.refill()
         moved = state.reassign()
         steps += 1
-        converged = not refilled and (not moved or moves <= tol * state.cloud.variance)
+        converged = not refilled and (not moved or moves <= least_move)
     tied = (state.slack <= 0).nonzero()[0]
     return Partition(state.centres.copy(), state.labels.copy(), tied, state.inertia(), steps)
 
