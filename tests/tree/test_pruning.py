@@ -183,3 +183,25 @@ def test_many_weak_classes_are_not_pruned_to_one_leaf():
     tree = DecisionTreeClassifier(prune="cv").fit(X[:200], y[:200])
     assert tree.pruning_path_.n_leaves[tree.pruning_path_.validation_loss.argmin()] <= 2
     assert tree.score(X[200:], y[200:]) > 0.15
+
+
+@pytest.mark.parametrize(("seed", "flipped"), [(1, 0.1), (2, 0.1), (0, 0.5)])
+def test_the_error_rate_chooses_among_larger_trees_of_similar_loss(seed, flipped):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(300, 3))
+    y = (X.sum(axis=1) > 0) ^ (random.random(300) < flipped)
+    folds = list(KFold(3).split(X))
+    tree = DecisionTreeClassifier(prune="cv", cv=folds).fit(X, y)
+    path, loss = tree.pruning_path_, tree.pruning_path_.validation_loss
+    best = np.flatnonzero(loss <= loss.min() + 1e-12)[-1]
+    middles = np.append(np.sqrt(path.ccp_alphas[:-1] * path.ccp_alphas[1:]), 1)
+
+    def errors(k):
+        fit = DecisionTreeClassifier(ccp_alpha=middles[k]).fit
+        return sum((fit(X[a], y[a]).predict(X[b]) != y[b]).sum() for a, b in folds)
+
+    close = [
+        k for k in range(best, -1, -1) if loss[k] <= loss[best] + 2 * path.standard_error[best]
+    ]
+    chosen = min(close, key=errors)
+    assert tree.ccp_alpha_ == path.ccp_alphas[chosen]

@@ -19,7 +19,7 @@ from clearlearn.tree.structure import Tree
 from clearlearn.tree.tables import DepthCurve, PruningPath
 from clearlearn.tree.validation import HeldOut, Loss, grow_with_folds, pooled
 
-_CLEARLY_MORE_ERRORS = 2  # standard errors
+_CLEARLY = 2  # standard errors
 
 
 def pruning_path(tree: Tree, cost: Floats, strength: Floats) -> PruningPath:
@@ -33,8 +33,9 @@ def pruning_path(tree: Tree, cost: Floats, strength: Floats) -> PruningPath:
 def validated(path: PruningPath, folds: list[HeldOut], se_rule: float) -> tuple[PruningPath, float]:
     """With the held-out loss, and the highest price within ``se_rule`` standard errors of the best.
 
-    Small leaves state their probabilities too boldly, so the Brier score alone can prefer a single
-    leaf to a tree that labels far more rows rightly. Where it does, the error rate chooses.
+    Small leaves state their probabilities too boldly, so the Brier score alone prunes splits that
+    label more rows rightly. The error rate may therefore choose a larger tree: one whose loss is
+    not clearly higher or, if those all make clearly more errors, any.
     """
     if not folds:
         return path, 0.0
@@ -42,9 +43,12 @@ def validated(path: PruningPath, folds: list[HeldOut], se_rule: float) -> tuple[
     roots = np.sqrt(path.ccp_alphas)
     loss, standard_error, excess = pooled(folds, np.append(roots[:-1] * roots[1:], np.inf))
     limit = loss.min() + se_rule * standard_error[loss.argmin()]
-    chosen = np.flatnonzero(loss <= limit * (1 + ROUNDING))[-1]
-    if excess[chosen] > se_rule + _CLEARLY_MORE_ERRORS:
-        chosen = np.flatnonzero(excess <= se_rule)[-1]
+    chosen = _smallest(loss, limit * (1 + ROUNDING))
+    close = loss <= loss[chosen] + _CLEARLY * standard_error[chosen]
+    errors = np.where(close, excess, np.inf)[: chosen + 1]
+    chosen = _smallest(errors, errors.min() + se_rule + ROUNDING)
+    if excess[chosen] > se_rule + _CLEARLY:
+        chosen = _smallest(excess, se_rule + ROUNDING)
     price = float(path.ccp_alphas[chosen])
     return replace(path, validation_loss=loss, standard_error=standard_error), price
 
@@ -57,6 +61,11 @@ def depth_curve(training: Training, growth: Growth, splits: Sequence[Split]) -> 
     prices, cost = 1 / (depths[::-1] + 1.0), training_cost(tree, by_error)
     fitted = _cost_at(tree, cost, _shallowness(tree), prices)
     return DepthCurve(depths, *(values[::-1] for values in (fitted, *pooled(folds, prices)[:2])))
+
+
+def _smallest(scores: Floats, limit: float) -> int:
+    """The last pruning whose score is within the limit."""
+    return int(np.flatnonzero(scores <= limit)[-1])
 
 
 def _cost_at(tree: Tree, cost: Floats, strength: Floats, prices: Floats) -> Floats:
