@@ -68,8 +68,11 @@ class Jacobi:
         self.followed[:] = policy
         if mdp.is_dense:
             chosen, states = mdp.rows_of(policy), np.flatnonzero(new)
-            for part in row_blocks(len(states), _CACHED_ENTRIES // mdp.n_states):
+
+            def copy(part: slice) -> None:
                 self.rows[states[part]] = mdp.transitions[chosen[states[part]]]
+
+            parallel_map(copy, row_blocks(len(states), _CACHED_ENTRIES // mdp.n_states))
         else:
             shared = *Rows.of(mdp.transitions), mdp.discount, policy, change, False
             parallel_map(lambda chain: _pack(*shared, chain), self.chains)

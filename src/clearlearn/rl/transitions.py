@@ -1,12 +1,14 @@
 """A matrix of transition chances, checked once so that the kernels need not."""
 
+from functools import partial
+from operator import call
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from clearlearn.core.arrays import Codes, Floats, Mask, flat
-from clearlearn.core.blocks import parallel_map, row_blocks, thread_count
+from clearlearn.core.blocks import parallel_map, row_blocks, thread_count, using_threads
 from clearlearn.core.errors import InputError, counted, require
 from clearlearn.core.kernel import kernel
 
@@ -79,13 +81,22 @@ def _matrix(values: Any, n_states: int, n_actions: int) -> Any:
     require(matrix.size <= _MOST_ENTRIES, f"transitions has over {_MOST_ENTRIES:,} entries.")
     if not sparse.issparse(matrix) and (matrix[:: 1 + shape[0] // 97] != 0).mean() > 0.25:
         return matrix
-    matrix = sparse.csr_array(matrix)
     try:
-        matrix.check_format()
+        return _private_copy(sparse.csr_array(matrix))
     except ValueError as error:
         raise InputError(f"transitions is not a valid sparse matrix: {error}.") from None
-    parts = (matrix.data, np.float64), (matrix.indices, np.int32), (matrix.indptr, np.int32)
-    matrix.data, matrix.indices, matrix.indptr = (part.astype(kind) for part, kind in parts)
+
+
+def _private_copy(matrix: Any) -> Any:
+    """One thread copies the chances while another checks and copies their places."""
+
+    def places() -> tuple[Codes, Codes]:
+        matrix.check_format()
+        return matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+
+    jobs: list[Any] = [partial(matrix.data.astype, np.float64), places]
+    with using_threads(None if matrix.size >= 2 * _WORTH_A_THREAD else 1):
+        matrix.data, (matrix.indices, matrix.indptr) = parallel_map(call, jobs)
     return matrix
 
 
