@@ -1,4 +1,4 @@
-"""The compiled part of the search: the best tree of depth two, and splitting a node.
+"""The compiled part of the search: the best tree of depth two.
 
 A node is a matrix of words (rank | row), with each column sorted. ``best_of_depth_two`` is the
 bisection of ``search``, where each side of a cut is a stump: a tree with at most one split. One
@@ -114,32 +114,6 @@ def best_of_depth_two(
     return True
 
 
-@kernel()
-def list_cuts(table: Table, scratch: Scratch, words: Indices, ordering: int) -> int:
-    """Fill ``line`` and ``cuts``. Cut 0 has no row on its left; the one returned has them all."""
-    return _line_up(table, scratch, words, ordering)
-
-
-@kernel()
-def partition(
-    table: Table, scratch: Scratch, words: Indices, ordering: int, place: int, out: Indices
-) -> int:
-    """Write each child's words and a spare word. Returns where the right child starts."""
-    start, goes_right, n_right = table.orderings[ordering, 1], scratch.line, 0
-    for word in words[table.orderings[ordering, 0]]:
-        rank = word >> RANK_SHIFT
-        side = (rank if start == NONE else table.places[start + rank]) > place
-        goes_right[word & ROW_MASK] = side
-        n_right += side
-    left, right = np.uint64(0), np.uint64(len(words) * (words.shape[1] - n_right) + 1)
-    for column in range(len(words)):
-        for word in words[column]:
-            step = np.uint64(goes_right[word & ROW_MASK])
-            out[left] = out[right] = word
-            left, right = left + (np.uint64(1) - step), right + step
-    return len(words) * (words.shape[1] - n_right) + 1
-
-
 @subkernel
 def _start(table: Table, scratch: Scratch, words: Indices, limit: int) -> None:
     """Try a leaf and every stump. They also bound the two ends of any ordering: points 0 and 1."""
@@ -164,7 +138,7 @@ def _start(table: Table, scratch: Scratch, words: Indices, limit: int) -> None:
 @subkernel
 def _begin(table: Table, scratch: Scratch, words: Indices, ordering: int) -> None:
     _move(table, scratch, scratch.points[0, 0])
-    scratch.points[1, 0] = last = _line_up(table, scratch, words, ordering)
+    scratch.points[1, 0] = last = list_cuts(table, scratch, words, ordering)
     scratch.state[_BEGUN] += 1
     entry, scratch.state[_PENDING] = scratch.stack[0], 1
     entry[0], entry[1], entry[2], entry[3], entry[4] = 1, last - 1, 0, 1, 2
@@ -218,8 +192,9 @@ def _try_cut(table: Table, scratch: Scratch, words: Indices, a: int, b: int, t: 
     return cells
 
 
-@subkernel
-def _line_up(table: Table, scratch: Scratch, words: Indices, ordering: int) -> int:
+@kernel()
+def list_cuts(table: Table, scratch: Scratch, words: Indices, ordering: int) -> int:
+    """Fill ``line`` and ``cuts``. Cut 0 has no row on its left; the one returned has them all."""
     column, start = table.orderings[ordering, 0], table.orderings[ordering, 1]
     own, line, cuts = words[column], scratch.line, scratch.cuts
     if start != NONE:  # sort by place, by counting

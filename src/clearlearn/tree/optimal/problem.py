@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices
+from clearlearn.core.blocks import row_blocks
 from clearlearn.core.training import Training
 from clearlearn.tree import splitting
 from clearlearn.tree.optimal.depth_two import NONE, RANK_SHIFT, Table
@@ -24,6 +25,7 @@ _TOTAL_WEIGHT = 2**60
 _ROUNDING = 2**18  # the price where weights are rounded: above their rounding errors
 _LAST_RANK = 2**31 - 1
 _FEW_LEVELS = 5
+_CELLS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -82,20 +84,19 @@ def _columns(words: Indices, n_levels: Codes) -> tuple[Codes, Indices, Indices]:
     twice = np.flatnonzero(gaps & (n_levels == 0))
     features = np.append(np.arange(len(words)), twice)
     ranks = np.empty((len(features), words.shape[1]), np.int32)
-    for own, column in zip(ranks, words, strict=False):
-        own[column >> splitting.ROW_SHIFT & splitting.ROW_MASK] = column >> splitting.RANK_SHIFT
+    last = np.where(n_levels, n_levels, _LAST_RANK)[:, None]
+    for some in row_blocks(len(words), _CELLS_AT_ONCE // words.shape[1]):
+        rows = words[some] >> splitting.ROW_SHIFT & splitting.ROW_MASK
+        ranks[np.arange(some.start, some.stop)[:, None], rows] = words[some] >> splitting.RANK_SHIFT
     ranks[len(words) :] = ranks[twice] + 1
-    for j in np.flatnonzero(gaps):
-        ranks[j, ranks[j] < 0] = n_levels[j] or _LAST_RANK
+    np.copyto(ranks[: len(words)], last, where=ranks[: len(words)] < 0)
     return ranks, features, np.where(n_levels, n_levels + gaps, 0)[features].astype(np.int64)
 
 
 def _first_twins(ranks: Codes) -> Indices:
     """For each row, the first one with the same ranks."""
-    hashes = np.zeros(ranks.shape[1], np.int64)
-    for column in ranks:
-        hashes *= 0x5851F42D4C957F2D
-        hashes += column
+    powers = np.full(len(ranks), 0x5851F42D4C957F2D).cumprod()
+    hashes = np.einsum("c,cr->r", powers, ranks)
     if np.diff(np.sort(hashes)).all():
         return np.arange(len(hashes))
     _, first, which = np.unique(hashes, return_index=True, return_inverse=True)

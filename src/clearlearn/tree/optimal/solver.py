@@ -12,15 +12,17 @@ import numpy as np
 
 from clearlearn.core.arrays import Indices
 from clearlearn.core.blocks import parallel_map, using_threads
+from clearlearn.core.kernel import kernel
 from clearlearn.tree.optimal.depth_two import (
     NONE,
     PLACES,
+    RANK_SHIFT,
+    ROW_MASK,
     WORTH,
     Scratch,
     Table,
     best_of_depth_two,
     list_cuts,
-    partition,
 )
 
 _MEMORY_BYTES, _BYTES_PER_ENTRY = 2**25, 500
@@ -101,7 +103,8 @@ class Solver:
     def split(self, words: Indices, ordering: int, place: int) -> tuple[Indices, Indices]:
         self.clock.check()
         out, width = np.empty(words.size + 2, np.int64), len(words)
-        start = partition(self.table, self._workspace.scratch, words, ordering, place, out)
+        room = self._workspace.scratch.line, out
+        start = _partition(self.table, words, ordering, place, *room, RANK_SHIFT, ROW_MASK)
         return out[: start - 1].reshape(width, -1), out[start:-1].reshape(width, -1)
 
     def recall(self, words: Indices, depth: int, limit: int) -> tuple[_Key | None, Plan | None]:
@@ -148,6 +151,27 @@ class Solver:
                 yield item, result
         if any(result is None for _, result in attempts):
             raise OutOfTime
+
+
+@kernel()
+def _partition(
+    table: Table, words: Indices, ordering: int, place: int, goes_right: Indices, out: Indices,
+    rank_shift: int, row_mask: int,
+) -> int:  # fmt: skip
+    """Write each child's words and a spare word. Returns where the right child starts."""
+    start, n_right = table.orderings[ordering, 1], 0
+    for word in words[table.orderings[ordering, 0]]:
+        rank = word >> rank_shift
+        side = (rank if start < 0 else table.places[start + rank]) > place
+        goes_right[word & row_mask] = side
+        n_right += side
+    left, right = np.uint64(0), np.uint64(len(words) * (words.shape[1] - n_right) + 1)
+    for column in range(len(words)):
+        for word in words[column]:
+            step = np.uint64(goes_right[np.uint64(word & row_mask)])
+            out[left] = out[right] = word
+            left, right = left + (np.uint64(1) - step), right + step
+    return len(words) * (words.shape[1] - n_right) + 1
 
 
 @cache
