@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn import tree as sk
 
-from clearlearn import DecisionTreeClassifier, DecisionTreeRegressor
+from clearlearn import DecisionTreeClassifier, DecisionTreeRegressor, InputError
 from clearlearn.probability import information_gain
 
 
@@ -110,6 +110,33 @@ def test_sparse_rows_reach_the_leaves_of_their_dense_twins():
     np.testing.assert_allclose(tree.predict(X), X.sum(axis=1))
     np.testing.assert_array_equal(tree.apply(X), tree.apply(X.toarray()))
     assert tree.explain(X[:2]) == tree.explain(X[:2].toarray())
+    signed = sparse.csr_array(X - sparse.random_array(X.shape, density=0.05, rng=1))
+    for depth in (0, 1, 30):  # zeros go either way, and the last columns are never tested
+        tree = DecisionTreeRegressor(max_depth=depth).fit(signed, signed[:, :40].sum(axis=1))
+        np.testing.assert_array_equal(tree.apply(signed), tree.apply(signed.toarray()))
+
+
+@pytest.mark.parametrize("order", [["x", "kind"], ["kind", "x"]])
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_column_that_gains_too_little_hides_no_other(order, n_jobs):
+    random = np.random.default_rng(0)
+    code, x = random.integers(5000, size=70_000), random.integers(2, size=70_000)
+    y = 0.3 * x + 0.1 * random.normal(size=5000)[code] + random.normal(size=70_000)
+    X = pd.DataFrame({"x": x, "kind": pd.Categorical(code)})[order]
+    tree = DecisionTreeRegressor(max_depth=1, n_jobs=n_jobs)
+    assert tree.fit(X, y).feature_importances_[order.index("x")] == 1
+    tree.set_params(min_impurity_decrease=0.035)
+    assert tree.fit(X, y).feature_importances_[order.index("kind")] == 1
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_scale_of_weights_is_ignored_and_a_wild_target_is_refused(scale):
+    X, y, weights = random_table(0, 3)
+    expected = DecisionTreeClassifier().fit(X, y, weights).apply(X)
+    found = DecisionTreeClassifier().fit(X, y, weights * scale).apply(X)
+    np.testing.assert_array_equal(found, expected)
+    with pytest.raises(InputError, match="Change its units"):
+        DecisionTreeRegressor().fit(X, y * scale)
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,10 @@ def assemble(nodes: Any, words: Indices, training: Training) -> tuple[Splits, In
     order = breadth_first(nodes["first_child"].copy(), nodes["n_children"].copy())
     n_levels, leaves = training.data.schema.n_levels, np.full(len(training), -1)
     feature, n_children, missing_branch, below, above = np.zeros((5, len(order)), np.int32)
+    numbers = np.full(len(nodes), -1)
+    numbers[order] = np.arange(len(order))
     _read_off(
-        nodes, order, words, (ROW_SHIFT, ROW_MASK),
+        nodes, numbers, words, (ROW_SHIFT, ROW_MASK),
         feature, n_children, missing_branch, below, above, leaves,
     )  # fmt: skip
     category = (n_children > 0) & (n_levels[feature] > 0)
@@ -56,13 +58,16 @@ def _listed_levels(
 
 @kernel()
 def _read_off(
-    nodes: Any, order: Indices, words: Indices, layout: tuple[int, int],
+    nodes: Any, numbers: Indices, words: Indices, layout: tuple[int, int],
     feature: Codes, n_children: Codes, missing_branch: Codes, below: Codes, above: Codes,
     leaves: Indices,
 ) -> None:  # fmt: skip
     """Each node's test, with the rows either side of its threshold, and each row's leaf."""
-    for number in range(len(order)):
-        node, feature[number] = nodes[order[number]], -1
+    for index in range(len(nodes)):  # as they were grown, so that their words are close together
+        node, number = nodes[index], numbers[index]
+        if number < 0:
+            continue
+        feature[number] = -1
         if node.n_children:
             feature[number], n_children[number] = node.feature, node.n_children
             missing_branch[number] = node.missing_branch

@@ -29,6 +29,8 @@ from clearlearn.tree.tables import DepthCurve, PruningPath
 from clearlearn.tree.tally import tally
 from clearlearn.tree.validation import HeldOut, Loss, grow_with_folds
 
+_MOST_SPREAD = 1e120
+
 Refill = Callable[[Splits], Tree]
 
 
@@ -299,3 +301,11 @@ class DecisionTreeRegressor(Regressor[TreeModel], _GreedyTree):
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
+
+    def _growth(self, training: Training, n_rows: float = 0) -> Growth:
+        spread = float(training.y.max()) - float(training.y.min())
+        require(
+            self.max_depth == 0 or not spread or 1 / _MOST_SPREAD < spread < _MOST_SPREAD,
+            f"y has a range of {spread:.3g}, too far from 1 to sum its squares. Change its units.",
+        )
+        return super()._growth(training, n_rows)

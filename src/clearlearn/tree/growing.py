@@ -8,7 +8,7 @@ Threads share the columns of large nodes, and then take whole subtrees. Neither 
 """
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,7 @@ _SUBTREE_CELLS = 2**22  # a larger subtree would keep Ctrl-C waiting
 _SUBTREE_ROWS = 2**17
 _TINY_CELLS = 2**11  # growing such a subtree whole is quicker than asking which splits are wanted
 _LARGEST_TABLE = 2**23
+_MOST_WEIGHT = 1e15
 _NOTHING = np.empty(0)
 
 
@@ -68,7 +69,7 @@ def grow(training: Training, growth: Growth, words: Indices | None = None) -> Tr
         refuse_infinite(training.data)
         return tally(Splits.none(), training, np.zeros(len(training), np.int64), growth.criterion)
     words = presort(training) if words is None else words
-    grower = _Grower(training, words, growth)
+    grower = _Grower(_with_modest_weights(training), words, growth)
     n_leaves = 1
     if growth.max_leaves != 1:
         grower.consider(0)
@@ -212,6 +213,13 @@ class _Grower:
         return Scratch(opened, place, sums, groups, spare)
 
 
+def _with_modest_weights(training: Training) -> Training:
+    """Gains multiply three weights, which must neither overflow nor vanish."""
+    if training.weights is None or 1 / _MOST_WEIGHT < training.weights.max() < _MOST_WEIGHT:
+        return training
+    return replace(training, weights=training.weights / training.weights.max())
+
+
 def _kernel_inputs(
     training: Training, words: Indices, growth: Growth
 ) -> tuple[Rows, Settings, Routes]:
@@ -230,6 +238,7 @@ def _kernel_inputs(
         growth.criterion,
         growth.choice,
         growth.multiway,
+        bool(training.data.schema.n_levels.any()),
         float(min(few_levels, max(4, count / 2)) if growth.multiway else few_levels),
         2**31 if growth.max_depth is None else min(growth.max_depth, 2**31),
         float(max(growth.min_split, 2 * growth.min_leaf)),

@@ -12,7 +12,7 @@ from clearlearn.tree.splitting import MISSING_RANK, RANK_SHIFT, ROW_MASK, ROW_SH
 
 MAX_ROWS = ROW_MASK
 
-_CELLS_PER_TASK = 2**16
+_COPIED_PER_TASK, _SORTED_PER_TASK = 2**17, 2**16  # cells
 _FEWEST_ROWS = 128
 _FEW_KEYS = 16  # are left for ``_rank`` to insert
 _MOST_COUNTED = 4096
@@ -43,11 +43,12 @@ def presort(training: Training, rows: Indices | None = None) -> Indices:
         for j in np.flatnonzero(unsorted[:, 1] - unsorted[:, 0] > _FEW_KEYS).tolist():
             own[j, unsorted[j, 0] : unsorted[j, 1]].sort()
         in_order = np.empty(len(ids))
-        while (j := _rank(values, tags, own, state, in_order, _LAYOUT)) >= 0:
-            own[j] = np.argsort(values[j], kind="stable")
+        while (j := _rank(values, tags, own, state, unsorted, in_order, _LAYOUT)) >= 0:
+            keys = own[j, unsorted[j, 0] : unsorted[j, 1]]
+            keys[:] = keys[np.argsort(values[j, keys & ROW_MASK], stable=True)]
 
-    parallel_map(transpose, row_blocks(len(ids), max(_FEWEST_ROWS, _CELLS_PER_TASK // len(words))))
-    parallel_map(sort, row_blocks(len(words), _CELLS_PER_TASK // len(ids)))
+    parallel_map(transpose, row_blocks(len(ids), max(_FEWEST_ROWS, _COPIED_PER_TASK // len(words))))
+    parallel_map(sort, row_blocks(len(words), _SORTED_PER_TASK // len(ids)))
     return words
 
 
@@ -67,7 +68,7 @@ def _count_or_key(
 
     A key is a value's leading bits and then its position, so a plain sort acts as an argsort.
     Non-negative floats sort as their bits do. The lowest value and the missing ones, which may be
-    most of a column, go straight to its ends; ``unsorted`` is the range between them.
+    most of a column, go straight to its ends as words; ``unsorted`` is the range between them.
     """
     rank_shift, row_mask, missing_rank = layout
     for j in range(len(values)):
@@ -99,26 +100,27 @@ def _count_or_key(
                 is_low, is_missing = column[i] == low, column[i] != column[i]
                 at = start + is_low * (lowest - start) + is_missing * (end - start)
                 bits = np.float64(column[i] - low).view(np.int64) & 0x7FFFFFFFFFFFFFFF
-                out[np.uint64(at)] = bits & ~row_mask | i
+                word = is_missing * missing_rank << rank_shift | tags[i]
+                out[np.uint64(at)] = word if is_low | is_missing else bits & ~row_mask | i
                 lowest, end = lowest + is_low, end + is_missing
                 start += 1 - is_low - is_missing
 
 
 @kernel()
 def _rank(
-    values: Floats, tags: Indices, words: Indices, state: Indices, in_order: Floats,
-    layout: tuple[int, ...],
+    values: Floats, tags: Indices, words: Indices, state: Indices, unsorted: Indices,
+    in_order: Floats, layout: tuple[int, ...],
 ) -> int:  # fmt: skip
     """Turn each column of sorted keys into words. Returns -1 when all are done.
 
     Values that differ only in the dropped bits may be out of order, and are put right by insertion.
     Where that would take long, stop and return the column, for the caller to sort in full.
     """
-    rank_shift, row_mask, missing_rank = layout
+    rank_shift, row_mask, _ = layout
     for j in range(len(values)):
         if state[j] != _KEYED:
             continue
-        column, keys, budget = values[j], words[j], 8 * len(tags)
+        column, keys, budget = values[j], words[j][unsorted[j, 0] : unsorted[j, 1]], 8 * len(tags)
         for i in range(len(keys)):
             in_order[i] = column[np.uint64(keys[i] & row_mask)]
         for i in range(1, len(keys)):
@@ -130,11 +132,11 @@ def _rank(
                 keys[at], in_order[at], budget = key, value, budget - (i - at)
                 if budget < 0:
                     return j
-        rank, previous = -1, np.nan
+        rank, previous = 0, np.nan
         for i in range(len(keys)):
             value, tag = in_order[i], tags[np.uint64(keys[i] & row_mask)]
             rank, previous = rank + (value != previous), value
-            keys[i] = (rank if value == value else missing_rank) << rank_shift | tag
+            keys[i] = rank << rank_shift | tag
         state[j] = _DONE
     return -1
 

@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices, Mask
-from clearlearn.core.kernel import kernel, subkernel
+from clearlearn.core.kernel import inlined, kernel, subkernel
 
 ROW_SHIFT, RANK_SHIFT = 12, 38
 LABEL_MASK, ROW_MASK = 2**ROW_SHIFT - 1, 2 ** (RANK_SHIFT - ROW_SHIFT) - 1
@@ -73,6 +73,7 @@ class Settings(NamedTuple):
     criterion: int
     choice: int
     multiway: bool
+    any_category: bool
     few_levels: float  # a category with more has to beat chance, as well as the other columns
     max_depth: int
     min_split: float
@@ -163,6 +164,12 @@ def _gain(criterion: int, node: Any, sums: Floats, left_weight: float, xlogx: Fl
 
 
 @subkernel
+def _sets_the_bar(settings: Settings, node: Any, gain: float) -> bool:
+    """Whether a split with this gain would be chosen before any of less merit."""
+    return settings.choice == BY_GAIN and gain + node.grain >= settings.min_gain
+
+
+@subkernel
 def _row(word: int) -> int:
     return (word >> ROW_SHIFT) & ROW_MASK
 
@@ -202,7 +209,7 @@ def _target(values: Floats, node: Any, word: int) -> float:
     return values[_row(word)] if len(values) else 1.0 * (word & LABEL_MASK == node.last_class)
 
 
-@subkernel
+@inlined
 def _moments(
     words: Indices, values: Floats, weights: Floats, node: Any, centre: float
 ) -> tuple[float, float, float]:
@@ -213,10 +220,22 @@ def _moments(
             ones += words[i] & LABEL_MASK == label
         above, below = ones * (1 - centre), (len(words) - ones) * centre
         return float(len(words)), above - below, above + below
-    weight = moment = swing = 0.0
-    for i in range(len(words)):
-        amount = _amount(weights, words[i])
-        step = amount * (_target(values, node, words[i]) - centre)
+    return _summed_moments(words, values, weights, node, centre)
+
+
+@subkernel
+def _summed_moments(
+    words: Indices, values: Floats, weights: Floats, node: Any, centre: float
+) -> tuple[float, float, float]:
+    """``_moments`` of rows that have values or weights."""
+    paired = 0 if len(weights) else len(words) // 2
+    weight, moment, swing = 2.0 * paired, 0.0, 0.0
+    for i in range(paired):  # two rows to each addition, which has to wait for the one before
+        step, other = values[_row(words[2 * i])] - centre, values[_row(words[2 * i + 1])] - centre
+        moment, swing = moment + (step + other), swing + (abs(step) + abs(other))
+    for word in words[2 * paired :]:
+        amount = _amount(weights, word)
+        step = amount * (_target(values, node, word) - centre)
         weight, moment, swing = weight + amount, moment + step, swing + abs(step)
     return weight, moment, swing
 
@@ -227,7 +246,7 @@ def _sum_target(
 ) -> float:
     """Put each class's weight in ``sums``, or the sum about the node's mean. Returns the weight."""
     if len(values):
-        weight, sums[0], _ = _moments(words, values, weights, node, node.mean)
+        weight, sums[0], _ = _summed_moments(words, values, weights, node, node.mean)
     elif node.width == 2 and not len(weights):
         weight, sums[1], _ = _moments(words, values, weights, node, 0.0)
         sums[0] = weight - sums[1]
@@ -250,7 +269,7 @@ def _open(
     for k in range(len(total)):
         total[k] = 0.0
     if len(values):
-        node.mean = _moments(words, values, weights, node, 0.0)[1] / node.weight
+        node.mean = _summed_moments(words, values, weights, node, 0.0)[1] / node.weight
         squares, first = 0.0, values[_row(words[0])]
         for i in range(len(words)):
             value = values[_row(words[i])]
@@ -306,7 +325,7 @@ def _ceiling(rows: Rows, criterion: int, words: Indices, node: Any, sums: Floats
 # ``first`` on, and its cut; if there is none, ``best`` and ``cut`` as they were.
 
 
-@subkernel
+@inlined
 def _scan_means(
     words: Indices, start: int, first: int, last: int, weight: float, best: float, cut: int,
     node: Any, sums: Floats, weights: Floats, values: Floats,
@@ -385,7 +404,7 @@ def _scan_classes(
     return best, cut
 
 
-@subkernel
+@inlined
 def _fewest_rows(
     words: Indices, at: int, step: int, size: float, weight: float, weights: Floats, repeats: Floats
 ) -> int:
@@ -449,7 +468,7 @@ def _best_thresholds(
             if cut:
                 best.gain, best.merit, best.cut = gain, gain, cut
                 best.missing_branch = 1 - on_left if present < len(words) else -1
-        if settings.choice == BY_GAIN:
+        if _sets_the_bar(settings, node, gain):
             bar = gain
         elif settings.choice == BY_GAIN_RATIO and best.gain > _NONE:
             _charge_for_threshold(rows, node, words, present, best)
@@ -473,19 +492,37 @@ def _charge_for_threshold(rows: Rows, node: Any, words: Indices, present: int, b
 # Each search writes the branch of every group to ``branch``, and returns the gain.
 
 
-@subkernel
-def _tabulate(rows: Rows, node: Any, words: Indices, place: Indices, groups: Groups) -> int:
-    """Sum the target within each level that is present, and return how many there are."""
-    count = start = 0
+@inlined
+def _tabulate(
+    rows: Rows, node: Any, words: Indices, place: Indices, groups: Groups, n_levels: int
+) -> tuple[int, float]:
+    """Sum the target within each level that is present.
+
+    Returns how many there are, and their purity by Gini or squared error with a branch each.
+    """
+    table, ends, width, purity = groups.table, groups.order, node.width, 0.0
+    count = start = group = 0
+    if width > 2:  # such sums are not vectorised, so one pass over all the levels is quicker
+        for at in range(width * (n_levels + 1 if n_levels < len(words) else len(words))):
+            table[at] = 0.0
+        previous = words[0]
+        for i in range(len(words)):
+            word = words[i]
+            group, previous = group + _differ(word, previous), word
+            cell = np.uint64(group * width + place[word & LABEL_MASK])
+            table[cell] += _amount(rows.weights, word)
+            ends[np.uint64(group)] = i + 1
     while start < len(words):
-        end = start + _count_up_to(words[start:], words[start])
-        run, sums = words[start:end], groups.table[count * node.width :]
-        groups.amounts[WEIGHT, count] = _sum_target(
-            run, rows.values, rows.weights, node, place, sums
-        )
+        end = ends[count] if width > 2 else start + _count_up_to(words[start:], words[start])
+        run, sums, weight, squares = words[start:end], table[count * width :], 0.0, 0.0
+        if width <= 2:
+            weight = _sum_target(run, rows.values, rows.weights, node, place, sums)
+        for k in range(width):
+            weight, squares = weight + (sums[k] if width > 2 else 0.0), squares + sums[k] * sums[k]
+        groups.amounts[WEIGHT, count] = weight
         groups.amounts[SIZE, count] = _sum_of(rows.repeats, run)
-        count, start = count + 1, end
-    return count
+        count, start, purity = count + 1, end, purity + squares / weight
+    return count, purity
 
 
 @subkernel
@@ -697,17 +734,7 @@ def _branch_per_level(
 
 
 @subkernel
-def _purity_of_all(criterion: int, node: Any, xlogx: Floats, groups: Groups, count: int) -> float:
-    """With every group in its own branch, which no coarser split can pass."""
-    purity = 0.0
-    for group in range(count):
-        own = groups.table[group * node.width :]
-        purity += _purity(criterion, own, node.width, groups.amounts[WEIGHT, group], xlogx)
-    return purity
-
-
-@subkernel
-def _beyond_chance(node: Any, totals: Floats, xlogx: Floats, groups: Groups, count: int) -> float:
+def _beyond_chance(node: Any, totals: Floats, xlogx: Floats, count: int, apart: float) -> float:
     """The share of a category's gain that its number of levels does not explain.
 
     Dealing n rows at random into g groups removes (g − 1) / (n − 1) of the Gini impurity or squared
@@ -716,7 +743,7 @@ def _beyond_chance(node: Any, totals: Floats, xlogx: Floats, groups: Groups, cou
     purity = _purity(_int(GINI), totals, node.width, node.weight, xlogx)
     impurity = node.weight - purity if node.width > 1 else node.impurity
     chance = impurity * (count - 1 + 2 * math.sqrt(2 * (count - 1))) / (node.size - 1)
-    between = _purity_of_all(_int(GINI), node, xlogx, groups, count) - purity
+    between = apart - purity
     return 1 - chance / between if between > chance else 0.0
 
 
@@ -744,7 +771,7 @@ def _best_groupings(
     found: Found, lane: int, lanes: int, bar: float, ceiling: float,
 ) -> None:  # fmt: skip
     """Split the levels of each category that may reach the merit ``bar``."""
-    xlogx = rows.xlogx
+    xlogx, criterion = rows.xlogx, settings.criterion
     for j in range(lane, len(rows.words), lanes):
         best = found.candidates[j]
         if best.merit >= ceiling:
@@ -752,11 +779,15 @@ def _best_groupings(
         words = rows.words[j][node.start : node.end]
         if not found.n_levels[j] or not _differ(words[0], words[len(words) - 1]):
             continue
-        count, credit = _tabulate(rows, node, words, place, groups), 1.0
+        (count, apart), credit = _tabulate(rows, node, words, place, groups, found.n_levels[j]), 1.0
         if found.n_levels[j] > settings.few_levels:
-            credit = _beyond_chance(node, sums[TOTAL], xlogx, groups, count)
-        most = _purity_of_all(settings.criterion, node, xlogx, groups, count) - node.purity
-        if _snap(credit * most, node) < bar:
+            credit = _beyond_chance(node, sums[TOTAL], xlogx, count, apart)
+        if ENTROPY <= criterion <= ERROR:
+            apart = 0.0
+            for group in range(count):
+                own, weight = groups.table[group * node.width :], groups.amounts[WEIGHT, group]
+                apart += _purity(criterion, own, node.width, weight, xlogx)
+        if _snap(credit * (apart - node.purity), node) < bar:  # no coarser split gains more
             continue
         branch = found.group_branch[found.first_group[j] :][:count]
         search, gain, settled = (settings, node, sums, xlogx, groups, branch), _NONE, False
@@ -771,7 +802,7 @@ def _best_groupings(
         if gain > _NONE and _snap(gain * credit, node) >= bar:
             best.gain, best.merit = gain, _snap(gain * credit, node)
             _weigh_branches(node, xlogx, groups.amounts, branch, words[len(words) - 1] < 0, best)
-            bar = best.merit if settings.choice == BY_GAIN else bar
+            bar = best.merit if _sets_the_bar(settings, node, gain) else bar
         if best.merit >= ceiling:
             return
 
@@ -860,7 +891,7 @@ def _add_children(nodes: Any, node: Any, first_child: int, counts: Indices) -> N
         at += counts[b]
 
 
-@subkernel
+@inlined
 def _partition_in_two(
     words: Indices, skipped: int, n_left: int, side: np.ndarray, spare: Indices
 ) -> None:
@@ -936,11 +967,17 @@ def advance(
                 and _open(rows, settings.criterion, words, opened, place, sums[TOTAL])
                 and opened.size >= settings.min_split
             ):
-                search, ceiling = (rows, settings, opened, place, sums), np.inf
+                ceiling = np.inf
                 if settings.choice == BY_GAIN and not settings.multiway:
                     ceiling = _ceiling(rows, settings.criterion, words, opened, sums)
-                bar = _best_thresholds(*search, found, lane, lanes, ceiling)
-                _best_groupings(*search, groups, found, lane, lanes, bar, ceiling)
+                bar = _best_thresholds(
+                    rows, settings, opened, place, sums, found, lane, lanes, ceiling
+                )
+                if settings.any_category:
+                    _best_groupings(
+                        rows, settings, opened, place, sums, groups,
+                        found, lane, lanes, bar, ceiling,
+                    )  # fmt: skip
             else:
                 todo = 0
         if todo & CHOOSE:

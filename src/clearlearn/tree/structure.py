@@ -68,7 +68,7 @@ class Splits:
 
     def leaves_of(self, matrix: Any) -> Indices:
         """The leaf that each encoded row reaches. The matrix is dense, or CSR."""
-        leaves, tests = np.empty(matrix.shape[0], np.int64), self._tests
+        leaves, tests = np.zeros(matrix.shape[0], np.int64), self._tests
 
         def dense(rows: slice) -> None:
             _descend(
@@ -76,9 +76,10 @@ class Splits:
             )
 
         def sparse(rows: slice) -> None:
-            pack = np.zeros((min(_PACK, _PACK_CELLS // matrix.shape[1] + 1), matrix.shape[1]))
+            entries, moving = self._entries, np.empty(2 * _PACK, np.uint32)
+            pack = np.zeros((min(_PACK, _PACK_CELLS // len(entries) + 1), len(entries)))
             cells = matrix.data, matrix.indices, matrix.indptr[rows.start :], pack, flat(pack)[0]
-            _descend_sparse(*cells, leaves[rows], np.empty(2 * _PACK, np.uint32), *tests)
+            _descend_sparse(*cells, entries, leaves[rows], moving, *tests)
 
         work = dense if isinstance(matrix, np.ndarray) else sparse
         if len(leaves) <= _ROWS_PER_TASK:
@@ -168,6 +169,20 @@ class Splits:
         arrays = (getattr(self, name) for name in names.split())
         return tuple(array if array.flags.writeable else array.copy() for array in arrays)
 
+    @cached_property
+    def _entries(self) -> Indices:
+        """For each feature, the first node to test it on the path of a row of zeros, or its leaf.
+
+        That path is often most of a sparse row's, which can skip to the first test of a cell that
+        it has. The last entry stands for all later features.
+        """
+        zeros = np.zeros((1, self.feature.max() + 2))
+        node = int(self.leaves_of(zeros)[0])
+        entries = np.full(zeros.size, node)
+        while (node := self.parent[node]) >= 0:
+            entries[self.feature[node]] = node
+        return entries
+
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
@@ -235,14 +250,14 @@ def _descend(
     moving: np.ndarray, feature: Codes, threshold: Floats, first_child: Codes,
     missing_branch: Codes, level_start: Indices, level_code: Codes, level_branch: Codes,
 ) -> None:  # fmt: skip
-    """Rows go down in packs, a step each in turn, so that their memory reads overlap."""
+    """Rows go down from the nodes in ``leaves``, a step each in turn, so that reads overlap."""
     going = moving[_PACK:]
     for start in range(0, len(leaves), _PACK):
         count = 0
-        while count < _PACK and start + count < len(leaves):
-            moving[count], leaves[start + count] = count, 0
-            count += 1
-        while count and feature[0] >= 0:
+        for i in range(_PACK if start + _PACK < len(leaves) else len(leaves) - start):
+            moving[np.uint64(count)] = i
+            count += feature[np.uint64(leaves[start + i])] >= 0
+        while count:
             before, count = count, 0
             for i in range(before):
                 row = start + moving[i]
@@ -266,19 +281,23 @@ def _descend(
 
 @kernel()
 def _descend_sparse(
-    values: Floats, columns: Codes, starts: Codes, pack: Floats, cells: Floats, leaves: Indices,
-    moving: np.ndarray, *tests: Any,
+    values: Floats, columns: Codes, starts: Codes, pack: Floats, cells: Floats, entries: Indices,
+    leaves: Indices, moving: np.ndarray, *tests: Any,
 ) -> None:  # fmt: skip
     """A few rows at a time are written out in ``pack``, of which ``cells`` is the flat view."""
+    last = np.uint32(len(entries) - 1)
     for start in range(0, len(leaves), len(pack)):
         own = leaves[start : start + len(pack)]
         for row in range(len(own)):
-            for at in range(starts[start + row], starts[start + row + 1]):
-                pack[row, columns[at]] = values[at]
+            node = entries[last]
+            for at in range(np.uint64(starts[start + row]), np.uint64(starts[start + row + 1])):
+                column = min(np.uint32(columns[at]), last)
+                pack[row, column], node = values[at], min(node, entries[column])
+            own[row] = node
         _descend(cells, pack.shape[1], 1, 0, own, moving, *tests)
         for row in range(len(own)):
-            for at in range(starts[start + row], starts[start + row + 1]):
-                pack[row, columns[at]] = 0.0
+            for at in range(np.uint64(starts[start + row]), np.uint64(starts[start + row + 1])):
+                pack[row, min(np.uint32(columns[at]), last)] = 0.0
 
 
 @kernel()
