@@ -147,7 +147,7 @@ def screened(centres: Floats, origin: Floats, variance: float, gaps: bool) -> Ce
     k, width = centres.shape
     lines, unit = _padded(k, GROUP), float(variance or 1) ** -0.5
     norms = np.full(lines, np.inf, np.float32)  # the places past k are never the nearest
-    columns = _padded(width, LANES) if _is_wide(k, width, gaps) else _padded(width * (1 + gaps), 4)
+    columns = _padded(width, LANES) if _is_wide(centres, gaps) else _padded(width * (1 + gaps), 4)
     exact, slopes = np.array(centres, order="C"), singles(lines, columns)
     packed = Centres(exact, origin, unit, gaps, slopes, norms, np.zeros(k + 1))
     distances.move(_NO_TOTALS, packed)
@@ -163,14 +163,14 @@ def loaded(points: Floats, centres: Centres) -> Loaded:
 def _room_for(n_rows: int, centres: Centres, by_columns: bool = False) -> Loaded:
     n, columns = _padded(n_rows, LANES), centres.slopes.shape[1]
     n += LANES * (n > 0 and n % 256 == 0)  # a power of two would crowd a few cache sets
-    wide = _is_wide(*centres.exact.shape, centres.gaps) and not by_columns
+    wide = _is_wide(centres.exact, centres.gaps) and not by_columns
     room = singles(columns + 1, n)
     return Loaded(wide, room[1:].reshape(n, columns) if wide else room[1:], room[0])
 
 
 def _tile_for(points: Points, rows: slice, centres: Centres) -> Tile:
     by_columns = not (points.recipe or points.matrix.flags.c_contiguous)
-    wide = _is_wide(*centres.exact.shape, centres.gaps) and not by_columns
+    wide = _is_wide(centres.exact, centres.gaps) and not by_columns
     n = _padded(min(rows.stop - rows.start, _WIDE_ROWS if wide else _NARROW_ROWS), LANES)
     expanded, found = (
         np.empty((n if points.recipe else 1, points.width)),
@@ -179,9 +179,9 @@ def _tile_for(points: Points, rows: slice, centres: Centres) -> Tile:
     return Tile(np.empty(n, np.int64), expanded, _room_for(n, centres, by_columns), found)
 
 
-def _is_wide(k: int, width: int, gaps: bool) -> bool:
+def _is_wide(centres: Floats, gaps: bool) -> bool:
     """Turning a tile on its side costs by the cell, and only many centres repay it."""
-    return width >= min(24 + k, 128) and not gaps
+    return centres.shape[1] >= min(24 + len(centres), 128) and not gaps
 
 
 def _padded(count: int, multiple: int) -> int:

@@ -328,6 +328,7 @@ def load_rows(
 ) -> None:
     """Load the points from ``start`` or, if that is −1, those in ``rows``."""
     origin, unit, width = centres.origin, centres.unit, len(centres.origin)
+    single = points.itemsize == 4  # such cells are turned first, and scaled in vectors
     by_columns = start >= 0 and not out.wide and points.strides[1] != points.itemsize
     for r in range(0 if by_columns else count):
         point, norm = points[np.uint64(start + r if start >= 0 else rows[r])], np.float32(0)
@@ -337,12 +338,14 @@ def load_rows(
                 norm += value * value
         else:
             for j in range(width):
-                out.cells[j, r] = (point[j] - origin[j]) * unit
+                out.cells[j, r] = point[j] if single else (point[j] - origin[j]) * unit
         out.norms[r] = norm
     for j in range(0 if out.wide else width):
         line, known, column = out.cells[j], out.cells[j + width * centres.gaps], points[start:, j]
         for r in range(count if by_columns else 0):
             line[r] = (column[r] - origin[j]) * unit
+        for r in range(count if single and not by_columns else 0):
+            line[r] = (line[r] - origin[j]) * unit
         for r in range(count if centres.gaps else 0):
             value = line[r]
             line[r], known[r] = value if value == value else np.float32(0), value == value

@@ -37,7 +37,7 @@ from clearlearn.core.training import Training
 MOST_COVARIANCE_CELLS = 50_000_000
 _TRIAL_STEPS, _PATIENCE, _WIDEST_TRIAL = 3, 3, 50
 _GLIMPSE = 2000  # rows
-_PLAIN_STEPS, _MOST_MOMENTUM = 3, 0.85
+_CREEPING, _MOST_MOMENTUM = 0.5, 0.85  # a step's gain, over that of the step before
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,19 +192,21 @@ class Problem:
             rows = Rows(cloud.matrix, cloud.weights)
         history: list[float] = []
         mixture = before = fit.mixture
-        run, momentum, sums, converged = -_PLAIN_STEPS, 0.0, (), False
+        run, momentum, gain, converged = 0, 0.0, np.inf, False
+        sums: Summary = ()
         while len(history) < max_iter and not converged:
             likelihood, found = self.expectation(Fit(mixture, fit.within), rows)
-            gain = likelihood - history[-1] if history else np.inf
+            gain, last_gain = likelihood - history[-1] if history else np.inf, gain
             converged = not momentum and abs(gain) < tol
             if momentum and gain < 0:
                 mixture, likelihood, found = before, history[-1], sums
             history.append(likelihood)
             if converged and abs(gain) < 1e-12:  # the M-step would change nothing
                 break
-            # Momentum ends once a plain step would gain under half of tol.
-            run = run + 1 if gain * min(1, 2 * (1 - momentum)) >= tol else 0
-            momentum = min(run / (run + 1), _MOST_MOMENTUM) if run > 0 and tol and not plain else 0
+            # Momentum starts where EM creeps, and ends once a plain step would gain under tol / 2.
+            worth = 2 * (1 - momentum) * gain >= tol if momentum else gain > _CREEPING * last_gain
+            run = run + 1 if worth and tol and not (plain or converged) else 0
+            momentum = min(run / (run + 1), _MOST_MOMENTUM)
             after = self.maximised(Fit(mixture, fit.within), found, before, momentum)
             before, mixture, sums = mixture, after, found
         return Fit(mixture, fit.within, tuple(history), converged)

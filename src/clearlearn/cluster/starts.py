@@ -18,7 +18,7 @@ from clearlearn.core.kernel import kernel
 
 _CHEAP, _WORTH_THREADS = 6_000_000, 100_000  # in rows × coordinates × clusters
 _SAMPLE_TOL = 0.01  # a sample's centres are off by more than this anyway
-_MOST_SHARED_ROWS = 200_000  # with more rows, the threads share each run instead
+_SHARED_ROWS = range(300, 200_000)  # fewer take too few steps; with more, threads share each run
 _BATCH_CELLS = 50_000  # of the starts that are drawn together
 _INERTIA = attrgetter("inertia")
 
@@ -93,7 +93,7 @@ def kmeans(
         )
         return min((lloyd(state.restart(start), *stop) for start in starts), key=_INERTIA)
 
-    if runs > 1 and _work(sample, k) > _WORTH_THREADS and len(ground) < _MOST_SHARED_ROWS:
+    if runs > 1 and _work(sample, k) > _WORTH_THREADS and len(ground) in _SHARED_ROWS:
         counts = [len(part) for part in np.array_split(range(runs), 2 if runs < 12 else 4)]
         teams = list(zip(counts, random.spawn(len(counts)), strict=True))
         best = min(parallel_map(lambda team: best_of(*team), teams), key=_INERTIA)
