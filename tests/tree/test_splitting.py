@@ -265,3 +265,11 @@ def test_the_random_criterion_follows_its_seed_and_still_fits():
     assert trees[0].rules() == trees[1].rules()
     assert {tree.model_.tree.splits.feature[0] for tree in trees} == {0, 1, 2, 3, 4}
     assert all(tree.score(X, y) == 1 for tree in trees)
+
+
+@pytest.mark.parametrize("offset", [2.0**30, -(2.0**30)])
+def test_an_offset_in_the_target_does_not_decide_ties(offset):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 5)), random.integers(2**20, size=300) / 2**20
+    plain, shifted = (DecisionTreeRegressor().fit(X, y + more) for more in (0, offset))
+    np.testing.assert_array_equal(*(t.model_.tree.splits.feature for t in (plain, shifted)))

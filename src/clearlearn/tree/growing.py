@@ -228,7 +228,7 @@ def _kernel_inputs(
     whole = growth.criterion == splitting.ENTROPY and (weights is None or weights is repeats)
     rows = Rows(
         words,
-        _NOTHING if training.n_classes else training.y,
+        _NOTHING if training.n_classes else _without_offset(training.y),
         _NOTHING if weights is None else weights,
         _NOTHING if repeats is None else repeats,
         _xlogx_table(int(weight)) if whole and weight <= _LARGEST_TABLE else _NOTHING,
@@ -266,6 +266,12 @@ def _hollow_columns(training: Training, words: Indices, growth: Growth) -> Mask:
     allowed = not (weighed or growth.multiway or growth.max_leaves)
     mostly_lowest = words[:, words.shape[1] // 2] >> splitting.RANK_SHIFT == 0
     return mostly_lowest & (training.data.schema.n_levels == 0) & allowed
+
+
+def _without_offset(y: Floats) -> Floats:
+    """A large mean's rounding would decide ties. Values this close together subtract exactly."""
+    low, high = y.min(), y.max()
+    return y - low if high - low <= min(abs(low), abs(high)) else y
 
 
 def _total(amounts: Floats | None, words: Indices) -> float:
