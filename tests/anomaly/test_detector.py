@@ -15,6 +15,8 @@ CLEAN = {
     "counts": lambda r: r.poisson([0.05, 0.5, 3, 20], (N, 4)),
     "mostly zero": lambda r: r.exponential(size=(N, 3)) * (r.random((N, 3)) < 0.1),
     "many rare": lambda r: np.c_[r.normal(size=(N, 3)), r.random((N, 40)) < 0.002],
+    "rare amounts": lambda r: r.lognormal(size=(N, 40)) * (r.random((N, 40)) < 0.004),
+    "many amounts": lambda r: r.lognormal(size=(N, 146)) * (r.random((N, 146)) < 0.05),
     "groups": lambda r: make_blobs([800, 450, 250], cluster_std=[0.3, 1, 2], random_state=1)[0],
     "gaps": lambda r: np.where(r.random((N, 5)) < 0.2, np.nan, r.normal(size=(N, 5)).cumsum(1)),
     "levels": lambda r: pl.DataFrame(r.choice(list("abcd"), (N, 5), p=[0.7, 0.2, 0.08, 0.02])),

@@ -42,6 +42,41 @@ def test_clean_amounts_are_left_alone(law):
     assert np.count_nonzero(AnomalyDetector().fit_predict(X) < 0) <= 1
 
 
+def beside_flags(width):
+    """Two correlated numbers, then flags that are set in 1% of the rows."""
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(1000, 1)) + 0.1 * random.normal(size=(1000, 2))
+    return np.c_[numbers, random.random((1000, width)) < 0.01]
+
+
+@pytest.mark.parametrize(("width", "cells"), [(110, [1.5, -1.5]), (300, [10, 0])])
+def test_flags_do_not_drown_a_fault_in_the_numbers_beside_them(width, cells):
+    X = beside_flags(width)
+    X[7, :2] = cells
+    model = AnomalyDetector().fit(csr_array(X))
+    assert np.flatnonzero(model.predict(X) < 0).tolist() == [7]
+    assert {part.column for part in model.explain(X[7:8])[0].causes} <= {"x0", "x1"}
+
+
+def test_wild_entries_that_are_all_their_column_holds_do_not_hide_each_other():
+    X = beside_flags(300)
+    X[:, 9] = 100 * (np.arange(1000) < 6)
+    assert np.flatnonzero(AnomalyDetector().fit_predict(X) < 0).tolist() == list(range(6))
+
+
+def test_columns_of_few_entries_may_differ_in_unit():
+    random = np.random.default_rng(0)
+    X = random.uniform(1, 2, (1000, 300)) * (random.random((1000, 300)) < 0.005)
+    assert (AnomalyDetector().fit_predict(X * 10.0 ** random.integers(-2, 5, 300)) > 0).all()
+
+
+def test_a_few_rare_words_outrank_more_common_ones():
+    model, new = AnomalyDetector().fit(csr_array(documents(600, 300))), np.zeros((2, 300))
+    new[0, 290:296], new[1, 5:17] = 1, 1
+    rare, common = -model.score_samples(new)
+    assert rare > common
+
+
 def test_whole_weights_equal_repeated_rows():
     X, weights = csr_array(documents(200, 300)), np.arange(200) % 3
     weighted = AnomalyDetector().fit(X, sample_weight=weights)
@@ -51,10 +86,10 @@ def test_whole_weights_equal_repeated_rows():
 
 @pytest.mark.parametrize("n", [1, 50])
 def test_empty_rows_are_not_flagged(n):
-    assert (AnomalyDetector().fit_predict(csr_array((n, 150))) > 0).all()
+    assert (AnomalyDetector().fit_predict(csr_array((n, 250))) > 0).all()
 
 
 @pytest.mark.parametrize(("value", "message"), [(np.inf, "Column 1 of"), (1e300, "'x1' holds")])
 def test_unusable_numbers_are_refused(value, message):
     with pytest.raises(InputError, match=message):
-        AnomalyDetector().fit(csr_array(([value], ([0], [1])), (20, 150)))
+        AnomalyDetector().fit(csr_array(([value], ([0], [1])), (20, 250)))

@@ -12,7 +12,7 @@ def test_ranks_sides_and_variances_are_those_of_the_sorted_columns(sparse):
     X[:, 5] = random.normal(size=40)
     if not sparse:
         X[random.random(X.shape) < 0.2] = np.nan
-    tally = Tally.of_sparse(csr_array(X)) if sparse else Tally.of_lines(X.T)
+    tally = Tally.of_sparse(csr_array(X)) if sparse else Tally.of_columns(X.T)
     np.testing.assert_allclose(tally.variances(tally.values), np.nanvar(X, axis=0))
     for rank in range(tally.sizes.min()):
         ranks, wanted = np.full(6, rank), np.sort(X, axis=0)[rank]

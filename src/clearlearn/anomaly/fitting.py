@@ -32,12 +32,14 @@ from clearlearn.core.schema import Encoded
 from clearlearn.core.target import Target
 
 FALSE_ALARMS = 0.02  # expected in a whole table of usual rows
-_MOST_CELLS, _MOST_ENTRIES = 1_000_000, 200_000
-_CHOOSING_ROWS, _CHOOSING_CELLS = 1_500, 150_000
-_SET_ASIDE, _WIDEST_FULL = 0.1, 200
+_MOST_CELLS, _MOST_ENTRIES = 1_000_000, 200_000  # to learn from, in dense rows and in sparse ones
+_CHOOSING_ROWS, _CHOOSING_CELLS = 1_500, 150_000  # to choose the number of components by
+_SET_ASIDE, _REFITS = 0.1, 2
+_WIDEST_FULL = 200  # past so many numbers, correlations are not modelled
 _SIZES, _WIDE_SIZES = (1, 2, 3, 4, 6, 8, 12), (1, 2, 4, 8, 12)
 _LEAST_VARIANCE, _QUIET_COLUMN = 0.01, 0.2  # of a column's own variance, and of a shared one
-_RETURNS = 2
+
+Scales = tuple[Floats, Floats]  # each measure's offset, and its slope
 
 
 @one_blas_thread()
@@ -50,7 +52,7 @@ def fit_detector(
     threshold = float(np.log(weights.sum() / FALSE_ALARMS))
     shuffled = Shuffled(data.matrix, weights)
     rows = Encoded(data.schema, shuffled.sample(_MOST_CELLS / len(counts)))
-    if mostly_zeros(rows.matrix, counts):
+    if len(counts) > _WIDEST_FULL and not counts.any() and mostly_zeros(rows.matrix):
         usual, scales = _sparse_usual(shuffled, rows.matrix)
     else:
         usual, scales = _dense_usual(rows.dense() if rows.is_sparse else rows, threshold, random)
@@ -63,7 +65,7 @@ def _refuse_unusable(data: Encoded) -> None:
     """Infinity, and numbers too large to square, whether or not the sample would hold them."""
     if data.is_sparse:
         gate.refuse_infinite(data)
-        ends = np.zeros((2, data.matrix.shape[1]))
+        ends = np.zeros((2, data.matrix.shape[1]))  # two dense rows that span each column
         np.maximum.at(ends[1], data.matrix.indices, np.abs(data.matrix.data))
         data = replace(data, matrix=ends)
     measured(data, None)
@@ -71,11 +73,10 @@ def _refuse_unusable(data: Encoded) -> None:
 
 def _dense_usual(
     rows: Encoded, threshold: float, random: np.random.Generator
-) -> tuple[Usual, tuple[Floats, Floats]]:
-    """What is usual, and the measures' offsets and slopes."""
+) -> tuple[Usual, Scales]:
     cloud, matrix = measured(rows, None), rows.matrix
     jobs: list[Any] = [
-        partial(_prepared, cloud, level_counts(rows.schema) == 0),
+        partial(_margins_fences_and_ridge, cloud, level_counts(rows.schema) == 0),
         partial(learn_landmarks, rows.schema, cloud, random),
     ]
     (margins, fences, ridge), landmarks = parallel_map(call, jobs)
@@ -87,27 +88,27 @@ def _dense_usual(
     problem = Problem(rows.schema, core, full, ridge, scaled=True)
     fit = rough_mixture(problem, _sizes(len(core), _varying(margins), full), random)
     usual = Usual(margins, landmarks, fit.mixture)
-    return _with_returns(usual, parts, points, problem, fit, threshold)
+    return _refitted(usual, parts, points, problem, fit, threshold)
 
 
-def _with_returns(
+def _refitted(
     usual: Usual,
     parts: list[Surveyed],
     points: Floats,
     problem: Problem,
     fit: Fit,
     threshold: float,
-) -> tuple[Usual, tuple[Floats, Floats]]:
+) -> tuple[Usual, Scales]:
     """Fit the mixture again to all the ``points`` that it does not flag."""
-    exact = len(fit.mixture.weights) == 1 and not np.isnan(points).any()  # in one step of EM
+    one_step_is_exact = len(fit.mixture.weights) == 1 and not np.isnan(points).any()
     measures, kept = np.hstack(parallel_map(usual.completed, parts)), np.empty(0)
-    for _ in range(_RETURNS):
+    for _ in range(_REFITS):
         scores = combined(measures, *_tail_scales(measures))
         before, kept = kept, (scores <= max(threshold, np.median(scores))).astype(np.float64)
         if np.array_equal(before, kept):
             break
         returned = replace(problem.cloud, matrix=points, weights=kept)
-        fit = problem.em(fit, 1 if exact else 2, 0, returned)
+        fit = problem.em(fit, 1 if one_step_is_exact else 2, 0, returned)
         usual = replace(usual, mixture=fit.mixture)
         measures = np.hstack(parallel_map(usual.completed, parts))
     return usual, _tail_scales(measures)
@@ -125,14 +126,13 @@ def _core(loneliness: Floats, width: int) -> Indices:
     return rows[spread_out(len(rows), min(_CHOOSING_ROWS, max(300, _CHOOSING_CELLS // width)))]
 
 
-def _prepared(rows: Cloud, is_number: Mask) -> tuple[Margins, Floats, Floats]:
-    """The margins, each column's fences once it is warped, and what to add to each variance."""
-    tally = Tally.of_lines(rows.matrix.T[slice(None) if is_number.all() else is_number])
+def _margins_fences_and_ridge(rows: Cloud, is_number: Mask) -> tuple[Margins, Floats, Floats]:
+    """The fences bound each warped column, and the ridge is added to each variance."""
+    tally = Tally.of_columns(rows.matrix.T if is_number.all() else rows.matrix.T[is_number])
     margins, alike = with_shared_unit(own_margins(tally), tally)
     n, points = len(rows), margins.warped_tally(tally)
-    ridge = (
-        _LEAST_VARIANCE + coarseness(points, margins.scales, n) + min(1, _varying(margins) / n) / 4
-    )
+    few_rows = min(1, _varying(margins) / n) / 4
+    ridge = _LEAST_VARIANCE + few_rows + coarseness(points, margins.scales, margins.bends.any(0), n)
     ridge[alike] += _QUIET_COLUMN
     fences = np.full((2, rows.width), [[-np.inf], [np.inf]])
     fences[:, is_number] = fenced(points.sizes, points.at)
@@ -143,14 +143,14 @@ def _varying(margins: Margins) -> int:
     return int(np.count_nonzero(np.ptp(margins.quantiles, axis=1)))
 
 
-def _sparse_usual(shuffled: Shuffled, some: Any) -> tuple[Usual, tuple[Floats, Floats]]:
-    """Such rows are cheap, and each says little, so more are drawn than ``some``."""
+def _sparse_usual(shuffled: Shuffled, first_sample: Any) -> tuple[Usual, Scales]:
+    """Such rows are cheap, and each says little, so more are drawn than the ``first_sample``."""
     from scipy.sparse import csr_array
 
-    per_row = max(1, (some != 0).sum() / some.shape[0])
+    per_row = max(1, (first_sample != 0).sum() / first_sample.shape[0])
     rows = csr_array(shuffled.sample(_MOST_ENTRIES / per_row))
-    usual, rarest = learn_sparse(rows)
-    return usual, _tail_scales(usual.measures(rows), rarest)
+    usual = learn_sparse(rows)
+    return usual, _tail_scales(usual.measures(rows))
 
 
 def _flagging(model: AnomalyModel, matrix: Any, weights: Floats, share: float) -> AnomalyModel:
@@ -160,15 +160,13 @@ def _flagging(model: AnomalyModel, matrix: Any, weights: Floats, share: float) -
     return replace(model, threshold=float(cut) * (1 + 1e-9))
 
 
-def _tail_scales(measures: Floats, unit: float = 1) -> tuple[Floats, Floats]:
+def _tail_scales(measures: Floats) -> Scales:
     """An exponential tail for each measure, through its median and its 85th percentile.
 
     Anomalies lie beyond both, so they barely move it. No slope is much under what normal data give,
-    and few rows widen it. ``unit`` is what one ordinary cell can add to the first two.
+    and few rows widen it.
     """
     middle, high = np.quantile(measures, [0.5, 0.85], axis=1)
-    least = [unit, unit, 0.05]
-    slopes = np.maximum((high - middle) / np.log(0.5 / 0.15), least) * (
-        1 + 2 / measures.shape[1] ** 0.5
-    )
+    slopes = np.maximum((high - middle) / np.log(0.5 / 0.15), [1, 1, 0.05])
+    slopes *= 1 + 2 / measures.shape[1] ** 0.5
     return middle - slopes * np.log(2), slopes

@@ -14,8 +14,9 @@ from clearlearn.core.arrays import Floats, Indices
 from clearlearn.core.errors import require
 from clearlearn.core.schema import Schema
 
-_MOST, _FEWEST, _WIDE, _MOST_CELLS = 128, 16, 200, 2**20
-_REGIONS, _BLURRED, _NEAR, _FARTHEST = 24, 3, 0.15, 1e100
+_MOST, _FEWEST, _MOST_CELLS = 128, 16, 2**20  # of landmarks
+_WIDE = 200  # coordinates
+_REGIONS, _ROWS_AVERAGED, _NEAR, _FARTHEST = 24, 3, 0.15, 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +29,15 @@ class Landmarks:
     def loneliness(self, matrix: Any) -> Floats:
         """Each row's mean distance to the nearest 15% of the landmarks."""
         points, norms = _placed(self.space, matrix)
-        squares = points @ self._doubled
+        # |x − p|² = |x|² − 2 x·p + |p|², and the first term does not change which are nearest.
+        squares = points @ self._times_minus_two
         squares += self._norms
         squares.sort(axis=1)
         nearest = squares[:, : 1 + int(_NEAR * len(self.points))] + norms[:, None]
         return np.sqrt(np.abs(nearest)).mean(axis=1)
 
     @cached_property
-    def _doubled(self) -> Floats:
+    def _times_minus_two(self) -> Floats:
         return np.multiply(self.points.T, -2, order="C")
 
     @cached_property
@@ -61,7 +63,7 @@ def learn_landmarks(schema: Schema, rows: Cloud, random: np.random.Generator) ->
 
 
 def sparse_landmarks(space: Space, rows: Any) -> Landmarks:
-    """Of CSR rows in no order."""
+    """From CSR rows, which are shuffled, so that an even pick is a random one."""
     points, norms = _placed(space, rows)
     products = (points[_evenly(np.arange(len(norms)), _count(space.width))] @ points.T).toarray()
     neighbours = _neighbours(products, norms).T
@@ -76,7 +78,7 @@ def offsets_from(origin: Floats, rows: Any) -> Any:
 
 
 def _count(width: int) -> int:
-    """In many dimensions distances are alike, and half as many landmarks rank rows as well."""
+    """In many dimensions distances are alike, so half as many rank rows about as well."""
     return _MOST if width <= _WIDE else min(_MOST // 2, max(_FEWEST, _MOST_CELLS // width))
 
 
@@ -87,7 +89,7 @@ def _evenly(order: Indices, most: int) -> Indices:
 
 def _neighbours(products: Floats, norms: Floats) -> Indices:
     """The few points nearest to each chosen one, from their dot products with it."""
-    count = min(_BLURRED, len(norms))
+    count = min(_ROWS_AVERAGED, len(norms))
     return np.argpartition(norms - 2 * products, count - 1, axis=1)[:, :count]
 
 

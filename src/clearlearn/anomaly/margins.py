@@ -16,16 +16,16 @@ from clearlearn.core.kernel import inlined, kernel
 _KNOTS = np.linspace(-4, 4, 33)  # normal scores of the stored quantiles
 _SHARES = np.vectorize(NormalDist().cdf)(_KNOTS)
 _FARTHEST = 1e100
-_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
-_SERIES = tuple((2 / (power + 2), 2 / power) for power in range(17, 0, -4))
+_ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
+_ARTANH_SERIES = tuple(1 / power for power in range(19, 0, -2))
 
 
 class Runs(NamedTuple):
     """Cells in runs that each lie in one column: whole columns, or a sparse matrix's entries."""
 
     values: Floats
-    starts: Indices
-    columns: Indices
+    starts: Indices  # of each run, and of the end
+    columns: Indices  # of each run
 
     @classmethod
     def of(cls, rows: Floats) -> "Runs":
@@ -56,7 +56,9 @@ class Margins:
 
     def warped_runs(self, runs: Runs) -> Floats:
         out = np.empty(len(runs.values))
-        _warp(*runs, _plain(self.medians), _plain(self.bends), _plain(self.scales), out)
+        _warp(
+            *runs, _for_kernel(self.medians), _for_kernel(self.bends), _for_kernel(self.scales), out
+        )
         return out
 
     def warped_tally(self, tally: Tally) -> Tally:
@@ -84,7 +86,7 @@ class Margins:
 
     def surprise_of_runs(self, runs: Runs) -> Floats:
         out = np.empty(len(runs.values))
-        _interpolate(*runs, _plain(self.quantiles), _plain(self.surprises), out)
+        _interpolate(*runs, _for_kernel(self.quantiles), _for_kernel(self.surprises), out)
         return out
 
     def check(self, width: int) -> None:
@@ -98,7 +100,7 @@ class Margins:
 
 def learn_margins(values: Floats) -> Margins:
     """From rows × numbers."""
-    tally = Tally.of_lines(values.T)
+    tally = Tally.of_columns(values.T)
     return with_shared_unit(own_margins(tally), tally)[0]
 
 
@@ -107,7 +109,7 @@ def with_shared_unit(margins: Margins, tally: Tally) -> tuple[Margins, Codes]:
     least, most = margins.quantiles[:, [0, -1]].T
     bends, scales = margins.bends.copy(), margins.scales.copy()
     if len(alike := on_one_scale(least, most, np.arange(len(least), dtype=np.int32))):
-        variances = tally.variances(tally.values - tally.spread(margins.medians))
+        variances = tally.variances(tally.values - tally.per_value(margins.medians))
         bends[:, alike], scales[alike] = 0, variances[alike].mean() ** 0.5
     return replace(margins, bends=bends, scales=scales), alike
 
@@ -122,12 +124,12 @@ def own_margins(tally: Tally) -> Margins:
     units = np.where(units > 0, units, np.maximum(np.abs(quantiles[0]), 1) / 1000)
     margins = Margins(quantiles.T.copy(), surprises.T.copy(), learn_bends(tally), units)
     points = margins.warped_tally(tally)
-    held = np.clip(points.values, *map(tally.spread, fenced(points.sizes, points.at)))
+    held = np.clip(points.values, *map(tally.per_value, fenced(points.sizes, points.at)))
     variances = tally.variances(held)
     return replace(margins, scales=units * np.where(variances > 0, variances, 1) ** 0.5)
 
 
-def _plain(array: Floats) -> Floats:
+def _for_kernel(array: Floats) -> Floats:
     """The one layout that the kernels are compiled for."""
     return read_only(np.ascontiguousarray(array))
 
@@ -154,18 +156,17 @@ def _warp(
 
 @inlined
 def _log1p(u: float) -> float:
-    """With 1 + u = 2ᵏ m, it is k log 2 + 2 artanh((m − 1) / (m + 1)).
+    """log(1 + u) for u ≥ 0. The C library's is not vectorised, and was a quarter of scoring.
 
-    Unlike a call to the C library, this is vectorised.
+    Write 1 + u as 2ᵏ m, with m between √½ and √2. Its log is k log 2 + 2 artanh((m − 1) / (m + 1)).
     """
     bits = np.float64(1 + u).view(np.int64)
-    k = (bits - _ROOT_HALF) >> 52
+    k = (bits - _ROOT_HALF_BITS) >> 52  # a float's exponent lies above its lowest 52 bits
     m = np.int64(bits - (k << 52)).view(np.float64)
-    s, series = (m - 1 if k else u) / (m + 1), 0.0
-    square = s * s
-    for high, low in _SERIES:  # two terms a step, so that fewer wait on each other
-        series = series * (square * square) + (high * square + low)
-    return np.int32(k) * np.log(2.0) + s * series
+    ratio, series = (m - 1 if k else u) / (m + 1), 0.0
+    for coefficient in _ARTANH_SERIES:
+        series = series * (ratio * ratio) + coefficient
+    return np.int32(k) * np.log(2.0) + 2 * ratio * series
 
 
 @kernel()
@@ -177,13 +178,13 @@ def _interpolate(
     surprises: Floats,
     out: Floats,
 ) -> None:
-    """``np.interp`` on each run, with 0 for a gap, by a search of the 33 knots with no branch."""
+    """``np.interp`` on each run, with 0 for a gap, by a binary search of the 33 knots."""
     for run, j in enumerate(columns):
         knots, heights = quantiles[j], surprises[j]
         for i in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
             value, at = min(max(values[i], knots[0]), knots[32]), np.uint64(0)
-            for half in range(5):
-                step = np.uint64(16 >> half)
+            for halvings in range(5):  # with no branch to mispredict
+                step = np.uint64(16 >> halvings)
                 at += step * np.uint64(knots[at + step] <= value)
             after = at + np.uint64(1)
             along = (value - knots[at]) / max(knots[after] - knots[at], 1e-300)

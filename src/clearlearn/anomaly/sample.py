@@ -17,8 +17,8 @@ class Shuffled:
         n, width = matrix.shape
         factors = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64) | 1
         blocks = row_blocks(n, _BLOCK_CELLS * n // (matrix.size or 1))
-        keys = np.concatenate(parallel_map(lambda rows: _bits(matrix[rows]) @ factors, blocks))
-        self.matrix, self.order = matrix, np.argsort(_mixed(keys))
+        sums = parallel_map(lambda rows: _cell_hashes(matrix[rows]) @ factors, blocks)
+        self.matrix, self.order = matrix, np.argsort(_scrambled(np.concatenate(sums)))
         self.ends = np.cumsum(weights[self.order])
 
     def sample(self, wanted: float) -> Any:
@@ -29,15 +29,15 @@ class Shuffled:
         return self.matrix[self.order[at]]
 
 
-def _bits(rows: Any) -> Any:
-    """Each cell's hash. That of 0 is 0, so a row's is the same whether it is dense or sparse."""
+def _cell_hashes(rows: Any) -> Any:
+    """The hash of 0 is 0, so a row's weighted sum is the same whether it is dense or sparse."""
     if isinstance(rows, np.ndarray):
-        cells = np.fmin(rows, np.inf)  # NaN has many spellings, and zero has two
-        return _mixed(np.add(cells, 0.0, out=cells).view(np.uint64))
-    return type(rows)((_bits(rows.data), rows.indices, rows.indptr), rows.shape)
+        cells = np.fmin(rows, np.inf)  # NaN has many bit patterns; adding 0 turns −0 into 0
+        return _scrambled(np.add(cells, 0.0, out=cells).view(np.uint64))
+    return type(rows)((_cell_hashes(rows.data), rows.indices, rows.indptr), rows.shape)
 
 
-def _mixed(words: np.ndarray) -> np.ndarray:
+def _scrambled(words: np.ndarray) -> np.ndarray:
     words ^= words >> 32
     words *= 0x9E3779B97F4A7C15
     return words

@@ -14,6 +14,10 @@ class Tally:
     """Each column's distinct values in rising order, column after column.
 
     A mostly zero column is short, however many rows there are. One with no value holds a 0.
+
+    >>> tally = Tally.of_columns(np.array([[5.0, 0, 0], [7, np.nan, 2]]))
+    >>> tally.values, tally.counts, tally.starts
+    (array([0., 5., 2., 7.]), array([2, 1, 1, 1]), array([0, 2, 4]))
     """
 
     values: Floats
@@ -21,7 +25,7 @@ class Tally:
     starts: Indices  # of each column, and of the end
 
     @classmethod
-    def of_lines(cls, columns: Floats) -> "Tally":
+    def of_columns(cls, columns: Floats) -> "Tally":
         """From columns × rows."""
         ordered = np.array(columns, order="C")
         ordered.sort(axis=1)
@@ -34,17 +38,18 @@ class Tally:
 
     @classmethod
     def of_sparse(cls, rows: Any) -> "Tally":
+        """From CSR rows. Each column's zeros join its entries as one value."""
         n, width = rows.shape
         zeros = n - np.bincount(rows.indices, minlength=width)
-        lacking = np.flatnonzero(zeros)
-        values, columns = np.r_[rows.data, np.zeros(len(lacking))], np.r_[rows.indices, lacking]
-        rising, count = np.argsort(values), len(values)  # two plain sorts are quicker than lexsort
-        order = rising[np.sort(columns[rising] * count + np.arange(count)) % count]
+        with_zeros = np.flatnonzero(zeros)
+        values = np.r_[rows.data, np.zeros(len(with_zeros))]
+        columns = np.r_[rows.indices, with_zeros]
+        counts = np.r_[np.ones(rows.nnz, int), zeros[with_zeros]]
+        order = np.lexsort((values, columns))
         values, columns = values[order], columns[order]
         new = np.flatnonzero(np.r_[True, (np.diff(values) != 0) | (np.diff(columns) != 0)])
-        before = np.r_[0, np.r_[np.ones(rows.nnz, int), zeros[lacking]][order].cumsum()]
-        starts = columns[new].searchsorted(np.arange(width + 1))
-        return cls(values[new], before[np.append(new, -1)], starts)
+        before = np.r_[0, counts[order].cumsum()][np.append(new, -1)]
+        return cls(values[new], before, columns[new].searchsorted(np.arange(width + 1)))
 
     @cached_property
     def counts(self) -> Indices:
@@ -61,7 +66,7 @@ class Tally:
         return self.before[self.starts[1:]] - self.firsts
 
     def places(self, ranks: Indices) -> Indices:
-        """Where the cells of these ranks, as … × columns, are in ``values``."""
+        """Where in ``values`` the cells of these ranks are. The last axis runs over the columns."""
         wanted = self.firsts + np.clip(ranks, 0, self.sizes - 1)
         return self.before.searchsorted(wanted.T, "right").T - 1  # sorted queries are quicker
 
@@ -77,12 +82,12 @@ class Tally:
         before, starts = (part[-1] - part[::-1] for part in (self.before, self.starts))
         return Tally(-self.values[::-1], before, starts)
 
-    def spread(self, per_column: np.ndarray) -> np.ndarray:
+    def per_value(self, per_column: np.ndarray) -> np.ndarray:
         """A figure of each column, beside each of its values."""
         return per_column.repeat(np.diff(self.starts))
 
     def variances(self, offsets: Floats) -> Floats:
-        """Of a figure for each value. It must be 0 at the median, so that nothing cancels."""
+        """Each column's, of ``offsets``: a figure per value, 0 at the median so nothing cancels."""
         sums = offsets * self.counts
         means, squares = (
             np.add.reduceat(part, self.starts[:-1]) for part in (sums, sums * offsets)

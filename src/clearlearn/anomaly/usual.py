@@ -78,14 +78,17 @@ class Usual:
             return np.hstack(parallel_map(measure, cuts(matrix)))
 
     def _of_entries(self, rows: Any) -> Floats:
+        """The measures of CSR rows, under a standard normal about the medians."""
         (n, width), margins = rows.shape, self.margins
         offsets = offsets_from(margins.medians, rows)
-        columns, owners = offsets.indices.astype(int), np.arange(n).repeat(np.diff(offsets.indptr))
+        columns, row_of = offsets.indices.astype(int), np.arange(n).repeat(np.diff(offsets.indptr))
         values = read_only(offsets.data + margins.medians[columns])
-        runs = Runs(values, np.arange(len(values) + 1), columns)
-        halves, worst = margins.warped_runs(runs) ** 2 / 2, np.zeros(n)
-        np.maximum.at(worst, owners, halves)
-        whole = np.bincount(owners, halves + OWN_WEIGHT * margins.surprise_of_runs(runs), n)
+        entries = Runs(values, np.arange(len(values) + 1), columns)  # each is a run of its own
+        half_squares, worst = margins.warped_runs(entries) ** 2 / 2, np.zeros(n)
+        np.maximum.at(worst, row_of, half_squares)
+        whole = np.bincount(
+            row_of, half_squares + OWN_WEIGHT * margins.surprise_of_runs(entries), n
+        )
         return np.array([whole + width * LOG_TWO_PI / 2, worst, self.landmarks.loneliness(rows)])
 
     def completed(self, rows: Surveyed) -> Floats:
@@ -101,8 +104,10 @@ class Usual:
         """Each row's largest squared deviation from what its component and other cells predict."""
         mixture, worst = self.mixture, np.zeros(len(labels))
         if mixture.covariances.ndim == 2:
-            parts = mixture.means.T.copy(), 1 / mixture.covariances.T.copy()
-            _worst_alone(points.ravel("F"), mixture.numbers, *parts, labels, worst)
+            means, precisions = mixture.means.T.copy(), 1 / mixture.covariances.T.copy()
+            _worst_of_independent(
+                points.ravel("F"), mixture.numbers, means, precisions, labels, worst
+            )
             return worst
         for c in np.unique(labels) if len(mixture.numbers) else ():
             rows = np.flatnonzero(labels == c)
@@ -126,7 +131,8 @@ class Usual:
 
 
 def cuts(matrix: Any) -> list[slice]:
-    n = matrix.shape[0]  # a sparse matrix's size is its entries
+    """Blocks of rows that fit in the cache. A sparse matrix's ``size`` counts its entries."""
+    n = matrix.shape[0]
     return row_blocks(n, min(max(_BLOCK_CELLS * n // (matrix.size or 1), 128), _BLOCK_ROWS))
 
 
@@ -139,13 +145,13 @@ def combined(measures: Floats, offsets: Floats, slopes: Floats) -> Floats:
 
 
 @kernel()
-def _worst_alone(
+def _worst_of_independent(
     cells: Floats, numbers: Indices, means: Floats, precisions: Floats, labels: Indices, out: Floats
 ) -> None:
-    """Where a component's numbers are independent. ``cells`` runs column after column."""
+    """Each row's largest squared deviation from its component. ``cells`` is in column order."""
     for j, column in enumerate(numbers):
         values, mean, precision = cells[column * len(out) :], means[j], precisions[j]
         for i in range(len(out)):
             c = np.uint64(labels[i])
             square = (values[i] - mean[c]) ** 2 * precision[c]
-            out[i] = square if square > out[i] else out[i]  # never a gap's
+            out[i] = square if square > out[i] else out[i]  # false for a gap
