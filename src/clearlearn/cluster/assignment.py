@@ -10,7 +10,7 @@ from clearlearn.cluster.cloud import Cloud, Points, blocks_of, frozen
 from clearlearn.cluster.distances import GROUP, LANES, REACH, Centres, Loaded, Recipe, Tile
 from clearlearn.cluster.sparse import SparseCloud
 from clearlearn.core.arrays import Codes, Floats, read_only
-from clearlearn.core.blocks import parallel_map
+from clearlearn.core.blocks import parallel_map, thread_count
 
 _MOST_BLOCKS, _KEPT_CELLS = 16, 2**24
 _WORK_AT_ONCE = 2**30  # compiled code does not see Ctrl-C
@@ -137,7 +137,9 @@ def nearest(
         tile = _tile_for(points, rows, packed)
         return distances.label_rows(part, start, packed, tile, labels[rows])
 
-    if any(parallel_map(assign, points.blocks)):
+    share = min(-(-len(points) // thread_count()), _WORK_AT_ONCE // centres.size)
+    blocks = blocks_of(len(points), points.width, max(1, share)) if as_it_is else points.blocks
+    if any(parallel_map(assign, blocks)):
         on_infinity()
     return labels
 
