@@ -204,10 +204,9 @@ class Problem:
             if converged and abs(gain) < 1e-12:  # the M-step would change nothing
                 break
             # Momentum starts where EM creeps, and ends once a plain step would gain under tol / 2.
-            worth = (
-                2 * (1 - momentum) * gain >= tol if momentum else 0 < _CREEPING * last_gain < gain
-            )
-            run = run + 1 if worth and tol and not (plain or converged) else 0
+            creeps, pays = 0 < _CREEPING * last_gain < gain, 2 * (1 - momentum) * gain >= tol
+            allowed = tol and not (plain or converged) and len(history) < max_iter
+            run = run + 1 if allowed and (pays if momentum else creeps) else 0
             momentum = min(run / (run + 1), _MOST_MOMENTUM)
             after = self.maximised(Fit(mixture, fit.within), found, before, momentum)
             before, mixture, sums = mixture, after, found
