@@ -48,6 +48,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_CALLEE)(function))
 
 
+def pasted(function: Function) -> Function:
+    """A subkernel with one caller and many callees, which each level would optimise again."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 class _CompileNotice(event.Listener):
     """Says once why the first run is slow."""
 

@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearlearn.core.arrays import Codes, Floats, Indices, Mask
-from clearlearn.core.kernel import inlined, kernel, subkernel
+from clearlearn.core.kernel import inlined, kernel, pasted, subkernel
 
 ROW_SHIFT, RANK_SHIFT = 12, 38
 LABEL_MASK, ROW_MASK = 2**ROW_SHIFT - 1, 2 ** (RANK_SHIFT - ROW_SHIFT) - 1
@@ -765,7 +765,7 @@ def _weigh_branches(
     best.cut, best.missing_branch = branches, branch[len(branch) - 1] if has_missing else heaviest
 
 
-@subkernel
+@pasted
 def _best_groupings(
     rows: Rows, settings: Settings, node: Any, place: Indices, sums: Floats, groups: Groups,
     found: Found, lane: int, lanes: int, bar: float, ceiling: float,
