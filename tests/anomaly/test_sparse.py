@@ -64,6 +64,29 @@ def test_wild_entries_that_are_all_their_column_holds_do_not_hide_each_other():
     assert np.flatnonzero(AnomalyDetector().fit_predict(X) < 0).tolist() == list(range(6))
 
 
+@pytest.mark.parametrize("width", [110, 300])
+def test_a_constant_beside_rare_flags_must_not_change(width):
+    X = np.c_[np.full(1000, 5), np.random.default_rng(0).random((1000, width)) < 0.004].astype(
+        float
+    )
+    X[7, 0] = 4
+    assert np.flatnonzero(AnomalyDetector().fit_predict(X) < 0).tolist() == [7]
+
+
+def test_an_entry_in_an_empty_column_is_strange_if_no_other_is_nearly_empty():
+    X = np.c_[np.zeros(1000), np.random.default_rng(0).random((1000, 300)) < 0.03]
+    model = AnomalyDetector().fit(csr_array(X))
+    X[7, 0] = 1
+    assert np.flatnonzero(model.predict(csr_array(X)) < 0).tolist() == [7]
+
+
+def test_gaps_in_new_rows_are_not_strange():
+    X = beside_flags(300)
+    model = AnomalyDetector().fit(X)
+    X[0], X[1, :200] = np.nan, np.nan
+    assert (model.predict(X[:2]) > 0).all()
+
+
 def test_columns_of_few_entries_may_differ_in_unit():
     random = np.random.default_rng(0)
     X = random.uniform(1, 2, (1000, 300)) * (random.random((1000, 300)) < 0.005)

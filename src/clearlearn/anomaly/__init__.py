@@ -2,5 +2,6 @@
 
 Read ``usual`` first, which scores a row, and then ``fitting``. ``margins``, ``landmarks`` and
 ``rules`` are parts of the score, and ``blame`` shares it among a row's cells. ``sparse`` is the fit
-for wide rows that are mostly zeros. ``tally`` sorts each column once, for ``tails`` to judge.
+for wide rows that are mostly zeros. ``tally`` sorts each column once, for ``tails`` and
+``entries`` to judge.
 """

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from clearlearn.anomaly.entries import coarseness
 from clearlearn.anomaly.landmarks import learn_landmarks
 from clearlearn.anomaly.margins import Margins, own_margins, with_shared_unit
 from clearlearn.anomaly.model import AnomalyModel
 from clearlearn.anomaly.rules import learn_rules
 from clearlearn.anomaly.sample import Shuffled
 from clearlearn.anomaly.sparse import learn_sparse, mostly_zeros
-from clearlearn.anomaly.tails import coarseness
 from clearlearn.anomaly.tally import Tally
 from clearlearn.anomaly.usual import Surveyed, Usual, combined, cuts
 from clearlearn.cluster.cloud import Cloud, measured, spread_out
@@ -132,7 +132,8 @@ def _margins_fences_and_ridge(rows: Cloud, is_number: Mask) -> tuple[Margins, Fl
     margins, alike = with_shared_unit(own_margins(tally), tally)
     n, points = len(rows), margins.warped_tally(tally)
     few_rows = min(1, _varying(margins) / n) / 4
-    ridge = _LEAST_VARIANCE + few_rows + coarseness(points, margins.scales, margins.bends.any(0), n)
+    coarse = coarseness(tally, points, margins.scales, margins.bends.max(axis=0) > 0, n)
+    ridge = _LEAST_VARIANCE + few_rows + coarse
     ridge[alike] += _QUIET_COLUMN
     fences = np.full((2, rows.width), [[-np.inf], [np.inf]])
     fences[:, is_number] = fenced(points.sizes, points.at)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from clearlearn.anomaly.entries import Entries
 from clearlearn.anomaly.landmarks import sparse_landmarks
 from clearlearn.anomaly.margins import Margins, own_margins
-from clearlearn.anomaly.tails import Entries
 from clearlearn.anomaly.tally import Tally
 from clearlearn.anomaly.usual import Usual
 from clearlearn.cluster.mixture import Mixture

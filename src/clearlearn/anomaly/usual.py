@@ -70,9 +70,11 @@ class Usual:
         """The three measures × rows. The rows may be CSR, if ``takes_sparse``."""
 
         def measure(rows: slice) -> Floats:
-            if not isinstance(matrix, np.ndarray):
-                return self._of_entries(matrix[rows])
-            return self.completed(Surveyed.of(self.margins, self.landmarks, matrix[rows]))
+            if not isinstance(block := matrix[rows], np.ndarray):
+                return self._of_entries(block)
+            if self.takes_sparse:  # where the typical cell, for which a gap stands, is the median
+                block = np.where(np.isnan(block), self.margins.medians, block)
+            return self.completed(Surveyed.of(self.margins, self.landmarks, block))
 
         with one_blas_thread():
             return np.hstack(parallel_map(measure, cuts(matrix)))
