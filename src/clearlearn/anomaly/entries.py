@@ -36,7 +36,7 @@ class Entries:
             thin &= counts > 0  # where no column is nearly empty, none is empty by chance
         return cls(counts, typical, shares, thin)
 
-    def steadied(self) -> Floats:
+    def steadied(self, short_tails: bool = False) -> Floats:
         """Each typical entry, moved towards that of the thin columns as far as chance allows."""
         known = self.typical[self.thin & (self.counts > 0)]
         usual, large = np.quantile(known, [0.5, 0.9]) if len(known) else (1e-3, 1e-3)
@@ -46,7 +46,8 @@ class Entries:
         # All of a column's entries may be wild, if they are very few or dwarf those of the others.
         huge = self.thin & (self.typical > 10 * large * (large / usual))
         doubted = (self.counts < _FEW_ENTRIES) | (huge & (self.shares[huge].sum() < _RARE))
-        return np.where(doubted, np.clip(self.typical, usual, large), moved)
+        believable = usual if short_tails and large < 2 * usual else large  # one unit, or several
+        return np.where(doubted, np.clip(self.typical, usual, believable), moved)
 
 
 def coarseness(tally: Tally, points: Tally, scales: Floats, bent: Mask, n_rows: int) -> Floats:
@@ -68,9 +69,10 @@ def coarseness(tally: Tally, points: Tally, scales: Floats, bent: Mask, n_rows: 
     # Entries that are rare in each of many columns are not rare in a row. So each such column gets
     # the variance at which its typical entry is as unlikely as an entry is, or that of the other
     # amounts if their tails are long.
-    typical = replace(entries, typical=entries.typical * scales).steadied() / scales
+    short_tails = not bent[rare].all()
+    typical = replace(entries, typical=entries.typical * scales).steadied(short_tails) / scales
     surprises = -np.log((entries.counts + 0.5) / (n_rows + 1))
-    widened = (3 * typical) ** 2 / 6 if bent[rare].all() else typical**2 / (2 * surprises)
+    widened = typical**2 / (2 * surprises) if short_tails else (3 * typical) ** 2 / 6
     return np.where(rare, np.maximum(variances, widened), variances)
 
 
