@@ -236,3 +236,10 @@ def test_float32_never_decides_a_tie_between_centres_near_the_middle(width):
     X += np.outer(across - (X - (a + b) / 2) @ (b - a) / ((b - a) @ (b - a)), b - a)
     sure = abs(across) > 1e-9
     np.testing.assert_array_equal(nearest(X, centres)[sure], across[sure] > 0)
+
+
+def test_a_fill_value_costs_the_other_centres_no_digits():
+    X, y = make_blobs(300, 3, centers=3, center_box=(-50, 50), random_state=0)
+    model = KMeans(4).fit(np.r_[X, [[1e20, 0, 0]]])
+    means = np.array([X[y == c].mean(axis=0) for c in range(3)])
+    np.testing.assert_allclose(model.cluster_centers_[model.labels_[:-1]], means[y])

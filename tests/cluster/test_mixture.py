@@ -221,3 +221,20 @@ def test_a_wild_row_costs_the_others_no_digits(kind, wild):
     wanted = log_densities(X, [500 / 501], X.mean(axis=0)[None], [spread])
     np.testing.assert_allclose(model.score_samples(X), wanted, 1e-10)
     assert np.isfinite(GaussianMixture(covariance_type=kind).fit(np.r_[X, [[wild] * 2]]).score(X))
+
+
+@both_kinds
+@pytest.mark.parametrize(("wild", "k"), [(1e20, 4), (9.97e36, 2)])
+def test_a_fill_value_widens_no_other_component(kind, wild, k):
+    X = make_blobs(300, 3, centers=k - 1, center_box=(-50, 50), random_state=0)[0]
+    clean = GaussianMixture(k - 1, covariance_type=kind).fit(X)
+    model = GaussianMixture(k, covariance_type=kind).fit(np.r_[X, [[wild, 0, 0]]])
+    assert model.score(X) == pytest.approx(clean.score(X) + np.log(300 / 301))
+
+
+def test_weights_equal_repeats_where_the_prior_acts():
+    X = cloud(60, gaps=0.6)
+    weights = 1 + (np.isnan(X).sum(axis=1) > 2)
+    model = GaussianMixture(3, means_init=cloud(60)[:3], tol=0, max_iter=5)
+    weighted = model.fit(X, sample_weight=weights).covariances_
+    np.testing.assert_allclose(model.fit(X.repeat(weights, axis=0)).covariances_, weighted, 1e-8)

@@ -24,10 +24,10 @@ class Assignment:
 
     def __init__(self, cloud: Cloud, centres: Floats) -> None:
         (k, width), n = centres.shape, len(cloud)
-        self.cloud, self._centres = (
-            cloud,
-            screened(centres, cloud.means, cloud.variance, cloud.has_gaps),
-        )
+        self.cloud = cloud
+        # Sums about a mean that wild values have dragged away would lose the other rows' digits.
+        origin = np.where(4 * cloud.means**2 < cloud.variances, 0.0, cloud.means)
+        self._centres = screened(centres, origin, cloud.variance, cloud.has_gaps)
         self.centres = self._centres.exact
         self.labels, self.slack = np.full(n, -1, np.int32), np.zeros(n)
         # Few and large, since most rows are skipped in most steps, and each keeps its own totals.
@@ -174,10 +174,8 @@ def _tile_for(points: Points, rows: slice, centres: Centres) -> Tile:
     by_columns = not (points.recipe or points.matrix.flags.c_contiguous)
     wide = _is_wide(centres.exact, centres.gaps) and not by_columns
     n = _padded(min(rows.stop - rows.start, _WIDE_ROWS if wide else _NARROW_ROWS), LANES)
-    expanded, found = (
-        np.empty((n if points.recipe else 1, points.width)),
-        singles(GROUP + 3, REACH * n),
-    )
+    expanded = np.empty((n if points.recipe else 1, points.width))
+    found = singles(GROUP + 3, REACH * n)
     return Tile(np.empty(n, np.int64), expanded, _room_for(n, centres, by_columns), found)
 
 

@@ -90,11 +90,8 @@ def reassign(
     """
     start: Any = np.int64(0)  # a plain 0 would compile its callee a second time
     moved, made, length = 0, len(recipe.sources) > 0, 1 / centres.unit
-    points, nearest, leads = (
-        tile.expanded if made else matrix,
-        tile.found[_NEAREST],
-        tile.found[_LEAD],
-    )
+    points = tile.expanded if made else matrix
+    nearest, leads = tile.found[_NEAREST], tile.found[_LEAD]
     k, width = centres.slopes.shape
     loading = 10 * width / (k * (width + 6) + 60)  # a row, over the time to screen it, as measured
     reach = min(1 + loading, REACH) if len(kept.norms) else 0
@@ -198,11 +195,8 @@ def rough_distances(
         if t % GROUP == 0:
             _score(trials, t, loaded, np.int64(0), len(points), out[t:])
         for start in range(0, len(points), 4 * LANES):
-            part, own, doubts = (
-                out[t, start : min(start + 4 * LANES, len(points))],
-                norms[start:],
-                0,
-            )
+            part = out[t, start : min(start + 4 * LANES, len(points))]
+            own, doubts = norms[start:], 0
             for r in range(len(part)):
                 part[r] = square = part[r] + own[r]
                 doubts += not ((doubt * own[r] < square) & (square < np.inf))

@@ -37,7 +37,8 @@ from clearlearn.core.training import Training
 MOST_COVARIANCE_CELLS = 50_000_000
 _TRIAL_STEPS, _PATIENCE, _WIDEST_TRIAL = 3, 3, 50
 _GLIMPSE = 2000  # rows
-_CREEPING, _MOST_MOMENTUM = 0.5, 0.85  # a step's gain, over that of the step before
+_CREEPING = 0.5  # a step's gain, over that of the step before
+_MOST_MOMENTUM = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +75,18 @@ class Problem:
         means, variances = cloud.means[counts == 0], cloud.variances[counts == 0]
         variances = np.where(variances > 0, variances, 1.0)
         parts = np.ones(1), means[None], variances[None], np.concatenate(shares)[None]
-        known = np.count_nonzero(self.ordered == self.ordered, axis=1)
+        known = np.count_nonzero(~np.isnan(self.ordered), axis=1)
         medians = self.ordered[np.arange(len(known)), known // 2]  # a wild value moves the mean
         return Mixture(counts, np.where(known, medians, means), *parts)
 
     @cached_property
+    def glimpsed(self) -> np.ndarray | slice:
+        return spread_out(len(self.cloud), _GLIMPSE)
+
+    @cached_property
     def glimpse(self) -> Floats:
         """Numbers × some of the rows."""
-        rows = self.cloud.matrix[spread_out(len(self.cloud), _GLIMPSE)]
-        return rows.T[level_counts(self.schema) == 0]
+        return self.cloud.matrix[self.glimpsed].T[level_counts(self.schema) == 0]
 
     @cached_property
     def ordered(self) -> Floats:
@@ -94,15 +98,15 @@ class Problem:
         steps, variances = np.diff(self.ordered), self.pooled.variances[0]
         real = steps > 1e-15 * abs(self.ordered[:, 1:])  # 0.1 + 0.2 is 0.3
         least = steps.min(axis=1, initial=np.inf, where=real)
-        rounding = np.clip(least**2 / 12, 1e-40 * variances, variances / 12)
+        rounding = np.clip(least**2 / 12, 1e-100 * variances, variances / 12)
         return np.where(least < np.inf, rounding, 1e-6 * variances)
 
     @cached_property
     def paired(self) -> Floats:
         """For each number, the share of rows that have it and a typical other one."""
-        known = self.glimpse == self.glimpse
+        known, weights = ~np.isnan(self.glimpse), self.cloud.weights[self.glimpsed]
         others = (known.sum(axis=0) - 1) / (len(known) - 1) if self.full and len(known) > 1 else 1
-        return (known * others).mean(axis=1)
+        return 1 - (1 - known * others) @ weights / weights.sum()  # exactly 1 with no gaps
 
     def floors(self, sizes: Floats, within: Floats) -> Floats:
         """Components × numbers: the rounding, or more where a component has few rows."""
@@ -117,7 +121,7 @@ class Problem:
         shares[labels, np.arange(len(cloud))] = cloud.weights
         block = pooled.block(cloud.matrix)
         values, missing = block.numbers.values, block.numbers.missing
-        sizes = shares.sum(axis=1) + 1e-12
+        sizes = np.maximum(shares.sum(axis=1), 1e-12)
         counts = sizes[:, None] if missing is None else shares @ ~missing.T + 1e-300
         means = shares @ values.T / counts
         values -= means.T.take(labels, axis=1) * (missing is None or ~missing)
@@ -192,7 +196,7 @@ class Problem:
             rows = Rows(cloud.matrix, cloud.weights)
         history: list[float] = []
         mixture = before = fit.mixture
-        run, momentum, gain, converged = 0, 0.0, np.inf, False
+        momentum, gain, converged = 0.0, np.inf, False
         sums: Summary = ()
         while len(history) < max_iter and not converged:
             likelihood, found = self.expectation(Fit(mixture, fit.within), rows)
@@ -203,11 +207,8 @@ class Problem:
             history.append(likelihood)
             if converged and abs(gain) < 1e-12:  # the M-step would change nothing
                 break
-            # Momentum starts where EM creeps, and ends once a plain step would gain under tol / 2.
-            creeps, pays = 0 < _CREEPING * last_gain < gain, 2 * (1 - momentum) * gain >= tol
-            allowed = tol and not (plain or converged) and len(history) < max_iter
-            run = run + 1 if allowed and (pays if momentum else creeps) else 0
-            momentum = min(run / (run + 1), _MOST_MOMENTUM)
+            last = converged or len(history) == max_iter  # no E-step follows to check it
+            momentum = 0 if plain or last or not tol else _momentum(momentum, gain, last_gain, tol)
             after = self.maximised(Fit(mixture, fit.within), found, before, momentum)
             before, mixture, sums = mixture, after, found
         return Fit(mixture, fit.within, tuple(history), converged)
@@ -248,6 +249,12 @@ class Problem:
         for span in self.pooled.spans:
             counts[:, span] /= counts[:, span].sum(axis=1, keepdims=True)
         return counts
+
+
+def _momentum(current: float, gain: float, last_gain: float, tol: float) -> float:
+    """1/2, 2/3, 3/4, ... from where EM creeps, until a plain step would gain under tol / 2."""
+    pays = (1 - current) * gain >= tol / 2 if current else 0 < _CREEPING * last_gain < gain
+    return min(1 / (2 - current), _MOST_MOMENTUM) if pays else 0.0
 
 
 def _partition(cloud: Cloud, k: int, random: np.random.Generator, init: str) -> Codes:

@@ -145,12 +145,12 @@ class Full:
 
     def moments(self, block: Numbers, offsets: Floats, shares: Floats) -> tuple[Floats, ...]:
         """They are about the old means, so do not cancel."""
-        (rows, _, few), spread = block.thick, self.covariances
+        (rows, _, holes), spread = block.thick, self.covariances
         roots = np.sqrt(thick := np.ascontiguousarray(shares[:, rows]))
         offsets *= roots[:, None]
         first, second = offsets @ roots[:, :, None], offsets @ offsets.mT
-        if few:
-            second += self._summed(few, self.precisions, _NO_VALUES, thick)[1]
+        if holes:
+            second += self._summed(holes, self.precisions, _NO_VALUES, thick)[1]
         if thin := block.thin:
             pulls, inverses = self._summed(thin, spread, block.values, shares)
             first += spread @ pulls[:, :, None]
@@ -169,13 +169,13 @@ class Full:
 
     def residuals(self, block: Numbers) -> tuple[Floats, Floats]:
         """Each cell less its mean given the row's other cells, and its variance given them."""
-        (rows, _, few), own = block.thick, np.einsum("kjj->kj", self.precisions)[:, :, None]
+        (rows, _, holes), own = block.thick, np.einsum("kjj->kj", self.precisions)[:, :, None]
         pulls = self.precisions @ self._filled(block)[0]
         if block.missing is None:
             return pulls / own, 1 / own
         precisions = own.repeat(pulls.shape[2], axis=2)
-        if few:
-            gaps.thick_precisions(few, Inverses.of(self.precisions, few), precisions)
+        if holes:
+            gaps.thick_precisions(holes, Inverses.of(self.precisions, holes), precisions)
         if thin := block.thin:
             thick, pulls = (pulls, precisions), block.values - self.means[:, :, None]
             precisions = np.empty(pulls.shape)
@@ -186,11 +186,11 @@ class Full:
 
     def _filled(self, block: Numbers) -> tuple[Floats, Floats]:
         """Of thick rows: x − mean with each gap at its conditional mean, and log det Σ[o, o]."""
-        _, values, few = block.thick
+        _, values, holes = block.thick
         offsets = values - self.means[:, :, None]
         volumes = self.volumes[:, None].repeat(offsets.shape[2], axis=1)
-        if few:
-            gaps.fill(few, Inverses.of(self.precisions, few), offsets, volumes)
+        if holes:
+            gaps.fill(holes, Inverses.of(self.precisions, holes), offsets, volumes)
         return offsets, volumes
 
     def _summed(
@@ -199,9 +199,9 @@ class Full:
         """The vectors and the symmetric matrices of ``gaps.add_up``."""
         k, width = self.means.shape
         sums = np.zeros((k, width + 1, width))
-        square = sums[:, :-1]
+        lower = sums[:, :-1]
         gaps.add_up(patterns, Inverses.of(matrices, patterns), values, self.means, shares, sums)
-        return sums[:, -1], np.where(square, square, square.mT)
+        return sums[:, -1], np.where(lower != 0, lower, lower.mT)
 
 
 def _raise_to_floor(covariances: Floats, floors: Floats) -> None:
@@ -231,12 +231,8 @@ def _add_squares(values: Floats, missing: Mask, means: Floats, scales: Floats, o
         for c in range(len(means)):
             line = out[c, start : start + _STRIP]
             for j in range(len(values)):
-                x, lacks, mean, scale = (
-                    values[j, start:],
-                    missing[j, start:],
-                    means[c, j],
-                    scales[c, j],
-                )
+                x, lacks = values[j, start:], missing[j, start:]
+                mean, scale = means[c, j], scales[c, j]
                 for i in range(len(line)):
                     step = 0.0 if missing.size and lacks[i] else x[i] - mean
                     line[i] += scale * step * step
@@ -250,15 +246,11 @@ def _add_moments(
         for c in range(len(means)):
             line = shares[c, start : start + _STRIP]
             for j in range(len(values)):
-                x, lacks, mean, one, two = (
-                    values[j, start:],
-                    missing[j, start:],
-                    means[c, j],
-                    0.0,
-                    0.0,
-                )
+                x, lacks = values[j, start:], missing[j, start:]
+                mean, total, squares = means[c, j], 0.0, 0.0
                 for i in range(len(line)):
                     step = 0.0 if missing.size and lacks[i] else x[i] - mean
-                    one, two = one + line[i] * step, two + line[i] * step * step
-                first[c, j] += one
-                second[c, j] += two
+                    total += line[i] * step
+                    squares += line[i] * step * step
+                first[c, j] += total
+                second[c, j] += squares

@@ -186,9 +186,8 @@ class Rows:
         self.kept: dict[int, Block] = {}
 
     def summed(self, mixture: Mixture, work: Callable[[Block, Floats], Summary]) -> Summary:
-        cuts = mixture.cuts(
-            self.matrix, least=256
-        )  # a block's sums are as large as the covariances
+        # Blocks are long, since each one's sums are as large as the covariances.
+        cuts = mixture.cuts(self.matrix, least=256)
         if self.layout != (layout := (len(cuts), mixture.origin.tobytes())):
             self.layout, self.kept = layout, {}
 

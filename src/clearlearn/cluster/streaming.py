@@ -43,10 +43,8 @@ def stand_in(stream: Stream) -> StandIn:
     weight, moments, ends, *levels = stream.summed(_census)
     data, weights = stream.sample.data, stream.sample.weights_or_ones
     categories = np.flatnonzero(level_counts(data.schema)).tolist()
-    weights, by_column = (
-        weights * (weight / weights.sum()),
-        dict(zip(categories, levels, strict=True)),
-    )
+    weights = weights * (weight / weights.sum())
+    by_column = dict(zip(categories, levels, strict=True))
     return StandIn(frozen(data.matrix), None, weights, moments, ends, by_column)
 
 
