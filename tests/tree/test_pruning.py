@@ -205,3 +205,10 @@ def test_the_error_rate_chooses_among_larger_trees_of_similar_loss(seed, flipped
     ]
     chosen = min(close, key=errors)
     assert tree.ccp_alpha_ == path.ccp_alphas[chosen]
+
+
+def test_huge_weights_prune_a_regression_tree_as_equal_ones_do():
+    X, y = noisy()
+    tree = DecisionTreeRegressor(prune="cv")
+    expected = tree.fit(X, 1.0 * y).apply(X)
+    np.testing.assert_array_equal(tree.fit(X, 1.0 * y, np.full(400, 1e200)).apply(X), expected)

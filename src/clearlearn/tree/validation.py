@@ -111,7 +111,7 @@ def pooled(folds: list[HeldOut], prices: Floats) -> Pooled:
         np.maximum(total - totals_above(strength, per_split, prices), 0) / weight
         for total, per_split in zip(at_root, saved, strict=True)
     )
-    doubt = np.sqrt(max(wrong.min() * (1 - wrong.min()), 1 / count) / count)
+    doubt = np.sqrt(max(wrong.min() * (1 - wrong.min()) * count, 1)) / count
     standard_error = np.sqrt(np.maximum(square - mean**2, 0) / count)
     return Pooled(mean, standard_error, (wrong - wrong.min()) / doubt)
 
