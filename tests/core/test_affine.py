@@ -61,3 +61,9 @@ def test_too_many_sparse_rows_are_not_explained(model):
     X = csr_array(np.random.default_rng(0).poisson(0.01, (40, 2000)))
     with pytest.raises(InputError, match=r"Explain at most [\d,]+ at a time"):
         model.fit(X, np.arange(40) % 2).explain(csr_array((1_000_000, 2000)))
+
+
+def test_a_polars_frame_may_hold_128_bit_integers():
+    pl = pytest.importorskip("polars")
+    frame = pl.DataFrame({"a": pl.Series([1, 2**70, None], dtype=pl.Int128)})
+    np.testing.assert_array_equal(gate.learn(frame).matrix[:, 0], [1, 2.0**70, np.nan])
