@@ -381,3 +381,14 @@ def test_a_weak_penalty_on_a_wide_sparse_matrix_takes_few_steps():
     model = LinearRegression(1e-6, standardize=False, max_iter=40).fit(X, y)
     assert model.converged_
     np.testing.assert_allclose(model.coef_, sk.Ridge(1e-6).fit(X.toarray(), y).coef_, atol=1e-6)
+
+
+def test_nearly_collinear_sparse_columns_are_kept_whatever_their_units():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 5)) * (random.random((200, 5)) < 0.3)
+    y = X.sum(axis=1) + random.normal(size=200) / 10
+    expected = sk.LinearRegression().fit(X, y).predict(X)
+    X[:, 1] = X[:, 0] + 1e-8 * X[:, 1]
+    X = sparse.csr_array(np.column_stack([X, 2 * X[:, 2]]) * [1e-5, 1e-5, 1e5, 1, 1, 1e5])
+    model = LinearRegression().fit(X, y)
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-5)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 from sklearn.base import clone
 
@@ -37,14 +38,15 @@ def test_the_tables_equal_rs(from_r):
         )
 
 
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
 @pytest.mark.parametrize("name", ["Filip", "Longley", "Norris", "Pontius", "Wampler1"])
-def test_nists_certified_values(data, name):
+def test_nists_certified_values(data, name, form):
     certified = json.loads((data / "nist" / "certified.json").read_text())[name]
     table = pd.read_csv(data / "nist" / f"{name}.csv", dtype=str).map(float)
     X = table.drop(columns="y").to_numpy()
     X = X if name == "Longley" else X ** np.arange(1, certified["degree"] + 1)
     summary, digits = (
-        LinearRegression().fit(X, table["y"]).summary(),
+        LinearRegression().fit(form(X), table["y"]).summary(),
         1e-7 if name == "Filip" else 1e-9,
     )
     for key in ("coefficients", "std_errors"):

@@ -83,3 +83,29 @@ def test_the_search_follows_the_size_of_sparse_entries(unit):
     y = X.sum(axis=1) + random.normal(size=200)
     plain, scaled = (LinearRegression("cv", standardize=False).fit(X * u, y) for u in (1, unit))
     assert scaled.penalty_ == pytest.approx(plain.penalty_ * unit**2, abs=0, rel=1e-9)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_search_reaches_the_weak_penalty_that_nearly_exact_rows_need(intercept):
+    random = np.random.default_rng(0)
+    shared = 30 * random.normal(size=(130, 1)) if intercept else 1e5
+    X = random.normal(size=(130, 20)) + shared
+    y = X[:, 0] - X[:, 1] + 1e-6 * random.normal(size=130)
+    model = LinearRegression("cv", standardize=False, fit_intercept=intercept).fit(X[:30], y[:30])
+    assert_allclose(model.predict(X[30:]), y[30:], atol=1e-4)
+
+
+def test_each_dip_gets_its_half_steps():
+    random = np.random.default_rng(138)  # on whole powers, the dip of the large columns is lower
+    X = random.normal(size=(40, 30))
+    y = X[:, ::3].sum(axis=1) + 2 * random.normal(size=40)
+    X[:, :15] *= 1000
+    assert LinearRegression("cv", standardize=False).fit(X, y).penalty_ == pytest.approx(10**0.5)
+
+
+def test_ridge_finds_a_signal_in_the_small_difference_of_correlated_columns():
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(60, 10)) + 300 * random.normal(size=(60, 1))
+        y = X[:, 0] - X[:, 1] + 0.3 * random.normal(size=60)
+        assert LinearRegression("cv").fit(X, y).score(X, y) > 0.9

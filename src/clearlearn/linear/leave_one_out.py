@@ -19,7 +19,7 @@ from clearlearn.optimize.history import Minimum
 
 _LEAST_FREEDOM = 1e-6  # 1 − leverage
 _MOST_ROUNDS, _TRIFLE = 40, 1e-10  # of a typical residual
-_HALVES_AROUND = 8
+_HALVES_AROUND = 8  # half powers of 10 on each side of a penalty, scored in the same pass
 _CELLS_PER_BLOCK = 2**15
 
 

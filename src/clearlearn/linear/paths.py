@@ -75,6 +75,7 @@ def exponent_range(design: Design, lasso: LassoPath | None) -> Exponents:
         uneven = round((math.log10(most) - math.log10(least)) / 2)
         weakest = top - uneven - (4 if design.n_rows > design.n_params else 2)
         return Exponents(weakest, top - uneven - (uneven > 0), top, top)
+    least = design.term_sizes[-design.n_rows :][0]  # a term for each row leaves nothing to fit
     unit = 1 if training.weights is training.repeats else training.total_weight / len(training)
     weakest = (1e-4 if training.n_classes else 1e-6) * unit * least
     usual = max(10, len(design.terms.numbers) / 20) * unit

@@ -48,6 +48,7 @@ def _by_terms(design: Design, splits: Sequence[Split], is_partition: bool) -> Me
         gram, moment, _ = _normal_equations(design, [train for train, _ in splits])
 
     def trained(whole: Floats, held_out: Floats, *part: Any) -> Floats:
+        """Part of each fold's training sums. For a partition, ``whole`` is of all the rows."""
         return whole[..., *part] - (held_out[..., *part] if is_partition else 0)
 
     first, rest = design.intercept, slice(design.intercept, None)

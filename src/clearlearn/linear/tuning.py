@@ -1,7 +1,7 @@
 """Choosing the penalty by cross-validation.
 
 From a moderate penalty (for L1, the one that removes every term), walk up while the held-out loss
-falls, and down until it has clearly turned upward. Then halve the step beside the best.
+falls, and down until it has clearly turned upward. Then halve the step beside each dip.
 
 Terms of very different sizes each have a dip of their own in the loss, so the walk never stops
 before the smallest has had its turn.
@@ -31,6 +31,7 @@ from clearlearn.linear.solvers.objective import summed_loss, total_weight
 _CLEARLY_WORSE = 1.003
 _L1_STEP, _L1_PATIENCE = 0.125, 3  # a step is this power of 10
 _WORTH_THREADS, _WORTH_ROUNDING = 2**18, 2**20  # rows × parameters
+_RIDGE_OVERRUN = 6  # steps past the weakest penalty, for a loss that is still falling there
 _FEW_FOLDS = 20
 _MOST_COPIED = 2**24  # cells
 
@@ -44,7 +45,8 @@ def penalty_path(design: Design, blocks: list[Block], options: Options) -> Penal
     rough = replace(options, tolerance=ROUGH / 10 if lasso else ROUGH)
     mean_loss = _mean_loss(design, blocks, 10.0**start, rough)
     steps = [round((exponent - start) / step) for exponent in exponents]
-    losses = _walk(lambda k: mean_loss(10.0 ** (start + step * k)), steps, patience)
+    overrun = 0 if lasso or design.training.n_classes else _RIDGE_OVERRUN
+    losses = _walk(lambda k: mean_loss(10.0 ** (start + step * k)), steps, patience, overrun)
     tried, found = np.array(sorted(losses.items(), reverse=True)).T.copy()
     return PenaltyPath(10.0 ** (start + step * tried), found)
 
@@ -53,7 +55,7 @@ def best_penalty(path: PenaltyPath) -> float:
     return float(path.penalties[path.losses.argmin()])
 
 
-def _walk(loss_at: MeanLoss, steps: list[int], patience: int) -> dict[float, float]:
+def _walk(loss_at: MeanLoss, steps: list[int], patience: int, overrun: int) -> dict[float, float]:
     """The loss at each step tried. Weak penalties are the slowest to solve, so they come last."""
     lowest, earliest_stop, _, highest = steps
     losses: dict[float, float] = {0: loss_at(0)}
@@ -67,13 +69,23 @@ def _walk(loss_at: MeanLoss, steps: list[int], patience: int) -> dict[float, flo
             break
     for k in range(0, lowest, -1):
         worse = losses[k] > _CLEARLY_WORSE * losses[best()] and best() >= k + patience
-        if worse and k <= earliest_stop and losses[k] >= losses[k + 1]:
+        # Where nothing beats the mean yet, the signal may lie in small differences between terms.
+        hopeful = overrun and best() == highest
+        if worse and k <= earliest_stop and losses[k] >= losses[k + 1] and not hopeful:
             break
         losses[k - 1] = loss_at(k - 1)
-    if lowest < (middle := best()) < highest:
-        for side in sorted((-1, 1), key=lambda side: losses.get(middle + side, np.inf)):
-            if best() == middle:
-                losses[middle + side / 2] = loss_at(middle + side / 2)
+    for k in range(lowest, lowest - overrun, -1):
+        if best() != k or _CLEARLY_WORSE * losses[k] >= losses[k + 1]:
+            break
+        losses[k - 1] = loss_at(k - 1)
+    inner, winner = range(int(min(losses)) + 1, int(max(losses))), best()
+    rims = {k: min(losses[k - 1], losses[k + 1]) for k in inner}
+    for dip in [k for k in inner if k == winner or rims[k] > _CLEARLY_WORSE * losses[k]]:
+        lower_side = 0.5 if losses[dip + 1] < losses[dip - 1] else -0.5
+        for half in (dip + lower_side, dip - lower_side):
+            losses[half] = loss_at(half)
+            if losses[half] < losses[dip]:
+                break
     return losses
 
 

@@ -22,10 +22,9 @@ def design_for(
     data = training.data
     n_rows, width = data.matrix.shape
     reduce = reduce and options.penalty != 0 and not options.descends
-    by_gram = (
-        options.sparsifies and not training.n_classes and width <= min(CORE_INDICATORS, 4 * n_rows)
-    )
-    if reduce and data.is_sparse and n_rows < width <= _SMALL // n_rows and not by_gram:
+    lasso = options.sparsifies and not training.n_classes
+    stays_sparse = lasso and width <= min(CORE_INDICATORS, 4 * n_rows)  # its Gram matrix is cheap
+    if reduce and data.is_sparse and n_rows < width <= _SMALL // n_rows and not stays_sparse:
         training = replace(training, data=data.dense())
     if terms is None:
         terms = learn_terms(training, options.penalty == 0, options.intercept)

@@ -94,13 +94,16 @@ class Design:
     @cached_property
     def term_sizes(self) -> Floats:
         """The squared sizes of the terms, as the penalty sees them, from the smallest."""
-        sizes = np.empty(0) if self._standardized else self._squared_sizes()[self.terms.spread > 0]
-        return np.sort(sizes) if len(sizes) else np.ones(1)
+        if self._standardized or not self.terms.spread.any():
+            return np.ones(1)
+        sizes = np.sort(self._squared_sizes()[self.terms.spread > 0])
+        if not self.intercept:  # the means make one large direction, and leave the others small
+            sizes[-1] += np.square(self.fill).max(initial=0)
+        return sizes
 
     def _squared_sizes(self) -> Floats:
         sizes, measured = np.ones(len(self.terms)), ~self.training.data.schema.is_flag[self.columns]
-        squares = self.spread**2 + (0 if self.intercept else self.fill**2)
-        sizes[self.numbers[measured]] = squares[measured]
+        sizes[self.numbers[measured]] = self.spread[measured] ** 2
         return sizes
 
     @cached_property

@@ -55,13 +55,9 @@ class SparseDesign(Design):
 
     def _squared_sizes(self) -> Floats:
         """A sparse term is as large as its entries, just as an indicator's size is 1."""
-        sizes, counts = (
-            super()._squared_sizes(),
-            np.bincount(self.matrix.indices, minlength=len(self.terms)),
-        )
-        sizes[self.rest] = (
-            self.mean_squares[self.n_dense :] * self.n_rows / counts[self.rest].clip(1)
-        )
+        entries = np.bincount(self.matrix.indices, minlength=len(self.terms))[self.rest]
+        sizes = super()._squared_sizes()
+        sizes[self.rest] = self.mean_squares[self.n_dense :] * self.n_rows / entries.clip(1)
         return sizes
 
     def _numbers(self, rows: slice | Indices) -> Floats:

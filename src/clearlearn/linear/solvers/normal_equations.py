@@ -56,7 +56,9 @@ def solve_directly(design: Design, penalty: float, with_root: bool = True) -> tu
     gram, moment, design.total_squares = design.normal_equations()
     factor = Factor(Gram.whole(gram), ridge)
     condition, cheap = factor.condition, design.n_rows * design.n_params**2 <= _CHEAP_QR
-    limit = GRAM_LIMIT if not cheap else _CHEAP_PENALISED if penalty else REFINE_ABOVE
+    limit = GRAM_LIMIT
+    if cheap:  # QR gives more digits, so turn to it sooner
+        limit = _CHEAP_PENALISED if penalty else REFINE_ABOVE
     if condition > limit:
         parts = None if penalty else confirmed(design, gram, moment[0], limit)
         parts = parts or decompose(design, ridge, refine=condition <= _HOPELESS)

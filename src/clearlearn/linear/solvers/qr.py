@@ -7,7 +7,7 @@ The usual case is cheaper: the Gram matrix suspects some terms, and the rows con
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from scipy.linalg import lapack, qr, solve_triangular
 
 from clearlearn.core.arrays import Floats
 from clearlearn.core.blocks import row_blocks, summed
@@ -16,8 +16,11 @@ from clearlearn.linear.design.dense import Design
 from clearlearn.linear.design.gram import Gram
 from clearlearn.linear.solvers.cholesky import Factor
 
-REFINE_ABOVE, GRAM_LIMIT = 1e5, 1e11  # condition numbers: a Gram matrix needs help; is not trusted
+REFINE_ABOVE = 1e5  # the condition number above which a Gram matrix's solution needs correcting
+GRAM_LIMIT = 1e11  # and that above which it is not trusted
 _CLEARLY_REAL = 1e-5  # of the largest eigenvalue
+_UNEVEN = 1e3  # the largest term's size over the smallest's
+_MOST_GROWTH = 1e4  # of a term's part in the scores, for the sake of a shorter solution
 _EPSILON = np.finfo(float).eps
 _LANES = 8
 
@@ -62,7 +65,10 @@ def confirmed(design: Design, gram: Floats, moment: Floats, limit: float) -> Dec
     idle, directions = np.split(qr(idle.T, check_finite=False)[0].T, [len(idle)])
     root = np.zeros(directions.shape)
     root[:, needed] = factor.root()
+    largest_part = np.abs(root * sizes).max()
     root -= root @ idle.T @ idle
+    if np.abs(root * sizes).max() > _MOST_GROWTH * largest_part:
+        return None
     return Decomposition(directions, root, root @ moment, condition > REFINE_ABOVE)
 
 
@@ -71,11 +77,37 @@ def decompose(design: Design, penalty: Floats, refine: bool = False) -> Decompos
     factor = design.over_parts(_factored)[0]
     if penalty.any():
         factor += _Triangle(np.column_stack([np.diag(np.sqrt(penalty)), np.zeros(len(penalty))]))
-    factor = factor.matrix
-    left, singular, directions = _svd(factor[:, :-1])
+    factor, sizes = factor.matrix, _uneven_sizes(design, penalty)
+    left, singular, directions = _svd(factor[:, :-1] / (1 if sizes is None else sizes))
     real = singular > singular[0] * _rounding(design, directions)
-    root = directions[real] / singular[real, None]
-    return Decomposition(directions[real], root, left[:, real].T @ factor[:, -1], refine)
+    directions = inverse = directions[real]
+    if sizes is not None:
+        directions, inverse = _span_and_inverse(directions * sizes, sizes)
+    root = inverse / singular[real, None]
+    return Decomposition(directions, root, left[:, real].T @ factor[:, -1], refine)
+
+
+def _uneven_sizes(design: Design, penalty: Floats) -> Floats | None:
+    """Sparse terms keep their own units, in which a small one would pass for rounding."""
+    sizes = np.sqrt(design.mean_squares + penalty / design.training.total_weight)
+    sizes[sizes == 0] = 1
+    return sizes if sizes.max() > _UNEVEN * sizes.min() else None
+
+
+def _span_and_inverse(rows: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """An orthonormal basis of independent rows, and the transpose of their pseudo-inverse.
+
+    A pivoted QR that meets the largest terms first keeps the digits of the small ones.
+    """
+    order = np.argsort(-sizes)
+    basis, triangle, pivots = qr(rows.T[order], mode="economic", pivoting=True)
+    basis = basis[np.argsort(order)].T
+    inverse = solve_triangular(triangle, basis)[np.argsort(pivots)]
+    if (
+        np.abs(inverse * sizes).max() > _MOST_GROWTH
+    ):  # large terms' rounding stands in for small ones
+        inverse = rows / sizes**2  # which gives the shortest solution in units of ``sizes``
+    return basis, inverse
 
 
 def _svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
