@@ -6,8 +6,7 @@ cheaper than a pass to look for one.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from importlib import import_module
+from functools import cached_property
 from math import isfinite
 from typing import Any
 
@@ -78,23 +77,27 @@ class Affine:
         matrix = rows.plain if isinstance(rows, Worded) else rows
         self._fill_numbers(matrix, scores)
         first = scores[0]
-        finite = isfinite(first.dot(first))
+        finite = isfinite(first.dot(first))  # the quickest look; a huge score is a false alarm
         if not finite and isinstance(matrix, np.ndarray):
             again = np.flatnonzero(~np.isfinite(first))
             scores[:, again] = self._with_gaps(matrix.take(again, axis=0))
             finite = bool(np.isfinite(first).all())
         for j, effects in self.effects.items():
-            scores += effects.take(slots_of(matrix[:, j], True), axis=1)
+            scores += effects.take(slots_of(matrix[:, j], is_category=True), axis=1)
         if matrix is not rows:
             scores += (rows.counts @ self.per_word.T).T
         return finite
 
     def _fill_numbers(self, matrix: Any, scores: Floats) -> None:
-        dense, far, (weights, intercept) = isinstance(matrix, np.ndarray), self._far, self._near
+        """Dense rows are centred whole if any feature is far. Sparse ones centre only those."""
+        dense, far = isinstance(matrix, np.ndarray), self._far
+        weights, intercept = self._uncentred
         if dense and len(far):
             matrix, weights, intercept = shifted(matrix, self.shift), self.weights.T, self.bias
         if len(scores) == 1 and not (dense and matrix.dtype == np.float64):
-            _dots().fill_dots(matrix, weights[:, 0], intercept[0], scores[0])
+            from clearlearn.core.dots import fill_dots  # loads Numba
+
+            fill_dots(matrix, weights[:, 0], intercept[0], scores[0])
         elif dense:
             np.matmul(weights.T, np.asarray(matrix, np.float64).T, out=scores)
             scores += intercept[:, None]
@@ -115,16 +118,11 @@ class Affine:
         return np.flatnonzero(far & self.weights.any(axis=0))
 
     @cached_property
-    def _near(self) -> tuple[Floats, Floats]:
+    def _uncentred(self) -> tuple[Floats, Floats]:
         """The weights as features × outputs, with 0 for the far ones; and the intercept."""
         weights = self.weights.T.copy()
         weights[self._far] = 0
         return weights, self.bias - self.shift @ weights
-
-
-@cache
-def _dots() -> Any:
-    return import_module("clearlearn.core.dots")  # loads Numba
 
 
 def slots_of(values: Floats, is_category: bool) -> Indices:

@@ -45,9 +45,7 @@ def _prepared(training: Training, options: Options) -> tuple[Space, Sample]:
     counted = replace(training, weights=training.repeats)
     terms, matrix = learn_terms(counted, drop_reference=False, intercept=True), training.data.matrix
     centred = options.standardize or options.kernel != "poly"
-    if (
-        training.data.is_sparse and options.kernel != "linear"
-    ):  # its support vectors are saved dense
+    if training.data.is_sparse and options.kernel != "linear":  # support vectors are saved dense
         require(
             np.prod(matrix.shape) <= MAX_DENSIFIED_CELLS,
             f"With this kernel, the limit on a sparse X is {MAX_DENSIFIED_CELLS:,} cells, and its "

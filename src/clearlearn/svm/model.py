@@ -29,7 +29,8 @@ from clearlearn.svm.kernels import Kernel, Sample
 from clearlearn.svm.space import Space
 
 _CELLS_PER_BLOCK, _FEWEST_ROWS = 2**18, 256
-_WORTH_SCREENING, _VALUE_COST = 2**24, 40  # multiplications; for a kernel value's exponential
+_WORTH_SCREENING = 2**24  # multiplications
+_EXPONENTIAL_COST = 40  # in multiplications
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,7 +211,7 @@ class SupportVectorModel(Model):
 
     def _winners(self, matrix: Floats) -> Indices:
         """Screen in float32, and work out again the rows that its rounding could have swayed."""
-        count, work = len(self.counts), matrix.size + _VALUE_COST * matrix.shape[0]
+        count, work = len(self.counts), matrix.size + _EXPONENTIAL_COST * matrix.shape[0]
         if self.kernel.name != "rbf" or work * len(self.support) < _WORTH_SCREENING:
             return contests.winners(self._scores(matrix), count)
         sample, supporters = self._with_supporters(matrix)

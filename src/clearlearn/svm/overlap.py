@@ -81,7 +81,8 @@ def _cancellable(points: Points, signs: Floats) -> Mask:
     """A row is in no such mixture if it has a sparse coordinate that no other row can cancel."""
     starts, columns, values = points.by_row
     owners, kept = np.arange(len(points)).repeat(np.diff(starts)), np.ones(len(points), bool)
-    sides, owners = (2 * columns + (values * signs[owners] > 0))[values != 0], owners[values != 0]
+    sides = 2 * columns + (values * signs[owners] > 0)  # so sides ^ 1 is the side that cancels
+    sides, owners = sides[values != 0], owners[values != 0]
     for _ in range(_MOST_ROUNDS):
         alone = np.flatnonzero(np.bincount(sides, minlength=2 * points.width)[sides ^ 1] == 0)
         if not len(alone):

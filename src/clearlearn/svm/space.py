@@ -148,12 +148,9 @@ class Space:
     def _layout(self) -> tuple[Codes, Floats, Floats, Floats, Codes]:
         """Each number's feature, shift, mean and factor; and each dense gap indicator's feature."""
         terms, numbers = self.terms, self.terms.numbers
-        columns, rest = terms.feature[numbers], self.order[len(numbers) : self._n_dense]
-        gaps = (
-            np.where(np.isin(terms.feature[rest], columns), terms.feature[rest], -1)
-            if len(rest)
-            else rest
-        )
+        columns = terms.feature[numbers]
+        indicated = terms.feature[self.order[len(numbers) : self._n_dense]]
+        gaps = np.where(np.isin(indicated, columns), indicated, -1)
         return columns, self.shift, terms.mean[numbers], 1 / self.scale, gaps.astype(np.int32)
 
     def _sparse_numbers(self, matrix: Any) -> Any:
