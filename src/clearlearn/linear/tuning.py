@@ -32,6 +32,7 @@ _CLEARLY_WORSE = 1.003
 _L1_STEP, _L1_PATIENCE = 0.125, 3  # a step is this power of 10
 _WORTH_THREADS, _WORTH_ROUNDING = 2**18, 2**20  # rows × parameters
 _RIDGE_OVERRUN = 6  # steps past the weakest penalty, for a loss that is still falling there
+_USEFUL, _OVERFIT = 0.85, 1.5  # of the loss of predicting the mean
 _FEW_FOLDS = 20
 _MOST_COPIED = 2**24  # cells
 
@@ -45,8 +46,9 @@ def penalty_path(design: Design, blocks: list[Block], options: Options) -> Penal
     rough = replace(options, tolerance=ROUGH / 10 if lasso else ROUGH)
     mean_loss = _mean_loss(design, blocks, 10.0**start, rough)
     steps = [round((exponent - start) / step) for exponent in exponents]
-    overrun = 0 if lasso or design.training.n_classes else _RIDGE_OVERRUN
-    losses = _walk(lambda k: mean_loss(10.0 ** (start + step * k)), steps, patience, overrun)
+    ridge = not lasso and not design.training.n_classes
+    of_mean = design.total_squares / design.training.total_weight / 2 if ridge else None
+    losses = _walk(lambda k: mean_loss(10.0 ** (start + step * k)), steps, patience, of_mean)
     tried, found = np.array(sorted(losses.items(), reverse=True)).T.copy()
     return PenaltyPath(10.0 ** (start + step * tried), found)
 
@@ -55,8 +57,13 @@ def best_penalty(path: PenaltyPath) -> float:
     return float(path.penalties[path.losses.argmin()])
 
 
-def _walk(loss_at: MeanLoss, steps: list[int], patience: int, overrun: int) -> dict[float, float]:
-    """The loss at each step tried. Weak penalties are the slowest to solve, so they come last."""
+def _walk(
+    loss_at: MeanLoss, steps: list[int], patience: int, of_mean: float | None
+) -> dict[float, float]:
+    """The loss at each step tried. Weak penalties are the slowest to solve, so they come last.
+
+    ``of_mean`` is the loss of predicting the mean. Ridge regression gives it, and walks further.
+    """
     lowest, earliest_stop, _, highest = steps
     losses: dict[float, float] = {0: loss_at(0)}
 
@@ -69,12 +76,12 @@ def _walk(loss_at: MeanLoss, steps: list[int], patience: int, overrun: int) -> d
             break
     for k in range(0, lowest, -1):
         worse = losses[k] > _CLEARLY_WORSE * losses[best()] and best() >= k + patience
-        # Where nothing beats the mean yet, the signal may lie in small differences between terms.
-        hopeful = overrun and best() == highest
+        # If nothing beats the mean yet, the signal may lie in small differences between terms.
+        hopeful = of_mean and _USEFUL * of_mean < losses[best()] and losses[k] < _OVERFIT * of_mean
         if worse and k <= earliest_stop and losses[k] >= losses[k + 1] and not hopeful:
             break
         losses[k - 1] = loss_at(k - 1)
-    for k in range(lowest, lowest - overrun, -1):
+    for k in range(lowest, lowest - (_RIDGE_OVERRUN if of_mean else 0), -1):
         if best() != k or _CLEARLY_WORSE * losses[k] >= losses[k + 1]:
             break
         losses[k - 1] = loss_at(k - 1)
