@@ -6,7 +6,7 @@ Names are imported on first use, so that ``import clearlearn`` loads nothing hea
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "AdditiveClassifier": "additive.estimators",

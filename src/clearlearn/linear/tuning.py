@@ -32,7 +32,7 @@ _CLEARLY_WORSE = 1.003
 _L1_STEP, _L1_PATIENCE = 0.125, 3  # a step is this power of 10
 _WORTH_THREADS, _WORTH_ROUNDING = 2**18, 2**20  # rows × parameters
 _RIDGE_OVERRUN = 6  # steps past the weakest penalty, for a loss that is still falling there
-_USEFUL, _OVERFIT = 0.85, 1.5  # of the loss of predicting the mean
+_ROUNDING, _USEFUL, _OVERFIT = 1e-12, 0.85, 1.5  # of the loss of predicting the mean
 _FEW_FOLDS = 20
 _MOST_COPIED = 2**24  # cells
 
@@ -48,7 +48,12 @@ def penalty_path(design: Design, blocks: list[Block], options: Options) -> Penal
     steps = [round((exponent - start) / step) for exponent in exponents]
     ridge = not lasso and not design.training.n_classes
     of_mean = design.total_squares / design.training.total_weight / 2 if ridge else None
-    losses = _walk(lambda k: mean_loss(10.0 ** (start + step * k)), steps, patience, of_mean)
+    least = _ROUNDING * (of_mean or 0)  # below it, rounding would choose among exact fits
+
+    def loss_at(k: float) -> float:
+        return max(mean_loss(10.0 ** (start + step * k)), least)
+
+    losses = _walk(loss_at, steps, patience, of_mean)
     tried, found = np.array(sorted(losses.items(), reverse=True)).T.copy()
     return PenaltyPath(10.0 ** (start + step * tried), found)
 
