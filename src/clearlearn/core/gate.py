@@ -60,8 +60,7 @@ def apply(schema: Schema, X: Any, model_name: str = "the model", raw: bool = Fal
         encoded = Encoded(schema, as_matrix(X, raw))
         _check_width(schema, encoded.matrix.shape[1], model_name)
     else:
-        positions = _positions(schema, frame, model_name)
-        places = [positions[name] for name in schema.columns]
+        places = _places(schema, frame, model_name)
         numbers = plain_numbers(take_columns(frame, places)) if schema.numeric else None
         if numbers is None:
             columns = dict(zip(schema.columns, cells_at(frame, places), strict=True))
@@ -161,6 +160,14 @@ def _check_width(schema: Schema, width: int, model_name: str) -> None:
             f"X has {width} features, but {model_name} is expecting {len(schema.columns)} "
             "features as input."
         )
+
+
+def _places(schema: Schema, frame: Any, model_name: str) -> list[int]:
+    """Where each of the schema's columns is in the frame."""
+    if labels_of(frame) == list(schema.columns):
+        return list(range(len(schema.columns)))
+    positions = _positions(schema, frame, model_name)
+    return [positions[name] for name in schema.columns]
 
 
 def _positions(schema: Schema, frame: Any, model_name: str) -> dict[str, int]:

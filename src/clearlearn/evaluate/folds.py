@@ -62,14 +62,15 @@ class _Partition(Sequence[Split]):
     """Each split is made when it is asked for: all of leave-one-out's would not fit in memory."""
 
     def __init__(self, fold: Indices) -> None:
-        self.fold, self.names = fold, np.flatnonzero(np.bincount(fold))
+        names = np.bincount(fold).nonzero()[0].tolist()
+        self.fold, self.names = fold, names if len(names) > 1 else []
 
     def __len__(self) -> int:
-        return len(self.names) if len(self.names) > 1 else 0
+        return len(self.names)
 
     def __getitem__(self, k: Any) -> Any:
-        tested = self.fold == self.names[: len(self)][k]
-        return np.flatnonzero(~tested), np.flatnonzero(tested)
+        tested = self.fold == self.names[k]
+        return (~tested).nonzero()[0], tested.nonzero()[0]
 
 
 def list_splits(

@@ -63,12 +63,11 @@ def terms_of(census: Census, schema: Schema, drop_reference: bool, intercept: bo
         share = weights / census.weight
         return feature, level, share, np.sqrt(np.abs(share * (1 - share)))
 
-    numbers, gaps = np.flatnonzero(schema.n_levels == 0), np.flatnonzero(census.missing)
+    numbers, gaps = (schema.n_levels == 0).nonzero()[0], census.missing.nonzero()[0]
     gaps = np.setdiff1d(gaps, list(schema.texts)) if schema.texts else gaps  # it just has no words
-    groups = [
-        measured(numbers, np.full(len(numbers), NUMBER), census.columns, numbers),
-        indicated(gaps, np.full(len(gaps), MISSING), census.missing[gaps]),
-    ]
+    groups = [measured(numbers, np.full(len(numbers), NUMBER), census.columns, numbers)]
+    if len(gaps):
+        groups.append(indicated(gaps, np.full(len(gaps), MISSING), census.missing[gaps]))
     reference, end = np.full(len(schema.features), -1, np.int32), 0
     for position, (j, count) in enumerate(_categories(schema)):
         weights = census.levels[end : (end := end + count)]
