@@ -78,7 +78,7 @@ def take_columns(frame: Any, positions: list[int]) -> Any:
 def plain_numbers(frame: Any) -> np.ndarray | None:
     """The whole frame as one matrix, where it holds only plain numbers. Often no copy is made."""
     if _is_a(frame, "polars", "DataFrame"):
-        kinds = set(map(type, frame.dtypes))  # comparing the dtypes themselves is slow
+        kinds: set[Any] = set(map(type, frame.dtypes))  # comparing the dtypes themselves is slow
         plain = all(kind.is_float() or kind.is_integer() for kind in kinds)
         plain = plain and "Int128" not in str(kinds)  # which NumPy does not have
     else:
