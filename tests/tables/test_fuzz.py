@@ -166,7 +166,7 @@ def swelling_files():
     yield rezipped(sheet_reaching(9, 1), lambda xml: xml.replace(b"B10", b"Total10")), "absent"
     yield b"a," * 999 + b"a\n" + b"1," * 999 + b"1\n" * 1_000_000, "absent"
     yield b"".join(b'{"k%d": 1}\n' % at for at in range(30_000)), "absent"
-    yield gzip.compress(b"0\n" * 2**20) * 200, "700 times"
+    yield gzip.compress(b"0\n" * 2**20) * 100, "700 times"
     yield gzip.compress(b"a,b\n1,") + gzip.compress(b"x" * 2**20) * 20, "a cell is longer"
     ones = pl.repeat(1, 3_200_000, dtype=pl.Int8, eager=True)
     yield written(pl.DataFrame({f"x{at}": ones for at in range(90)}).write_parquet), "200 times"
