@@ -17,6 +17,7 @@ from clearlearn.core.arrays import Floats, Indices, Mask
 from clearlearn.core.blocks import parallel_map, row_blocks
 from clearlearn.core.errors import require
 from clearlearn.core.kernel import kernel
+from clearlearn.core.matrices import gaps_to_zero
 from clearlearn.probability.normal import LOG_TWO_PI
 
 _BAND, _STRIP = 100, 512  # coordinates; rows
@@ -33,10 +34,7 @@ class Numbers:
     @classmethod
     def of(cls, columns: Floats, origin: Floats) -> "Numbers":
         values = np.subtract(columns, origin[:, None], order="C")
-        if not (missing := np.isnan(values)).any():
-            return cls(values, None)
-        values.view(np.int64)[:] *= ~missing  # has no branch to mispredict
-        return cls(values, missing)
+        return cls(values, gaps_to_zero(values) if np.isnan(values).any() else None)
 
     def only(self, rows: Indices) -> "Numbers":
         missing = None if self.missing is None else self.missing.take(rows, axis=1)

@@ -1,7 +1,5 @@
 """Whether the rows follow one another in time."""
 
-from itertools import chain
-
 import numpy as np
 import polars as pl
 
@@ -24,10 +22,11 @@ def time_column(frame: pl.DataFrame, roles: list[Role], task: Task) -> str | Non
     """
     dates = [role.name for role in roles if role.kind == "date"]
     numbers = [r.name for r in roles if frame[r.name].dtype.is_numeric() and names_a_time(r.name)]
-    ordering = (name for name in dates + numbers if _orders_rows(frame[name]))
+    ordering = next((name for name in dates + numbers if _orders_rows(frame[name])), None)
+    if ordering is not None or task.classify:
+        return ordering
     varied = (r.name for r in roles if r.kind == "date" and r.used and r.distinct > _FEWEST_STEPS)
-    drifting = (name for name in varied if _drifts(task, _in_order_of(frame[name], task)))
-    return next(chain(ordering, drifting), None)
+    return next((name for name in varied if _drifts(_in_order_of(frame[name], task))), None)
 
 
 def _orders_rows(column: pl.Series) -> bool:
@@ -54,17 +53,17 @@ def _in_order_of(dates: pl.Series, task: Task) -> Floats:
     return rows.sort("date", maintain_order=True)["y"].to_numpy()
 
 
-def _drifts(task: Task, y: Floats) -> bool:
+def _drifts(y: Floats) -> bool:
     """Whether each value is close to the one before it, and not because they are sorted."""
     steps = np.diff(y)
-    if task.classify or len(steps) < _FEWEST_STEPS or min(steps.max(), -steps.min()) <= 0:
+    if len(steps) < _FEWEST_STEPS or min(steps.max(), -steps.min()) <= 0:
         return False
     return bool(np.mean(steps**2) <= 2 * (1 - _IN_ORDER) * y.var())
 
 
 def drift(task: Task) -> list[Finding]:
     """Row order may be time, but it may as well be place or a sort, so the folds stay shuffled."""
-    if not _drifts(task, task.y):
+    if task.classify or not _drifts(task.y):
         return []
     message = (
         f"Each row's {task.target.name!r} is close to the one before it. If the rows are in time "

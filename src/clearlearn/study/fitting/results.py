@@ -41,7 +41,7 @@ class Trial:
     """How the leaderboard came about, by model name. Boosting has outcomes only."""
 
     contest: Contest
-    positions: Indices  # of its rows, in the table
+    positions: Indices  # of its rows, in the table or in a streamed table's sample
     learners: dict[str, Learner]
     fitted: dict[str, Any]  # on all rows
     outcomes: dict[str, Outcomes]  # out of fold, in the order of the plan's splits

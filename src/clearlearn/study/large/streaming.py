@@ -110,7 +110,6 @@ def prepare_stream(pieces: Pieces, reading: ReadOptions, wishes: Wishes) -> Prep
     return replace(
         sampled,
         contest=StreamedContest(data, task, plan, contest.seed, spool, cells),
-        positions=positions,
         roles=_recounted(roles, schema, facts),
         counts=facts.by_class,
         findings=tuple(_findings(sampled, facts)),

@@ -61,8 +61,10 @@ def cluster_table(
         too_few = f"{source} has {counted(len(rows), 'row')}, too few for {k} clusters. Lower -k."
         require(k is None or k <= len(rows), too_few)
         logging.getLogger("clearlearn").info("Clustering")
-        training = training_set(rows, np.zeros(len(rows)), classify=False)
-        found = cluster_stream(stream, settings) if stream else cluster_rows(training, settings)
+        if stream:
+            found = cluster_stream(stream, settings)
+        else:
+            found = cluster_rows(training_set(rows, np.zeros(len(rows)), classify=False), settings)
         fitted = found.model
         labels = fitted.predict(rows.matrix) if found.labels is None else found.labels
         silhouette, parted = _distinctness(fitted, rows.matrix, labels)
